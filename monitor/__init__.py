@@ -1,0 +1,1 @@
+"""Know that a production fraud or spam model still works."""

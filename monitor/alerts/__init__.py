@@ -1,0 +1,1 @@
+"""Judges tallies against floors and history: breaches and alerts."""

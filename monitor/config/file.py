@@ -1,0 +1,127 @@
+"""Reads the config file, and words its faults by line and key."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+from ruamel.yaml import YAML
+from ruamel.yaml.constructor import DuplicateKeyError
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, SequenceNode
+
+from monitor.config.root import Config
+from monitor.config.values import KeyProblem, suggest
+from monitor.errors import UsageError
+from monitor.redaction import redact
+
+MOST_BYTES = 2_000_000
+MOST_DEPTH = 20
+# Counted with aliases expanded, since a few lines of them can stand for billions.
+MOST_VALUES = 500_000
+
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_BEFORE_URL_PASSWORD = re.compile(r"://[^/@:]*:$")
+
+
+def load_config(path: str | Path) -> Config:
+    path = Path(path)
+    try:
+        with path.open("rb") as file:
+            text = file.read(MOST_BYTES + 1)
+    except OSError as error:
+        raise UsageError(
+            f"{path}: {error.strerror}. Write a config with `monitor init`, or name one with -c PATH."
+        ) from None
+    if len(text) > MOST_BYTES:
+        raise UsageError(
+            f"{path}: over {MOST_BYTES:,} bytes, the limit for a config. Is this the right file?"
+        )
+    given = _parse(text, path)
+    try:
+        expanded = _expand(given, (), iter(range(MOST_VALUES)))
+        return Config.model_validate(expanded, context={"folder": path.absolute().parent})
+    except KeyProblem as problem:
+        faults = [(problem.path, str(problem))]
+    except ValidationError as error:
+        faults = [_explain(detail) for detail in error.errors()[:10]]
+    root = YAML(typ="safe", pure=True).compose(text)
+    raise UsageError(redact("\n".join(f"{path}{_place(root, keys)}: {why}" for keys, why in faults)))
+
+
+def _parse(text: bytes, path: Path) -> dict[Any, Any]:
+    # The library's own messages quote the line, which may hold a secret.
+    try:
+        given = YAML(typ="safe", pure=True).load(text)
+    except MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        if isinstance(error, DuplicateKeyError):
+            why = f"{str(error.problem).partition(' with value')[0]}. Keep one."
+        else:
+            why = (
+                f"not valid YAML ({error.problem}). Indent with spaces, "
+                "and put quotes around a value that holds any of * { } : #"
+            )
+        raise UsageError(f"{path}{line}: {why}") from None
+    except YAMLError:
+        raise UsageError(f"{path}: not YAML text. Save it as UTF-8.") from None
+    except RecursionError:
+        raise UsageError(f"{path}: nested over {MOST_DEPTH} levels deep, the limit. Flatten it.") from None
+    except (ValueError, TypeError) as error:
+        raise UsageError(f"{path}: a date or key cannot be read ({error}). Correct or quote it.") from None
+    if not isinstance(given, dict):
+        raise UsageError(f"{path}: expected keys such as `models:`. `monitor init` writes an example.")
+    return given
+
+
+def _expand(value: Any, keys: tuple[str | int, ...], budget: Iterator[int]) -> Any:
+    """Fill in ${NAME} after parsing, so that no variable can change the file's structure."""
+    if len(keys) > MOST_DEPTH or next(budget, None) is None:
+        raise KeyProblem(
+            f"over the limit of {MOST_DEPTH} levels or {MOST_VALUES:,} values. Flatten it.", *keys[:1]
+        )
+    if isinstance(value, dict):
+        return {key: _expand(inner, (*keys, key), budget) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_expand(inner, (*keys, place), budget) for place, inner in enumerate(value)]
+
+    def variable(match: re.Match[str]) -> str:
+        if match[1] not in os.environ:
+            raise KeyProblem(f"the environment variable {match[1]} is not set. Export it.", *keys)
+        found = os.environ[match[1]]
+        return quote(found, safe="%") if _BEFORE_URL_PASSWORD.search(value[: match.start()]) else found
+
+    return _VARIABLE.sub(variable, value) if isinstance(value, str) else value
+
+
+def _explain(detail: ErrorDetails) -> tuple[tuple[str | int, ...], str]:
+    keys, context = detail["loc"], detail.get("ctx", {})
+    if cause := context.get("error"):
+        return (*keys, *getattr(cause, "path", ())), str(cause)
+    if detail["type"] == "missing":
+        return keys[:-1], f"`{keys[-1]}` is missing. Add it."
+    if detail["type"] == "literal_error":
+        choices = re.findall(r"'([^']*)'", context["expected"])
+        return keys, f"'{detail['input']}' is not a choice here. {suggest(detail['input'], choices)}"
+    if detail["type"] in ("model_type", "dict_type", "model_attributes_type"):
+        return keys, "expected keys and values here, written as `key: value`."
+    return keys, detail["msg"].replace("Input should", "this should") + "."
+
+
+def _place(node: Any, keys: Sequence[str | int]) -> str:
+    """The line and dotted key of a fault. Steps that the file does not spell out are passed over."""
+    line, dotted = 1, ""
+    for key in keys:
+        if isinstance(node, MappingNode):
+            for name, inner in node.value:
+                if name.value == str(key):
+                    line, node, dotted = name.start_mark.line + 1, inner, f"{dotted}.{key}"
+                    break
+        elif isinstance(node, SequenceNode) and isinstance(key, int) and key < len(node.value):
+            node = node.value[key]
+            line, dotted = node.start_mark.line + 1, f"{dotted}[{key}]"
+    return f", line {line}, {dotted[1:]}" if dotted else ""

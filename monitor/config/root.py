@@ -1,0 +1,76 @@
+"""The top level of the config."""
+
+from pathlib import Path
+from typing import Self
+
+from pydantic import Field, PrivateAttr, SecretStr, ValidationInfo, model_validator
+
+from monitor.config.channels import Channel, ScheduledReport, Smtp, check_delivery
+from monitor.config.model import Model
+from monitor.config.serve import Serve
+from monitor.config.values import (
+    Cron,
+    DatabaseUrl,
+    KeyProblem,
+    LocalPath,
+    OneOrMore,
+    Secret,
+    Section,
+    Text,
+    Zone,
+    config_folder,
+    suggest,
+)
+from monitor.errors import UsageError
+
+MOST_MODELS = 2000
+
+
+class Config(Section):
+    database: DatabaseUrl = SecretStr("sqlite:///monitor.db")
+    timezone: Zone = "UTC"
+    """Where a day starts and ends."""
+    schedule: Cron = "0 * * * *"
+    """When `monitor serve` runs the pipeline."""
+    output: LocalPath = Field(Path("reports"), validate_default=True)
+    templates: LocalPath | None = None
+    """A folder of templates that replace the built-in ones of the same name."""
+    report_url: Text | None = None
+    """Where people reach the pages, for links in messages."""
+    heartbeat: Secret | None = None
+    """A URL to call after each completed run."""
+    models: dict[Text, Model] = Field(max_length=MOST_MODELS)
+    smtp: Smtp | None = None
+    channels: dict[Text, Channel] = {}
+    reports: OneOrMore[ScheduledReport] = []
+    serve: Serve = Serve.model_construct()
+
+    _folder: Path = PrivateAttr()
+
+    @model_validator(mode="after")
+    def _consistent(self, info: ValidationInfo) -> Self:
+        self._folder = config_folder(info)
+        for name, model in self.models.items():
+            self._check_channels(model.notify, "models", name, "notify")
+            for place, floor in enumerate(model.floors):
+                self._check_channels(floor.notify, "models", name, "floors", place, "notify")
+        for place, report in enumerate(self.reports):
+            self._check_channels(report.to, "reports", place, "to")
+        check_delivery(self.smtp, self.channels, self.reports)
+        return self
+
+    def _check_channels(self, names: list[str] | None, *path: str | int) -> None:
+        for name in names or ():
+            if name not in self.channels:
+                raise KeyProblem(f"'{name}' is not under `channels`. {suggest(name, self.channels)}", *path)
+
+    @property
+    def folder(self) -> Path:
+        """Where relative paths start."""
+        return self._folder
+
+    def model_names(self, name: str | None = None) -> list[str]:
+        """The one model asked for, or all of them."""
+        if name is not None and name not in self.models:
+            raise UsageError(f"the config has no model '{name}'. {suggest(name, self.models)}")
+        return list(self.models) if name is None else [name]

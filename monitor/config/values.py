@@ -1,0 +1,147 @@
+"""The kinds of value that several config sections share."""
+
+import difflib
+import re
+from collections.abc import Iterable
+from datetime import date, datetime, timedelta
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+from zoneinfo import ZoneInfo, available_timezones
+
+from cronsim import CronSim, CronSimError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationInfo,
+    WithJsonSchema,
+    model_validator,
+)
+
+from monitor.redaction import keep_secret, keep_url_secrets
+
+T = TypeVar("T")
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+
+
+class KeyProblem(ValueError):
+    """A fault found while checking a section, with the path from there to the key at fault."""
+
+    def __init__(self, message: str, *path: str | int) -> None:
+        super().__init__(message)
+        self.path = path
+
+
+def suggest(word: object, valid: Iterable[str]) -> str:
+    """The end of an error message: the nearest valid word, or else the valid ones."""
+    by_folded = {choice.lower(): choice for choice in valid}
+    if nearest := difflib.get_close_matches(str(word).lower(), by_folded, n=1):
+        return f"Did you mean '{by_folded[nearest[0]]}'?"
+    return f"Choose from: {', '.join(list(by_folded.values())[:30])}." if by_folded else "There are none yet."
+
+
+class Section(BaseModel):
+    """A mapping in the config. Docstrings under its fields are what editors show."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        hide_input_in_errors=True,
+        defer_build=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        valid = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in given:
+            if key not in valid:
+                raise KeyProblem(f"unknown key. {suggest(key, valid)}", key)
+        # `floors:` with its entries commented out is the same as no `floors`.
+        return {key: value for key, value in given.items() if value is not None}
+
+
+def as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def as_text(value: Any) -> Any:
+    """YAML reads `7`, `true` and `2026-01-01` as other types; a name or a cell's value is text."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value) if isinstance(value, int | float | date) else value
+
+
+def term(value: str) -> str:
+    """The spelling in which labels and decisions are stored and compared: ` Spam` is `spam`, `1.0` is `1`."""
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", value.strip().lower())
+
+
+def parse_duration(value: Any) -> timedelta:
+    if isinstance(value, timedelta):
+        return value
+    match = re.fullmatch(r"(\d{1,5}(?:\.\d+)?) ?([smhdw])", str(value).strip().lower())
+    if not match or not float(match[1]):
+        raise ValueError(f"'{value}' is not a duration. Write a number and a unit, such as 30m, 36h or 7d.")
+    return timedelta(**{_UNITS[match[2]]: float(match[1])})
+
+
+def _zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(
+            f"unknown time zone '{name}'. {suggest(name, sorted(available_timezones()))}"
+        ) from None
+    return name
+
+
+def _cron(line: str) -> str:
+    advice = 'Write five fields, such as "0 8 * * mon" for Mondays at 08:00.'
+    if len(line.split()) != 5:
+        raise ValueError(f"'{line}' is not a cron schedule. {advice}")
+    try:
+        next(CronSim(line, datetime(2000, 1, 1)))
+    except (CronSimError, StopIteration) as error:
+        raise ValueError(f"'{line}' is not a cron schedule ({str(error) or 'never due'}). {advice}") from None
+    return line
+
+
+def _secret(value: SecretStr) -> SecretStr:
+    keep_secret(value.get_secret_value())
+    return value
+
+
+def _url(value: SecretStr) -> SecretStr:
+    keep_url_secrets(value.get_secret_value())
+    return value
+
+
+def config_folder(info: ValidationInfo) -> Path:
+    return Path((info.context or {}).get("folder", "."))
+
+
+def _beside_config(path: Path, info: ValidationInfo) -> Path:
+    return config_folder(info) / path.expanduser()
+
+
+Text = Annotated[
+    str,
+    BeforeValidator(as_text),
+    Field(min_length=1),
+    WithJsonSchema({"type": ["string", "number", "boolean"]}),
+]
+Term = Annotated[Text, AfterValidator(term)]
+OneOrMore = Annotated[list[T], BeforeValidator(as_list)]
+Duration = Annotated[timedelta, BeforeValidator(parse_duration), WithJsonSchema({"type": "string"})]
+Zone = Annotated[str, AfterValidator(_zone)]
+Cron = Annotated[str, AfterValidator(_cron)]
+Secret = Annotated[SecretStr, BeforeValidator(as_text), AfterValidator(_secret)]
+DatabaseUrl = Annotated[SecretStr, AfterValidator(_url)]
+LocalPath = Annotated[Path, AfterValidator(_beside_config)]

@@ -1,0 +1,1 @@
+"""Sends the notices and reports that channels are owed."""

@@ -1,0 +1,1 @@
+"""Turns predictions and labels into tallies, and tallies into counts and ratios."""

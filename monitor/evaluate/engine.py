@@ -1,0 +1,50 @@
+"""Embedded DuckDB, which runs the counting queries on each batch."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import duckdb
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql.base import PGCompiler, PGDialect
+
+Duck = duckdb.DuckDBPyConnection
+# Past this DuckDB spills to disk, so that a load of any size stays under 1 GB.
+MEMORY_LIMIT = "400MB"
+
+
+class _Compiler(PGCompiler):
+    def visit_floordiv_binary(self, binary: Any, operator: Any, **kw: Any) -> str:
+        return f"{self.process(binary.left, **kw)} // {self.process(binary.right, **kw)}"
+
+
+class _Dialect(PGDialect):
+    """DuckDB speaks PostgreSQL's SQL, but for whole-number division."""
+
+    name = "duckdb"
+    statement_compiler = _Compiler
+    _backslash_escapes = False
+
+
+_DIALECT = _Dialect(paramstyle="named")
+
+
+def duck_sql(query: sa.ClauseElement) -> str:
+    return str(query.compile(dialect=_DIALECT, compile_kwargs={"literal_binds": True}))
+
+
+@contextmanager
+def open_duck() -> Iterator[Duck]:
+    with TemporaryDirectory(prefix="monitor-") as spill:
+        settings: dict[str, Any] = {
+            "autoinstall_known_extensions": False,
+            "python_enable_replacements": False,
+            "memory_limit": MEMORY_LIMIT,
+            "temp_directory": spill,
+            # Each thread needs its share of the memory limit.
+            "threads": 2,
+        }
+        with duckdb.connect(config=settings) as duck:
+            duck.execute("SET enable_progress_bar = false")
+            yield duck

@@ -1,0 +1,1 @@
+"""Reads sources and hands their new predictions and labels to the evaluator."""

@@ -1,0 +1,1 @@
+"""Answers what on-call asks next: where, which cases, at what threshold."""

@@ -1,0 +1,1 @@
+"""Renders pages and email reports from tallies."""

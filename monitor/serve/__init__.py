@@ -1,0 +1,1 @@
+"""The long-running process: the schedule and the live pages."""
