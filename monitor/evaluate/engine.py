@@ -1,11 +1,12 @@
 """Embedded DuckDB, which runs the counting queries on each batch."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
+import pyarrow as pa
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql.base import PGCompiler, PGDialect
 
@@ -48,3 +49,18 @@ def open_duck() -> Iterator[Duck]:
         with duckdb.connect(config=settings) as duck:
             duck.execute("SET enable_progress_bar = false")
             yield duck
+
+
+def load(duck: Duck, name: str, rows: pa.Table) -> None:
+    """Make Arrow rows a table. Handed over as a stream, they spare DuckDB an import of pandas."""
+    duck.register("arrow_rows", rows.__arrow_c_stream__())
+    duck.execute(f"CREATE OR REPLACE TABLE {name} AS FROM arrow_rows")
+    duck.unregister("arrow_rows")
+
+
+def relation(name: str, columns: Iterable[str]) -> sa.TableClause:
+    return sa.table(name, *map(sa.column, columns))
+
+
+def first_row(duck: Duck, sql: str) -> tuple[Any, ...]:
+    return duck.execute(sql).fetchall()[0]

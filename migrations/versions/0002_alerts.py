@@ -1,0 +1,8 @@
+"""0002_alerts."""
+
+revision = "0002"
+down_revision = "0001"
+
+
+def upgrade() -> None:
+    pass

@@ -1,0 +1,103 @@
+"""Commands that fill, list and clear stored history."""
+
+from typing import TYPE_CHECKING, TextIO
+
+import click
+
+from monitor.cli.options import format_option, main, model_option, now_option, period_options, with_monitor
+from monitor.cli.output import print_listing, print_outcome
+from monitor.errors import UsageError
+
+if TYPE_CHECKING:
+    from monitor.api import Monitor
+
+_BRIEF_METRICS = (
+    *("model", "day", "segment", "class", "threshold", "live", "tp", "fp", "fn", "tn", "unlabelled"),
+    *("precision", "recall", "recall_estimate", "amount_recall", "f1", "cost", "upper_bound", "provisional"),
+    *("overall_accuracy", "overall_baseline_accuracy", "macro_f1"),
+)
+
+
+@main.command()
+@with_monitor
+@now_option
+def run(monitor: "Monitor", now: str | None) -> None:
+    """Read new data, count it, judge it, notify and write the pages.
+
+    Safe to repeat, from cron or Airflow. Exits with 1 if anything failed or was rejected.
+    """
+    print_outcome(monitor.run(now))
+
+
+@main.command()
+@with_monitor
+@model_option
+@period_options
+@click.option("--threshold", type=float, help="Count at this threshold, tracked or not.")
+@click.option("--by", metavar="SEGMENT", help="A row for each value of this segment column.")
+@click.option("--total", is_flag=True, help="Sum the days.")
+@format_option
+@now_option
+def metrics(monitor: "Monitor", style: str, **question: object) -> None:
+    """List counts and ratios for each model, day and threshold.
+
+    CSV and JSON have more columns than the table.
+    """
+    from monitor.evaluate.metrics import COLUMNS
+
+    print_listing(
+        monitor.metric_rows(**question), COLUMNS, style, _BRIEF_METRICS, "No predictions in this period."
+    )
+
+
+@main.command()
+@with_monitor
+@model_option
+@format_option
+def rejects(monitor: "Monitor", model: str | None, style: str) -> None:
+    """List the rows and files that were set aside, and why."""
+    from monitor.store.sources import list_rejects
+
+    with monitor.database.read() as connection:
+        rows = list_rejects(connection, monitor.config.model_names(model))
+    print_listing(rows, ("model", "source", "line", "reason"), style, empty="Nothing is set aside.")
+
+
+@main.command()
+@with_monitor
+@click.argument("name", metavar="[MODEL]", required=False)
+@click.option("--model", metavar="NAME", help="The model, as in other commands.")
+@period_options
+@click.option("--id", "ids", multiple=True, metavar="ID", help="Erase this id. May be repeated.")
+@click.option(
+    "--ids", "id_file", type=click.File(encoding="utf-8-sig"), help="Erase the ids in this file, one a line."
+)
+@click.option("-y", "--yes", is_flag=True, help="Do not ask before removing a whole model.")
+@now_option
+def forget(
+    monitor: "Monitor",
+    name: str | None,
+    model: str | None,
+    start: str | None,
+    end: str | None,
+    ids: tuple[str, ...],
+    id_file: TextIO | None,
+    yes: bool,
+    now: str | None,
+) -> None:
+    """Remove a model, a range of its days or given ids, and recount.
+
+    The next run reloads forgotten days from the sources that still have them.
+    """
+    if (model := model or name) is None:
+        raise UsageError("name the model: monitor forget --model NAME.")
+    listed = [*ids, *(id_file or ())] if ids or id_file else None
+    if (
+        listed is None
+        and start is None
+        and end is None
+        and not yes
+        and click.get_text_stream("stdin").isatty()
+    ):
+        click.confirm(f"Remove all stored history of {model}?", abort=True)
+    print_outcome(monitor.forget(model, start, end, listed, now))

@@ -1,0 +1,100 @@
+"""Runs the two counting queries on batches of stored rows, in DuckDB."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+import pyarrow as pa
+import sqlalchemy as sa
+
+from monitor.days import to_micros, to_moment
+from monitor.evaluate.engine import Duck, duck_sql, first_row, load, relation
+from monitor.evaluate.plan import BY_DAY, Plan
+from monitor.evaluate.resolve import resolve
+from monitor.evaluate.tally import Span, mark, tally
+from monitor.store.models import StoredModel
+from monitor.store.rows import LABEL_COLUMNS
+from monitor.store.schema import TALLY_KEYS, TALLY_SUMS
+
+# Parts the values in `predictions.segments`. Reading removes it from users' text.
+SEPARATOR = "\x1f"
+# Sums of fractions that should cancel may differ in their last digits.
+_ROUNDING = 1e-11
+
+
+class BatchCounter:
+    """Sums the tallies of batches, each added or taken away."""
+
+    def __init__(self, duck: Duck, model: StoredModel, plan: Plan, columns: Sequence[str]) -> None:
+        self.duck, self.model, self.plan, self.columns = duck, model, plan, columns
+        self._tally_sql: dict[tuple[Span, bool], str] = {}
+        sums = ", ".join(f"{name} {'BIGINT' if name == 'n' else 'DOUBLE'}" for name in TALLY_SUMS)
+        duck.execute(
+            "CREATE OR REPLACE TABLE counted (grouped_by VARCHAR, day INTEGER, value VARCHAR, band DOUBLE, "
+            f"decision INTEGER, label INTEGER, {sums}, newest BIGINT, sign INTEGER)"
+        )
+
+    def add(self, predictions: str, labels: str | None, sign: int = 1) -> None:
+        """Count a table of predictions without repeats, and a table of labels that are already owned."""
+        if span := self._point_at(predictions, labels):
+            key = (span, labels is not None)
+            if key not in self._tally_sql:
+                self._tally_sql[key] = duck_sql(tally(self._resolved(labels is not None), self.plan, span))
+            self.duck.execute(f"INSERT INTO counted SELECT *, {sign} FROM ({self._tally_sql[key]})")
+
+    def add_stored(self, predictions: pa.Table, labels: pa.Table, sign: int = 1) -> None:
+        self.add(*self._load(predictions, labels), sign)
+
+    def marked(self, predictions: pa.Table, labels: pa.Table) -> pa.Table:
+        """Stored rows one by one, with the day, band, decision and label that their tallies have."""
+        span = self._point_at(*self._load(predictions, labels)) or (0, 0)
+        rows = mark(self._resolved(len(labels) > 0), self.plan, span)
+        return self.duck.sql(duck_sql(sa.select(rows))).to_arrow_table()
+
+    def changes(self) -> pa.Table:
+        """What the batches add up to, as rows of the `tallies` table."""
+        keys = ", ".join(TALLY_KEYS)
+        sums = ", ".join(f"sum(sign * {name}) AS {name}" for name in TALLY_SUMS[1:])
+        moved = " OR ".join(
+            f"abs(sum(sign * c.{name})) > {_ROUNDING} * max(abs(c.{name}))" for name in TALLY_SUMS
+        )
+        return self.duck.sql(
+            f"SELECT {self.model.id} AS model_id, {keys}, sum(sign * n)::BIGINT AS n, {sums} "
+            f"FROM counted c GROUP BY {keys} HAVING {moved} ORDER BY {keys}"
+        ).to_arrow_table()
+
+    def newest(self) -> dict[int, int]:
+        """The latest timestamp that was added on each day."""
+        added = (
+            f"SELECT day, max(newest) FROM counted WHERE sign > 0 AND grouped_by = '{BY_DAY}' GROUP BY day"
+        )
+        return dict(self.duck.execute(added).fetchall())
+
+    def _load(self, predictions: pa.Table, labels: pa.Table) -> tuple[str, str | None]:
+        load(self.duck, "stored_predictions", predictions)
+        load(self.duck, "stored_labels", labels)
+        return "stored_predictions", "stored_labels" if len(labels) else None
+
+    def _point_at(self, predictions: str, labels: str | None) -> Span | None:
+        """Aim the compiled query at these tables. Returns the whole years that their times span."""
+        self.duck.execute(f"CREATE OR REPLACE VIEW batch_predictions AS FROM {predictions}")
+        times = [f"max({name})" for name in ("ts", "labelled_at", "known_at") if name in self.columns]
+        if labels:
+            self.duck.execute(f"CREATE OR REPLACE VIEW batch_labels AS FROM {labels}")
+            times.append(f"(SELECT max(known_at) FROM {labels})")
+        start, end = first_row(self.duck, f"SELECT min(ts), greatest({', '.join(times)}) FROM {predictions}")
+        if start is None:
+            return None
+        first, last = (to_micros(datetime(to_moment(ts).year, 1, 1, tzinfo=UTC)) for ts in (start, end))
+        return first, last
+
+    def _resolved(self, with_labels: bool) -> sa.Subquery:
+        stored = relation("batch_predictions", self.columns)
+        segments = (
+            sa.func.coalesce(
+                sa.func.split_part(stored.c.segments, SEPARATOR, self.model.segment_order.index(name) + 1), ""
+            ).label(f"segment_{place}")
+            for place, name in enumerate(self.plan.segments)
+        )
+        predictions = sa.select(*(c for c in stored.c if c.name != "segments"), *segments).subquery()
+        labels = relation("batch_labels", LABEL_COLUMNS) if with_labels else None
+        return resolve(predictions, labels, self.plan, unique=True)

@@ -1,0 +1,154 @@
+"""Confusion counts, and every ratio and interval drawn from them.
+
+All values are arrays, shaped like the leading axes of the counts (days, say). Undefined is NaN.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.config.model import Costs
+
+Floats = NDArray[np.float64]
+
+# Outcomes.
+TP, FP, FN, TN, UNKNOWN_FLAGGED, UNKNOWN_PASSED = range(6)
+OUTCOMES = 6
+# Measures. N is never weighted, AMOUNT always is. LABELLED counts real labels, not those that
+# `unlabelled` assumes. DECIDED counts recorded decisions.
+N, WEIGHT, WEIGHT2, AMOUNT, AMOUNT2, SCORE, SCORE2, LABELLED, UNSCORED, DECIDED = range(10)
+MEASURES = 10
+
+Z_95 = 1.959963984540054
+
+
+class Ratio(NamedTuple):
+    """hits / (hits + rest), where each is a sum of outcomes."""
+
+    hits: tuple[int, ...]
+    rest: tuple[int, ...]
+    measure: int = WEIGHT
+    hit_worth: int = 1
+
+
+RATIOS = {
+    "precision": Ratio((TP,), (FP,)),
+    "recall": Ratio((TP,), (FN,)),
+    "f1": Ratio((TP,), (FP, FN), hit_worth=2),
+    "accuracy": Ratio((TP, TN), (FP, FN)),
+    "fpr": Ratio((FP,), (TN,)),
+    "fnr": Ratio((FN,), (TP,)),
+    "amount_recall": Ratio((TP,), (FN,), AMOUNT),
+}
+
+
+def share(part: Any, whole: Any) -> Floats:
+    """part / whole, undefined where there is no whole."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where(np.asarray(whole) > 0, np.divide(part, whole), np.nan)
+
+
+def wilson(ratio: Floats, cases: Floats) -> tuple[Floats, Floats]:
+    """The 95% Wilson score interval."""
+    pull = share(Z_95**2, cases)
+    centre = (ratio + pull / 2) / (1 + pull)
+    reach = np.sqrt(np.maximum(pull * ratio * (1 - ratio) + pull**2 / 4, 0)) / (1 + pull)
+    return np.where(ratio <= 0, 0.0, centre - reach), np.where(ratio >= 1, 1.0, centre + reach)
+
+
+@dataclass(frozen=True)
+class Counts:
+    sums: Floats
+    """Shaped (..., outcome, measure)."""
+
+    def __getitem__(self, index: Any) -> "Counts":
+        return Counts(self.sums[index])
+
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(self.sums + other.sums)
+
+    def total(self, axis: int = 0) -> "Counts":
+        """A period's ratios come from these summed counts, never from a mean of ratios."""
+        return Counts(self.sums.sum(axis=axis))
+
+    def of(self, *outcomes: int, measure: int = WEIGHT) -> Floats:
+        """One measure summed over some outcomes, or over all."""
+        chosen = self.sums[..., measure]
+        return np.asarray(chosen[..., outcomes].sum(axis=-1) if outcomes else chosen.sum(axis=-1))
+
+    @property
+    def tp(self) -> Floats:
+        return self.of(TP)
+
+    @property
+    def fp(self) -> Floats:
+        return self.of(FP)
+
+    @property
+    def fn(self) -> Floats:
+        return self.of(FN)
+
+    @property
+    def tn(self) -> Floats:
+        return self.of(TN)
+
+    @property
+    def volume(self) -> Floats:
+        return self.of(measure=N)
+
+    @property
+    def flagged(self) -> Floats:
+        return self.of(TP, FP, UNKNOWN_FLAGGED, measure=N)
+
+    @property
+    def unlabelled(self) -> Floats:
+        """The predictions outside the four counts."""
+        return self.of(UNKNOWN_FLAGGED, UNKNOWN_PASSED, measure=N)
+
+    @property
+    def unscored(self) -> Floats:
+        return self.of(measure=UNSCORED)
+
+    def parts(self, metric: str) -> tuple[Floats, Floats, Floats, Floats]:
+        """A ratio's hits and rest, then the sum of squared weights of each."""
+        hits, rest, measure, worth = RATIOS[metric]
+        return (
+            self.of(*hits, measure=measure) * worth,
+            self.of(*rest, measure=measure),
+            self.of(*hits, measure=measure + 1) * worth**2,
+            self.of(*rest, measure=measure + 1),
+        )
+
+    def ratio(self, metric: str) -> Floats:
+        hits, rest, _, _ = self.parts(metric)
+        return share(hits, hits + rest)
+
+    def cases(self, metric: str) -> Floats:
+        """The effective sample size: how many unweighted cases would pin the ratio down as well."""
+        hits, rest, hits2, rest2 = self.parts(metric)
+        measure, ratio = RATIOS[metric].measure, share(hits, hits + rest)
+        # A side with no case yet may be one whose cases weigh most, as under a holdout.
+        heaviest = np.fmax.reduce(
+            share(self.sums[..., :4, measure + 1], self.sums[..., :4, measure]), axis=-1
+        )
+        hit_weight = np.where(hits > 0, share(hits2, hits), heaviest * RATIOS[metric].hit_worth)
+        rest_weight = np.where(rest > 0, share(rest2, rest), heaviest)
+        return np.nan_to_num(share(hits + rest, (1 - ratio) * hit_weight + ratio * rest_weight))
+
+    def interval(self, metric: str) -> tuple[Floats, Floats]:
+        return wilson(self.ratio(metric), self.cases(metric))
+
+    @property
+    def baseline_accuracy(self) -> Floats:
+        """What always guessing the commoner of two classes would score."""
+        positives, negatives = self.of(TP, FN), self.of(FP, TN)
+        return share(np.maximum(positives, negatives), positives + negatives)
+
+    def cost(self, costs: Costs) -> Floats:
+        fp, fn = (
+            self.of(outcome, measure=AMOUNT) if price == "amount" else self.of(outcome) * price
+            for outcome, price in ((FP, costs.fp), (FN, costs.fn))
+        )
+        return fp + fn

@@ -1,0 +1,126 @@
+"""A model's stored tallies, as everything downstream reads them."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import sqlalchemy as sa
+
+from monitor import days
+from monitor.config import Config
+from monitor.config.reading import reading_digests
+from monitor.errors import StaleCounts, UsageError
+from monitor.evaluate.plan import BY_BAND, BY_DAY, BY_DELAY, BY_HOUR, Plan, by_segment
+from monitor.evaluate.tallies import Snapshot, Tallied, Tallies
+from monitor.store.models import StoredModel, stored_model, stored_models
+from monitor.store.tallies import read_days, read_tallies
+
+
+class History(Tallied):
+    """Good for as long as its connection's transaction. `stored` is None before the model's first run."""
+
+    def __init__(
+        self, connection: sa.Connection, config: Config, name: str, stored: StoredModel | None
+    ) -> None:
+        self.connection, self.config, self.name, self.stored = connection, config, name, stored
+        self.model = config.models[name]
+        self.plan = Plan.from_json(stored.plan) if stored else Plan.of(self.model, config.timezone)
+        self._held: dict[str, tuple[int, int, Tallies]] = {}
+
+    @cached_property
+    def stale(self) -> str | None:
+        """Why the tallies do not reflect the config. Reading them then raises StaleCounts."""
+        if self.stored is None:
+            return None
+        wanted, read = reading_digests(self.config, self.model), self.stored.readings
+        if Plan.of(self.model, self.config.timezone, self.plan) == self.plan and all(
+            read.get(source, digests) == digests for source, digests in wanted.items()
+        ):
+            return None
+        return f"{self.name}: the config has changed what these counts mean. Run `monitor run` to count them again."
+
+    def has(self, column: str) -> bool:
+        """Whether any stored prediction has a score, predicted, amount, weight, label or labelled_at."""
+        return self.stored is not None and column in self.stored.filled
+
+    def tallies(self, grouping: str, first: int = days.FIRST_DAY, last: int = days.LAST_DAY) -> Tallies:
+        if self.stale:
+            raise StaleCounts(self.stale)
+        if self.stored is None:
+            return Tallies.from_rows(grouping, [])
+        start, end, held = self._held.get(grouping) or (first, first - 1, self._read(grouping, 0, -1))
+        # Only the days not yet held are read, since several rules and charts ask for much the same ones.
+        if first < start or last > end:
+            parts = (self._read(grouping, first, start - 1), held, self._read(grouping, end + 1, last))
+            start, end, held = self._held[grouping] = min(first, start), max(last, end), Tallies.joined(parts)
+        return held if (first, last) == (start, end) else held[(held.day >= first) & (held.day <= last)]
+
+    def _read(self, grouping: str, first: int, last: int) -> Tallies:
+        rows = (
+            read_tallies(self.connection, self.stored.id, grouping, first, last)
+            if self.stored and first <= last
+            else []
+        )
+        return Tallies.from_rows(grouping, rows)
+
+    @cached_property
+    def _days(self) -> list[tuple[int, int, str | None]]:
+        return sorted(map(tuple, read_days(self.connection, self.stored.id))) if self.stored else []
+
+    @cached_property
+    def newest_by_day(self) -> dict[int, int]:
+        """Each day with predictions, in order, and the microsecond of its newest."""
+        return {day: newest for day, newest, _ in self._days}
+
+    @cached_property
+    def frozen(self) -> dict[int, Plan]:
+        """The days whose rows are dropped, and the plan that each was counted under."""
+        plans = {text: Plan.from_json(json.loads(text)) for text in {plan for *_, plan in self._days} if text}
+        return {day: plans[text] for day, _, text in self._days if text}
+
+    def span(self) -> tuple[int, int] | None:
+        return (self._days[0][0], self._days[-1][0]) if self._days else None
+
+    def newest(self, now: datetime) -> datetime | None:
+        """The time of the newest prediction, leaving out any dated after `now`."""
+        instant, today = days.to_micros(now), days.day_of(now, self.plan.zone)
+        if self.newest_by_day.get(today, 0) > instant:
+            # Today has rows from the future, so its hourly tallies say how recent the others are.
+            start = days.to_micros(days.day_start(today, self.plan.zone))
+            hours = self._read(BY_HOUR, today, today).value.tolist()
+            if begun := [hour for hour in hours if start + hour * days.HOUR <= instant]:
+                return days.to_moment(min(start + (max(begun) + 1) * days.HOUR, instant))
+        past = [newest for newest in self.newest_by_day.values() if newest <= instant]
+        return days.to_moment(past[-1]) if past else None
+
+    def blind_days(self, grouping: str, threshold: float | None) -> list[int]:
+        def answers(day: int, kept: Plan) -> bool:
+            wanted = self.plan.live_on(day) if threshold is None else threshold
+            has_grouping = grouping in (BY_DAY, BY_BAND, BY_DELAY, BY_HOUR, *map(by_segment, kept.segments))
+            return has_grouping and (
+                wanted is None or wanted in (kept.edges if grouping == BY_BAND else kept.tracked)
+            )
+
+        return [day for day, kept in self.frozen.items() if not answers(day, kept)]
+
+    def exact(self, grouping: str, first: int, last: int, threshold: float | None) -> Tallies:
+        tallies = super().exact(grouping, first, last, threshold)
+        blind = [day for day in self.blind_days(grouping, threshold) if first <= day <= last]
+        if grouping != BY_DAY or not blind:
+            return tallies
+        # A frozen day's fine bands still answer for a threshold that was added later, if it is one of their edges.
+        bands = super().exact(BY_BAND, blind[0], blind[-1], threshold)
+        return Tallies.joined([tallies, bands.on(blind)])
+
+
+def open_history(connection: sa.Connection, config: Config, name: str) -> History:
+    return History(connection, config, config.model_names(name)[0], stored_model(connection, name))
+
+
+def open_histories(connection: sa.Connection, config: Config, name: str | None = None) -> list[History]:
+    """The one model named, or all in the config's order."""
+    stored = stored_models(connection)
+    return [History(connection, config, each, stored.get(each)) for each in config.model_names(name)]

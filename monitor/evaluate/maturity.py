@@ -1,0 +1,15 @@
+"""How long a model's labels keep arriving, and so which days are still provisional."""
+
+from datetime import datetime
+
+from monitor.days import day_of
+from monitor.evaluate.tallies import Tallied
+
+
+def maturity_days(tallied: Tallied, now: datetime) -> int:
+    return tallied.model.maturity_days or 0
+
+
+def first_provisional(tallied: Tallied, now: datetime) -> int:
+    """A day is provisional until it has ended and `maturity_days` have passed. Earlier days are final."""
+    return day_of(now, tallied.plan.zone) - maturity_days(tallied, now)

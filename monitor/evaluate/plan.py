@@ -1,0 +1,95 @@
+"""A plan is every setting that tallies depend on. When it changes, they are counted again."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from decimal import Decimal
+from functools import cached_property
+from typing import Any, Self
+
+from monitor.config import Model
+from monitor.days import FIRST_DAY, to_day
+
+BANDS = 100
+
+# What tallies are grouped by, beside the day. Only BY_BAND has the fine bands; the others
+# are cut at tracked thresholds alone. BY_HOUR leaves labels out.
+BY_DAY, BY_BAND, BY_DELAY, BY_HOUR = "day", "band", "delay", "hour"
+
+# A band is named by its lower edge. These two lie under every threshold.
+LOWEST, UNSCORED = -1e300, -2e300
+# A decision or label is a class: 0 negative and 1 positive, or a place in `classes`. Otherwise:
+NONE = -1
+WITHHELD = -2  # flagged outside the holdout, so its truth can never be seen
+UNKNOWN_DELAY = -1
+
+
+def by_segment(column: str) -> str:
+    return f"segment:{column}"
+
+
+@dataclass(frozen=True)
+class Plan:
+    zone: str
+    score_range: list[float]
+    tracked: list[float]
+    live_days: list[int]
+    """The days from which each of `live_thresholds` was live. The first reaches back for ever."""
+    live_thresholds: list[float]
+    label_codes: dict[str, int]
+    flagged: list[str] | None
+    segments: list[str]
+    holdout_rate: float | None
+
+    @classmethod
+    def of(
+        cls, model: Model, zone: str, earlier: "Plan | None" = None, changed_on: int | None = None
+    ) -> Self:
+        """The config's plan. A plain threshold that is new since `earlier` is live from `changed_on`, if given."""
+        live = _live(model, earlier, changed_on)
+        floors = (floor.threshold for floor in model.floors if floor.threshold is not None)
+        return cls(
+            zone=zone,
+            score_range=list(model.score_range),
+            tracked=sorted({*live.values(), *model.thresholds, *floors}),
+            live_days=list(live),
+            live_thresholds=list(live.values()),
+            label_codes=model.label_codes,
+            flagged=model.flagged and sorted(model.flagged),
+            segments=sorted(model.segments),
+            holdout_rate=model.holdout.rate if model.holdout else None,
+        )
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        return cls(**stored)
+
+    def to_json(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @cached_property
+    def edges(self) -> list[float]:
+        """Band edges. Decimal steps make each the very number that someone would write, such as 0.29."""
+        low, high = (Decimal(repr(end)) for end in self.score_range)
+        return sorted(
+            {*(float(low + (high - low) * step / BANDS) for step in range(BANDS + 1)), *self.tracked}
+        )
+
+    def live_on(self, day: int) -> float | None:
+        since = [t for start, t in zip(self.live_days, self.live_thresholds, strict=True) if start <= day]
+        return since[-1] if since else None
+
+
+def _live(model: Model, earlier: Plan | None, changed_on: int | None) -> dict[int, float]:
+    if model.threshold is None:
+        return {}
+    if isinstance(model.threshold, dict):
+        dated = sorted(model.threshold.items())
+        return {FIRST_DAY: dated[0][1]} | {to_day(when): threshold for when, threshold in dated[1:]}
+    known = dict(zip(earlier.live_days, earlier.live_thresholds, strict=True)) if earlier else {}
+    if known and known[max(known)] != model.threshold:
+        known = {day: threshold for day, threshold in known.items() if changed_on and day < changed_on}
+    if not known:
+        return {FIRST_DAY: model.threshold}
+    return (
+        known if known[max(known)] == model.threshold else known | {changed_on or FIRST_DAY: model.threshold}
+    )

@@ -1,0 +1,180 @@
+"""Changes stored rows, and applies the difference that this makes to the tallies.
+
+Each change gathers the few stored rows that it can affect: every label of the ids concerned, and every
+prediction that owns one of them or may come to. Counted before and after, they give the difference.
+"""
+
+from collections import Counter
+from concurrent.futures import Future, ThreadPoolExecutor
+from types import TracebackType
+from typing import Self
+
+import pyarrow as pa
+import sqlalchemy as sa
+
+from monitor.evaluate.batch import BatchCounter
+from monitor.evaluate.engine import Duck, duck_sql, first_row, load, relation
+from monitor.evaluate.plan import Plan
+from monitor.evaluate.resolve import latest, owned
+from monitor.store import schema
+from monitor.store.models import StoredModel
+from monitor.store.rows import LABEL_COLUMNS, Rows
+from monitor.store.sources import count_labels
+from monitor.store.tallies import add_tallies
+
+_SAME_PREDICTION = "USING (utc_day, id)"
+_SAME_LABEL = "USING (id, labelled_at, label)"
+
+
+class Restatement:
+    """Lives inside one transaction. The `batch` table in DuckDB is what each method works on.
+
+    `gather_*` fills `old_predictions` or `old_labels` with what is stored under the batch's keys.
+    """
+
+    def __init__(self, connection: sa.Connection, duck: Duck, model: StoredModel) -> None:
+        self.connection, self.duck, self.model = connection, duck, model
+        self.plan = Plan.from_json(model.plan)
+        self.rows = Rows(connection, model)
+        self.counter = BatchCounter(duck, model, self.plan, self.rows.columns)
+        self._labels_added: Counter[int] = Counter()
+        # The database writes one batch while DuckDB counts it and prepares the next.
+        self._writer = ThreadPoolExecutor(1)
+        self._writing: Future[None] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, error: object, trace: TracebackType | None) -> None:
+        self._writer.shutdown()
+        if kind is None:
+            self.wait()
+            add_tallies(self.connection, self.model.id, self.counter.changes(), self.counter.newest())
+            count_labels(self.connection, self._labels_added)
+
+    def add_new_predictions(self, rows: pa.Table) -> bool:
+        """Store sorted `rows`, which `batch` shows, if they meet no stored row and no label. Otherwise gather those."""
+        repeats = first_row(self.duck, "SELECT count(*) > count(DISTINCT hash(utc_day, id)) FROM batch")[0]
+        if self.gather_predictions(rows, distinct=not repeats) or repeats:
+            return False
+        self._write(schema.predictions, rows, replace=False)
+        self.counter.add("batch", None)
+        return True
+
+    def gather_predictions(self, keys: pa.Table | None = None, distinct: bool = False) -> int:
+        """Also gathers the labels of the batch's ids. Returns how many rows of both kinds there are."""
+        if keys is None or not distinct:
+            keys = self._arrow("SELECT DISTINCT utc_day, id FROM batch ORDER BY ALL")
+        self.wait()
+        predictions, labels = self.rows.predictions_at(keys), self.rows.labels_of(keys["id"])
+        load(self.duck, "old_predictions", predictions)
+        # An id that the batch has on several days finds its labels once for each.
+        load(self.duck, "found_labels", labels)
+        self.duck.execute("CREATE OR REPLACE TABLE old_labels AS SELECT DISTINCT * FROM found_labels")
+        return len(predictions) + len(labels)
+
+    def add_predictions(self) -> None:
+        """Merge the batch into the gathered predictions."""
+        # A repeat that moves a prediction past the end of a label's day sends the label to an older one.
+        self._gather_owners(
+            "SELECT l.id, 0 FROM old_labels l JOIN old_predictions p USING (utc_day, id) "
+            "JOIN batch b USING (utc_day, id) WHERE p.ts < l.day_end AND b.ts >= l.day_end GROUP BY ALL"
+        )
+        names = ", ".join(self.rows.columns)
+        self.duck.execute(
+            f"CREATE OR REPLACE VIEW both_predictions AS SELECT {names} FROM old_predictions "
+            f"UNION ALL SELECT {names} FROM batch"
+        )
+        merged = duck_sql(sa.select(latest(relation("both_predictions", self.rows.columns), self.plan)))
+        if "label" in self.rows.columns:
+            own_label = "label IS NULL OR (label_ts = ts AND label_run = run)"
+            tidy = (
+                f"CASE WHEN NOT ({own_label}) THEN {name} END AS {name}" for name in ("label_ts", "label_run")
+            )
+            merged = f"SELECT * REPLACE ({', '.join(tidy)}) FROM ({merged})"
+        self.duck.execute(f"CREATE OR REPLACE TABLE new_predictions AS SELECT {names} FROM ({merged})")
+        changed = self._keyed("FROM new_predictions EXCEPT FROM old_predictions", "utc_day, id")
+        self._write(schema.predictions, changed, replace=True)
+        self._settle("FROM old_labels")
+
+    def remove_predictions(self) -> None:
+        """Remove the gathered predictions. Their labels go to another with the same id, or wait."""
+        self.duck.execute("CREATE OR REPLACE TABLE removed AS SELECT utc_day, id FROM old_predictions")
+        self.rows.delete(schema.predictions, self._arrow("FROM removed"))
+        self._gather_owners(
+            f"SELECT id, min(day_end) FROM old_labels SEMI JOIN removed {_SAME_PREDICTION} GROUP BY id"
+        )
+        self.duck.execute(
+            f"CREATE OR REPLACE TABLE new_predictions AS FROM old_predictions ANTI JOIN removed {_SAME_PREDICTION}"
+        )
+        self._settle("FROM old_labels")
+
+    def gather_labels(self) -> None:
+        ids = self._arrow("SELECT DISTINCT id FROM batch ORDER BY id")["id"]
+        self.wait()
+        load(self.duck, "old_labels", self.rows.labels_of(ids))
+
+    def add_labels(self) -> None:
+        """Store the batch's labels, in place of any gathered ones with the same keys."""
+        self._keep_predictions("SELECT id, min(day_end) FROM batch GROUP BY id ORDER BY id")
+        self._settle(f"FROM old_labels ANTI JOIN batch {_SAME_LABEL} UNION ALL BY NAME FROM batch")
+
+    def remove_labels(self) -> None:
+        """Remove the gathered labels that the batch names."""
+        self.rows.delete(schema.labels, self._arrow(f"FROM old_labels SEMI JOIN batch {_SAME_LABEL}"))
+        self._keep_predictions(None)
+        self._settle(f"FROM old_labels ANTI JOIN batch {_SAME_LABEL}")
+
+    def _keep_predictions(self, ends: str | None) -> None:
+        self.duck.execute("DELETE FROM old_labels WHERE id NOT IN (SELECT id FROM batch)")
+        load(self.duck, "old_predictions", self.rows.predictions_until({}))
+        self._gather_owners(ends)
+        self.duck.execute("CREATE OR REPLACE TABLE new_predictions AS FROM old_predictions")
+
+    def _gather_owners(self, ends: str | None) -> None:
+        """Add to `old_predictions` the owners of `old_labels`, and all who may own labels with these (id, end)."""
+        if ends:
+            self._gather(self.rows.predictions_until(dict(self.duck.execute(ends).fetchall())))
+        missing = f"old_labels ANTI JOIN old_predictions {_SAME_PREDICTION} WHERE utc_day IS NOT NULL"
+        self._gather(
+            self.rows.predictions_at(self._arrow(f"SELECT DISTINCT utc_day, id FROM {missing} ORDER BY ALL"))
+        )
+
+    def _gather(self, predictions: pa.Table) -> None:
+        if len(predictions):
+            load(self.duck, "found", predictions)
+            self.duck.execute(
+                f"INSERT INTO old_predictions FROM found ANTI JOIN old_predictions {_SAME_PREDICTION}"
+            )
+
+    def _settle(self, labels: str) -> None:
+        """Give these labels their owners among `new_predictions`, and count the difference."""
+        self.duck.execute(f"CREATE OR REPLACE VIEW loose_labels AS {labels}")
+        owners = owned(relation("loose_labels", LABEL_COLUMNS), relation("new_predictions", ["id", "ts"]))
+        self.duck.execute(f"CREATE OR REPLACE TABLE new_labels AS {duck_sql(sa.select(owners))}")
+        changed = self._keyed("FROM new_labels EXCEPT FROM old_labels", "id, labelled_at, label")
+        before, after = (
+            dict(self.duck.execute(f"SELECT source_id, count(*) FROM {name} GROUP BY ALL").fetchall())
+            for name in ("old_labels", "new_labels")
+        )
+        self._write(schema.labels, changed, replace=bool(before))
+        self._labels_added.update(after)
+        self._labels_added.subtract(before)
+        labelled = bool(before or after)
+        self.counter.add("old_predictions", "old_labels" if labelled else None, -1)
+        self.counter.add("new_predictions", "new_labels" if labelled else None)
+
+    def _keyed(self, rows: str, order: str) -> pa.Table:
+        return self._arrow(f"SELECT {self.model.id} AS model_id, * FROM ({rows}) ORDER BY {order}")
+
+    def _arrow(self, sql: str) -> pa.Table:
+        return self.duck.sql(sql).to_arrow_table()
+
+    def _write(self, table: sa.Table, rows: pa.Table, replace: bool) -> None:
+        self.wait()
+        self._writing = self._writer.submit(self.rows.put, table, rows, replace)
+
+    def wait(self) -> None:
+        """Let the last write finish, before anything else uses the connection."""
+        if self._writing:
+            self._writing.result()

@@ -1,0 +1,179 @@
+"""Tallies in memory, and the confusion counts that they add up to."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.config import Model
+from monitor.days import FIRST_DAY, LAST_DAY
+from monitor.evaluate.counts import MEASURES, OUTCOMES, UNKNOWN_FLAGGED, Counts, Floats, N
+from monitor.evaluate.plan import BY_BAND, BY_DAY, BY_DELAY, BY_HOUR, NONE, UNSCORED, Plan
+from monitor.store.schema import TALLY_SUMS
+
+Ints = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Tallies:
+    """One grouping's tallies, a column each."""
+
+    day: Ints
+    value: NDArray[Any]
+    """The delay in days, the hour of the day, or the segment's value; otherwise empty text."""
+    band: Floats
+    decision: Ints
+    label: Ints
+    sums: Floats
+    """A row of TALLY_SUMS for each tally."""
+
+    @classmethod
+    def from_rows(cls, grouping: str, rows: Sequence[Sequence[Any]]) -> Self:
+        """From (day, value, band, decision, label, *sums), as stored."""
+        day, value, band, decision, label, *sums = (
+            zip(*rows, strict=True) if rows else [()] * (5 + len(TALLY_SUMS))
+        )
+        return cls(
+            np.array(day, np.int64),
+            np.array(value, np.int64 if grouping in (BY_DELAY, BY_HOUR) else object),
+            np.array(band, np.float64),
+            np.array(decision, np.int64),
+            np.array(label, np.int64),
+            np.array(sums, np.float64).T,
+        )
+
+    @classmethod
+    def joined(cls, parts: Sequence["Tallies"]) -> Self:
+        return cls(
+            *(np.concatenate(column) for column in zip(*(vars(part).values() for part in parts), strict=True))
+        )
+
+    def __getitem__(self, chosen: Any) -> "Tallies":
+        return Tallies(*(column[chosen] for column in vars(self).values()))
+
+    def on(self, days: Sequence[int]) -> "Tallies":
+        return self[np.isin(self.day, days)]
+
+    def __len__(self) -> int:
+        return len(self.day)
+
+    def distinct(self) -> tuple[list[Any], Ints]:
+        """The sorted values, and each tally's place among them."""
+        each = self.value.tolist()
+        places = {value: place for place, value in enumerate(sorted(set(each)))}
+        return list(places), np.fromiter(map(places.__getitem__, each), np.int64, len(each))
+
+
+class Tallied(ABC):
+    """A model and its tallies, wherever they are kept. Judging and reporting need nothing else.
+
+    Throughout, `threshold=None` means the live operating point: the recorded decision where there is
+    one, else the threshold that was live on the day. `class_` is a place in the model's `classes`,
+    set against the rest; without one, such a model's right answers are tp and its wrong ones fn.
+    """
+
+    name: str
+    model: Model
+    plan: Plan
+
+    @abstractmethod
+    def tallies(self, grouping: str, first: int = FIRST_DAY, last: int = LAST_DAY) -> Tallies: ...
+
+    @abstractmethod
+    def span(self) -> tuple[int, int] | None:
+        """The first and last day with predictions."""
+
+    def blind_days(self, grouping: str, threshold: float | None) -> list[int]:
+        """The days whose tallies cannot answer this exactly. They count as having no predictions."""
+        return []
+
+    def daily(
+        self, first: int, last: int, threshold: float | None = None, class_: int | None = None
+    ) -> Counts:
+        """Counts shaped (day), with zeros for a day without predictions. A threshold is any band edge."""
+        grouping = BY_DAY if threshold is None or threshold in self.plan.tracked else BY_BAND
+        tallies = self.exact(grouping, first, last, threshold)
+        return self.count(tallies, tallies.day - first, max(last - first + 1, 0), threshold, class_)
+
+    def split(
+        self, grouping: str, first: int, last: int, threshold: float | None = None, class_: int | None = None
+    ) -> tuple[list[Any], Counts]:
+        """A grouping's values (delays, hours or segments), and counts shaped (day, value)."""
+        tallies = self.exact(grouping, first, last, threshold)
+        values, places = tallies.distinct()
+        shape = (max(last - first + 1, 0), len(values))
+        flat = self.count(
+            tallies, (tallies.day - first) * len(values) + places, shape[0] * shape[1], threshold, class_
+        )
+        return values, Counts(flat.sums.reshape(*shape, OUTCOMES, MEASURES))
+
+    def matrix(self, tallies: Tallies) -> Floats:
+        """The weighted confusion matrix of a model with `classes`: actual in rows, predicted in columns."""
+        size, truth = len(self.model.classes or ()), self._truth(tallies, tallies.decision)
+        known = (truth >= 0) & (tallies.decision >= 0) & (np.maximum(truth, tallies.decision) < size)
+        cells = np.bincount((truth * size + tallies.decision)[known], tallies.sums[known, 1], size * size)
+        return cells.astype(np.float64).reshape(size, size)
+
+    def exact(self, grouping: str, first: int, last: int, threshold: float | None) -> Tallies:
+        tallies = self.tallies(grouping, first, last)
+        blind = self.blind_days(grouping, threshold)
+        return tallies[~np.isin(tallies.day, blind)] if blind else tallies
+
+    def count(
+        self,
+        tallies: Tallies,
+        bins: Ints,
+        size: int,
+        threshold: float | None = None,
+        class_: int | None = None,
+    ) -> Counts:
+        """Sum each tally into its bin, giving counts shaped (size)."""
+        cell = bins * OUTCOMES + self.outcomes(tallies, threshold, class_)
+        n, decided = tallies.sums[:, N], tallies.decision >= 0
+        unscored = tallies.band == UNSCORED if self.plan.tracked else ~decided
+        measures = [*tallies.sums.T, n * (tallies.label >= 0), n * unscored, n * decided]
+        sums = np.stack([np.bincount(cell, measure, size * OUTCOMES) for measure in measures], axis=-1)
+        return Counts(sums.astype(np.float64, copy=False).reshape(size, OUTCOMES, MEASURES))
+
+    def outcomes(self, tallies: Tallies, threshold: float | None = None, class_: int | None = None) -> Ints:
+        """Each tally's outcome: TP, FP, FN, TN, UNKNOWN_FLAGGED or UNKNOWN_PASSED."""
+        if self.model.classes:
+            truth = self._truth(tallies, tallies.decision)
+            flagged = tallies.decision == (truth if class_ is None else class_)
+            positive = truth >= 0 if class_ is None else truth == class_
+        else:
+            thresholds = np.array([np.inf, *self.plan.live_thresholds])
+            live = thresholds[np.searchsorted(self.plan.live_days, tallies.day, side="right")]
+            decision = np.where(tallies.decision >= 0, tallies.decision, tallies.band >= live)
+            flagged = decision == 1 if threshold is None else tallies.band >= threshold
+            truth = self._truth(tallies, decision)
+            positive = truth == 1
+        return np.where(truth >= 0, 2 * ~flagged + ~positive, UNKNOWN_FLAGGED + ~flagged)
+
+    def _truth(self, tallies: Tallies, decision: Ints) -> Ints:
+        # Applied here and not in SQL, so that changing `unlabelled` restates even frozen days.
+        assumed = {"unknown": NONE, "negative": 0, "as_predicted": decision}[self.model.unlabelled]
+        return np.where(tallies.label == NONE, assumed, tallies.label)
+
+
+@dataclass
+class Snapshot(Tallied):
+    """Tallies held in memory, for replays and simulations."""
+
+    name: str
+    model: Model
+    plan: Plan
+    groupings: Mapping[str, Tallies] = field(default_factory=dict)
+
+    def tallies(self, grouping: str, first: int = FIRST_DAY, last: int = LAST_DAY) -> Tallies:
+        if grouping not in self.groupings:
+            return Tallies.from_rows(grouping, [])
+        held = self.groupings[grouping]
+        return held[(held.day >= first) & (held.day <= last)]
+
+    def span(self) -> tuple[int, int] | None:
+        days = self.tallies(BY_DAY).day
+        return (int(days.min()), int(days.max())) if len(days) else None

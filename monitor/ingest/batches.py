@@ -1,0 +1,77 @@
+"""Cuts staged rows into batches, sorted as the database keys them, and small enough to keep memory flat."""
+
+from collections.abc import Iterator, Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from monitor.days import DAY
+from monitor.evaluate.engine import Duck, first_row, load
+from monitor.ingest.ledger import Due
+from monitor.store import rows as stored
+
+
+def describe_origins(duck: Duck, due: Sequence[Due]) -> None:
+    """Make the `origins` table, which says what each staged origin's rows are to be stored under."""
+    values = ", ".join(f"({n}, {d.after.lineage}, {d.after.run}, {d.from_line})" for n, d in enumerate(due))
+    duck.execute(
+        f"CREATE OR REPLACE TABLE origins AS FROM (VALUES {values}) t(origin, lineage, run, from_line)"
+    )
+
+
+def good_rows(table: str, with_ids: bool, where: str = "true") -> str:
+    """SQL for the staged rows that are good and not yet loaded, each with an id."""
+    rows = f"(FROM {table} WHERE {where})"
+    if not with_ids:
+        # Bad rows are numbered too, so that mending one does not shift the others.
+        place = "row_number() OVER (PARTITION BY origin, ts ORDER BY line)"
+        rows = f"(SELECT *, {place} AS place FROM {rows})"
+    identity = "id" if with_ids else "coalesce(id, concat('#', lineage, '-', ts, '-', place))"
+    return (
+        f"SELECT * REPLACE ({identity} AS id), (ts // {DAY})::INTEGER AS utc_day "
+        f"FROM {rows} JOIN origins USING (origin) WHERE reason IS NULL AND line > from_line"
+    )
+
+
+def day_ranges(duck: Duck, table: str) -> list[str]:
+    """Conditions that cut a table into runs of whole UTC days, about a batch each."""
+    counted = duck.execute(
+        f"SELECT ts // {DAY}, count(*) FROM {table} WHERE ts IS NOT NULL GROUP BY 1 ORDER BY 1"
+    )
+    starts, size, day = [], stored.BATCH_ROWS, 0
+    for day, count in counted.fetchall():
+        if size + count > stored.BATCH_ROWS:
+            starts.append(day)
+            size = 0
+        size += count
+    ends = [*starts[1:], day + 1]
+    if len(starts) > 4 and _scattered(duck, table):
+        duck.execute(f"CREATE OR REPLACE TABLE {table} AS FROM {table} ORDER BY ts // {DAY}")
+    return [f"ts >= {start * DAY} AND ts < {end * DAY}" for start, end in zip(starts, ends, strict=False)]
+
+
+def _scattered(duck: Duck, table: str) -> bool:
+    """Whether rows are so far from time order that each range of days would scan most of the table."""
+    parts = f"SELECT min(ts) AS low, max(ts) AS high FROM {table} GROUP BY rowid // {stored.BATCH_ROWS}"
+    return bool(first_row(duck, f"SELECT sum(high - low) > 4 * (max(high) - min(low)) FROM ({parts})")[0])
+
+
+def batches(duck: Duck, sorted_rows: str) -> Iterator[pa.Table]:
+    """Show each batch of a query as `batch`. Neighbouring rows of one id stay together."""
+    # A cursor of its own, since any other query on the connection would end the stream.
+    with duck.cursor() as cursor:
+        held: pa.Table | None = None
+        for part in cursor.sql(sorted_rows).to_arrow_reader(stored.BATCH_ROWS):
+            rows = pa.Table.from_batches([part])
+            if held is not None:
+                same = pc.sum(pc.equal(rows["id"], held["id"][-1])).as_py()
+                yield _shown(duck, pa.concat_tables([held, rows.slice(0, same)]))
+                rows = rows.slice(same)
+            held = rows if len(rows) else None
+        if held is not None:
+            yield _shown(duck, held)
+
+
+def _shown(duck: Duck, rows: pa.Table) -> pa.Table:
+    load(duck, "batch", rows)
+    return rows

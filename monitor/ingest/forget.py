@@ -1,0 +1,42 @@
+"""Takes rows out again: a bad load, so that it can be reloaded, or ids that must be erased."""
+
+from collections.abc import Collection
+
+import pyarrow as pa
+import sqlalchemy as sa
+
+from monitor.days import bounds
+from monitor.evaluate.engine import load, open_duck
+from monitor.store.models import StoredModel
+from monitor.evaluate.restate import Restatement
+from monitor.store.sources import reread_files
+from monitor.store.tallies import clear_tallies
+
+
+def forget_days(connection: sa.Connection, model: StoredModel, first: int, last: int) -> int:
+    """Remove these days' predictions and tallies. Their labels wait, and the next run reads the sources again."""
+    removed = 0
+    with open_duck() as duck, Restatement(connection, duck, model) as change:
+        for predictions, _ in change.rows.between(*bounds(first, last, change.plan.zone)):
+            load(duck, "batch", predictions)
+            change.gather_predictions()
+            change.remove_predictions()
+            change.wait()
+            removed += len(predictions)
+    clear_tallies(connection, model.id, first, last, frozen_too=True)
+    reread_files(connection, model.id)
+    return removed
+
+
+def forget_ids(connection: sa.Connection, model: StoredModel, ids: Collection[str]) -> tuple[int, int]:
+    """Remove every prediction and label with these ids. Returns how many of each there were."""
+    with open_duck() as duck, Restatement(connection, duck, model) as change:
+        labels = change.rows.labels_of(pa.chunked_array([sorted(set(ids))], pa.string()))
+        predictions = change.rows.predictions_until(dict.fromkeys(ids, 0))
+        load(duck, "batch", labels)
+        change.gather_labels()
+        change.remove_labels()
+        load(duck, "batch", predictions)
+        change.gather_predictions()
+        change.remove_predictions()
+    return len(predictions), len(labels)

@@ -1,0 +1,217 @@
+"""Loads a group of files, a SQL source or a frame in one transaction: rows, tallies, rejects and ledger."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+import sqlalchemy as sa
+from tqdm import tqdm
+
+from monitor.config.reading import Reading, digest_of
+from monitor.days import bounds, day_of, to_date, to_moment
+from monitor.errors import SourceError
+from monitor.evaluate.engine import Duck, first_row, open_duck
+from monitor.evaluate.plan import Plan, by_segment
+from monitor.evaluate.restate import Restatement
+from monitor.ingest.batches import describe_origins
+from monitor.ingest.labels import add_labels, remove_outdated_labels
+from monitor.ingest.ledger import Due
+from monitor.ingest.predictions import add_predictions, remove_outdated_predictions
+from monitor.ingest.staging import Origin, Staged, stage
+from monitor.outcome import Outcome
+from monitor.store import bulk, schema, sources
+from monitor.store.database import Database
+from monitor.store.models import StoredModel, stored_model, update_model
+from monitor.store.rows import OPTIONAL_COLUMNS
+from monitor.store.sources import StoredSource
+from monitor.store.tallies import most_values, read_days
+
+MOST_SEGMENT_VALUES = 1000
+
+
+@dataclass
+class Load:
+    """One source's loads in one run."""
+
+    database: Database
+    model: str
+    source: StoredSource
+    reading: Reading
+    origin_of: Callable[[Due, Reading], Origin]
+    run: int
+    now: datetime
+    outcome: Outcome
+    rows: int = 0
+
+    def group(self, due: Sequence[Due]) -> list[str]:
+        """Load these, and return why any were refused."""
+        with open_duck() as duck:
+            staged = stage(duck, [self.origin_of(item, self.reading) for item in due], self.reading)
+            duck.execute("ALTER TABLE staged RENAME TO arrived")
+            describe_origins(duck, due)
+            self._check_segments(duck)
+            with self.database.write() as connection:
+                if any(result.rows for result in staged) or self._outdated(due, staged):
+                    self._store_rows(connection, duck, due, staged)
+                self._record(connection, duck, due, staged)
+        return [result.error for result in staged if result.error]
+
+    def _store_rows(
+        self, connection: sa.Connection, duck: Duck, due: Sequence[Due], staged: Sequence[Staged]
+    ) -> None:
+        model = self._widened(connection, staged)
+        outdated = {
+            digest: sources.stored_reading(connection, digest) for digest in self._outdated(due, staged)
+        }
+        backlog = self.source.first_run in (None, self.run) or bool(outdated)
+        hours: set[int] = set()
+        self._skip_frozen(connection, duck, model)
+        with Restatement(connection, duck, model) as change:
+            for digest, settings in outdated.items():
+                self._remove_outdated(change, due, staged, digest, Reading.model_validate_json(str(settings)))
+            if self.reading.role == "predictions":
+                steps = add_predictions(change, self.reading.segments, _with_ids(staged), self.now, hours)
+            else:
+                steps = add_labels(change, self.source.id, self.reading.timezone, self.now, backlog, hours)
+            total, loaded = sum(result.rows for result in staged), 0
+            with tqdm(
+                desc=self.model,
+                total=total,
+                unit=" rows",
+                unit_scale=True,
+                delay=1,
+                disable=None,
+                leave=False,
+            ) as bar:
+                for size in steps:
+                    loaded += size
+                    bar.update(size)
+        self._check_stored_segments(connection, duck, model)
+        sources.add_arrivals(connection, self.source.id, hours)
+        if self.source.first_run is None:
+            sources.update_source(connection, self.source.id, first_run=self.run)
+        self.rows += loaded
+
+    def _widened(self, connection: sa.Connection, staged: Sequence[Staged]) -> StoredModel:
+        """The model, knowing of every column and segment that these rows bring."""
+        model = stored_model(connection, self.model)
+        assert model is not None
+        given = {name for result in staged if result.rows for name in result.columns}
+        if self.reading.role == "labels":
+            brought = {"label_weight"} if "weight" in given else set()
+        else:
+            brought = given & set(OPTIONAL_COLUMNS) | ({"let_through"} if self.reading.holdout else set())
+        order = list(dict.fromkeys([*model.segment_order, *self.reading.segments]))
+        return update_model(
+            connection, model.id, filled=sorted({*model.filled, *brought}), segment_order=order
+        )
+
+    def _outdated(self, due: Sequence[Due], staged: Sequence[Staged]) -> set[str]:
+        """The earlier readings under which the accepted origins were last loaded."""
+        accepted = (item for item, result in zip(due, staged, strict=True) if not result.error)
+        return {item.before.reading for item in accepted if item.before.reading != item.after.reading}
+
+    def _remove_outdated(
+        self, change: Restatement, due: Sequence[Due], staged: Sequence[Staged], digest: str, earlier: Reading
+    ) -> None:
+        # Reading the files the old way tells exactly which rows they gave. Rows that they no longer hold stay.
+        places = [n for n, item in enumerate(due) if item.before.reading == digest and not staged[n].error]
+        former = stage(change.duck, [self.origin_of(due[n], earlier) for n in places], earlier, strict=False)
+        change.duck.execute(f"UPDATE staged SET origin = {places}[origin + 1]")
+        if self.reading.role == "predictions":
+            remove_outdated_predictions(change, (_with_ids(former), _with_ids(staged)))
+        else:
+            remove_outdated_labels(change)
+
+    def _skip_frozen(self, connection: sa.Connection, duck: Duck, model: StoredModel) -> None:
+        """A frozen day has no rows to tell a repeat from a new prediction, so it takes neither."""
+        frozen = [day for day, _, plan in read_days(connection, model.id) if plan]
+        if not frozen or self.reading.role != "predictions":
+            return
+        zone = Plan.from_json(model.plan).zone
+        spans = ", ".join(str(bounds(day, day, zone)) for day in frozen)
+        skipped = first_row(
+            duck,
+            f"DELETE FROM arrived USING (VALUES {spans}) f(first, until) "
+            f"WHERE ts < {bounds(0, max(frozen), zone)[1]} AND ts >= first AND ts < until AND reason IS NULL",
+        )[0]
+        if skipped:
+            self.outcome.note(
+                f"{self.model}: skipped {skipped:,} predictions on days that `keep_days` has frozen "
+                f"(up to {to_date(max(frozen))}). To load such days afresh, `monitor forget` them first."
+            )
+
+    def _check_segments(self, duck: Duck) -> None:
+        for place, name in enumerate(self.reading.segments):
+            # The estimate is cheap, and spares counting millions of distinct values exactly.
+            rough = first_row(duck, f"SELECT approx_count_distinct(segment_{place}) FROM arrived")[0]
+            near = MOST_SEGMENT_VALUES / 2 < rough < MOST_SEGMENT_VALUES * 2
+            values = (
+                first_row(duck, f"SELECT count(DISTINCT segment_{place}) FROM arrived")[0] if near else rough
+            )
+            self._limit_values(name, values)
+
+    def _check_stored_segments(self, connection: sa.Connection, duck: Duck, model: StoredModel) -> None:
+        """Many small files can pass the limit together."""
+        if (
+            self.reading.segments
+            and (span := first_row(duck, "SELECT min(ts), max(ts) FROM arrived"))[0] is not None
+        ):
+            last = day_of(to_moment(span[1]), Plan.from_json(model.plan).zone)
+            for name in self.reading.segments:
+                self._limit_values(name, most_values(connection, model.id, by_segment(name), last - 1, last))
+
+    def _limit_values(self, name: str, values: int) -> None:
+        if values > MOST_SEGMENT_VALUES:
+            raise SourceError(
+                f"{self.source.name}: the segment column '{name}' has over {MOST_SEGMENT_VALUES:,} values, "
+                "the limit. Remove it from `segments`, or group its values."
+            )
+
+    def _record(
+        self, connection: sa.Connection, duck: Duck, due: Sequence[Due], staged: Sequence[Staged]
+    ) -> None:
+        sources.save_reading(connection, digest_of(self.reading), self.reading.model_dump_json())
+        entries = []
+        for place, (item, result) in enumerate(zip(due, staged, strict=True)):
+            bad = (
+                self._set_aside(connection, duck, place, item, result) if result.bad or item.before.bad else 0
+            )
+            if result.error:
+                entries.append(replace(item.before, path=item.after.path, error=result.error, bad=bad))
+                continue
+            last_line = min(item.after.last_line, result.last_line)
+            entries.append(replace(item.after, last_line=last_line, cursor=result.cursor, bad=bad))
+            entries += [item.displaced] if item.displaced else []
+        sources.save_files(connection, list({entry.id: entry for entry in entries}.values()))
+
+    def _set_aside(self, connection: sa.Connection, duck: Duck, place: int, item: Due, result: Staged) -> int:
+        """Store an origin's bad rows, and report those that are new. Returns how many it now has."""
+        file_id = item.after.id
+        bad = duck.sql(
+            f"SELECT {file_id} AS file_id, line, reason FROM arrived "
+            f"WHERE origin = {place} AND reason IS NOT NULL ORDER BY line"
+        ).to_arrow_table()
+        known = Counter(sources.reject_reasons(connection, file_id))
+        kept, new = known.total(), []
+        for row, reason in enumerate(bad["reason"].to_pylist()):
+            known[reason] -= 1
+            new += [row] if known[reason] < 0 else []
+        if new and not result.error:
+            first = bad.slice(new[0], 1).to_pylist()[0]
+            self.outcome.problem(
+                f"{self.model}: {item.after.path}: set aside {len(new):,} bad row{'s' * (len(new) > 1)} and loaded "
+                f"the rest. Line {first['line']}: {first['reason'].rstrip('.')}. `monitor rejects` lists them."
+            )
+        # A cursor reads only part of a table, so its earlier bad rows stay listed.
+        if item.before.cursor is None or item.before.reading != item.after.reading:
+            sources.clear_rejects(connection, [file_id])
+            kept, new = 0, list(range(len(bad)))
+        if new:
+            bulk.insert(connection, schema.rejects, bad.take(new))
+        return kept + len(new)
+
+
+def _with_ids(staged: Sequence[Staged]) -> bool:
+    return all("id" in result.columns for result in staged if result.rows)

@@ -1,0 +1,71 @@
+"""Takes staged predictions into the store."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from monitor.days import HOUR
+from monitor.evaluate.batch import SEPARATOR
+from monitor.evaluate.engine import duck_sql
+from monitor.evaluate.resolve import class_of
+from monitor.evaluate.restate import Restatement
+from monitor.ingest.batches import batches, day_ranges, good_rows
+from monitor.ingest.labels import known_at
+
+_LATER = {"known_at": "NULL::BIGINT", "label_ts": "NULL::BIGINT", "label_run": "NULL::INTEGER"}
+
+
+def add_predictions(
+    change: Restatement, segments: list[str], with_ids: bool, now: datetime, hours: set[int]
+) -> Iterator[int]:
+    """Load the `arrived` table, yielding each batch's size. `hours` gains those in which its labels were known."""
+    duck, columns = change.duck, change.rows.columns
+    values = [
+        f"segment_{segments.index(name)}" if name in segments else "''" for name in change.model.segment_order
+    ]
+    computed = _LATER | {"segments": f"concat_ws('{SEPARATOR}', {', '.join(values)})"}
+    chosen = ", ".join(f"{computed[name]} AS {name}" if name in computed else name for name in columns)
+    for days in day_ranges(duck, "arrived"):
+        rows = good_rows("arrived", with_ids, days)
+        for batch in batches(
+            duck, f"SELECT {change.model.id} AS model_id, {chosen} FROM ({rows}) ORDER BY utc_day, id"
+        ):
+            if not change.add_new_predictions(batch):
+                if "label" in columns:
+                    _date_filled_labels(change, now)
+                change.add_predictions()
+            if "label" in columns:
+                known = ", ".join(name for name in ("known_at", "labelled_at", "ts") if name in columns)
+                labelled = f"SELECT DISTINCT coalesce({known}) // {HOUR} FROM batch WHERE label IS NOT NULL"
+                hours.update(hour for (hour,) in duck.execute(labelled).fetchall())
+            yield len(batch)
+
+
+def _date_filled_labels(change: Restatement, now: datetime) -> None:
+    """A label that a later run fills in or changes is known only from then. One that it repeats keeps its time."""
+    new, old = (
+        duck_sql(class_of(sa.literal_column(f"{t}.label"), change.plan.label_codes)) for t in ("batch", "old")
+    )
+    dated = "batch.labelled_at" if "labelled_at" in change.rows.columns else "NULL::BIGINT"
+    change.duck.execute(
+        f"UPDATE batch SET known_at = CASE WHEN {new} = {old} THEN old.known_at "
+        f"WHEN batch.run > old.run THEN {known_at(dated, now)} END "
+        "FROM old_predictions old WHERE batch.label IS NOT NULL AND (old.utc_day, old.id) = (batch.utc_day, batch.id)"
+    )
+
+
+def remove_outdated_predictions(change: Restatement, with_ids: tuple[bool, bool]) -> None:
+    """Remove what an earlier reading of the files (`staged`) gave and the present one (`arrived`) does not."""
+    duck, told = change.duck, "utc_day, id, lineage, ts, label, labelled_at"
+    old, new = (
+        f"SELECT {told} FROM ({good_rows(t, ids)})"
+        for t, ids in zip(("staged", "arrived"), with_ids, strict=True)
+    )
+    duck.execute(f"CREATE OR REPLACE TABLE outdated AS {old} EXCEPT {new}")
+    for _ in batches(duck, "FROM outdated ORDER BY utc_day, id"):
+        change.gather_predictions()
+        duck.execute(
+            "CREATE OR REPLACE TABLE old_predictions AS FROM old_predictions SEMI JOIN batch USING (utc_day, id, lineage)"
+        )
+        change.remove_predictions()

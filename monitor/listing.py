@@ -1,0 +1,84 @@
+"""Rows of plain values as a table, CSV or JSON."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date
+from typing import Any
+
+Rows = Sequence[Mapping[str, Any]]
+
+_NUMBER = re.compile(r"[+-]?\d[\d.]*")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
+
+
+def columns_of(rows: Rows, always: Iterable[str] = ()) -> list[str]:
+    """The columns that are always there, then any others that the rows have."""
+    shapes = dict.fromkeys(tuple(row) for row in rows)
+    return list(dict.fromkeys([*always, *(name for shape in shapes for name in shape)]))
+
+
+def to_json(rows: Rows, columns: Sequence[str]) -> str:
+    objects = (json.dumps({name: row.get(name) for name in columns}, default=date_text) for row in rows)
+    return "[\n" + ",\n".join(objects) + "\n]\n" if rows else "[]\n"
+
+
+def to_csv(rows: Rows, columns: Sequence[str]) -> str:
+    """CSV that is safe to open in a spreadsheet."""
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(columns)
+    writer.writerows([_csv_cell(row.get(name)) for name in columns] for row in rows)
+    return text.getvalue()
+
+
+def to_table(rows: Rows, columns: Sequence[str]) -> str:
+    """For people: rounded, aligned, and without the columns that are empty throughout."""
+    shown = []
+    for name in columns:
+        values = [row.get(name) for row in rows]
+        if any(value is not None for value in values):
+            cells = [name, *(_table_cell(name, value) for value in values)]
+            numeric = any(type(value) in (int, float) for value in values)
+            width = max(map(len, cells))
+            shown.append([cell.rjust(width) if numeric else cell.ljust(width) for cell in cells])
+    return "".join("  ".join(line).rstrip() + "\n" for line in zip(*shown, strict=True))
+
+
+def date_text(value: date) -> str:
+    return value.isoformat()
+
+
+def one_line(text: str) -> str:
+    """Users' text with nothing in it that a terminal would act on."""
+    return _CONTROL.sub(" ", text)
+
+
+def _csv_cell(value: Any) -> Any:
+    if isinstance(value, str):
+        # A spreadsheet would run these as formulas.
+        is_formula = value.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(value)
+        return f"'{value}" if is_formula or value.startswith(("\t", "\r")) else value
+    if isinstance(value, bool):
+        return str(value).lower()
+    return date_text(value) if isinstance(value, date) else value
+
+
+def _table_cell(name: str, value: Any) -> str:
+    if value is None:
+        return "-"
+    if isinstance(value, bool):
+        return "yes" if value else ""
+    if isinstance(value, int):
+        return f"{value:,}"
+    if isinstance(value, float):
+        return (
+            f"{value:.10g}"
+            if "threshold" in name
+            else f"{value:,.3f}"
+            if abs(value) < 10
+            else f"{value:,.2f}"
+        )
+    return date_text(value) if isinstance(value, date) else one_line(str(value))

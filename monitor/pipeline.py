@@ -1,0 +1,114 @@
+"""One pass of the whole flow. The command line, the scheduler and the Python API all call this."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+import sqlalchemy as sa
+
+from monitor.config import Config
+from monitor.errors import MonitorError, StaleCounts, UsageError
+from monitor.config.source import Role
+from monitor.config.values import suggest
+from monitor.store.erasure import drop_model, overwrite_deleted
+from monitor.evaluate.history import History, open_history
+from monitor.evaluate.publish import publish_metrics
+from monitor.evaluate.recount import drop_old_rows, follow_config
+from monitor.ingest.pull import Pull
+from monitor.outcome import Outcome
+from monitor.store.database import Database
+from monitor.store.models import finish_run, start_run, stored_model, stored_models
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def run(config: Config, database: Database, now: datetime) -> Outcome:
+    outcome = Outcome()
+    with database.lock():
+        with database.write() as connection:
+            number, stored = start_run(connection, now), stored_models(connection)
+        for name in config.models:
+            with _step(outcome):
+                model = follow_config(config, database, name, stored.get(name), now, outcome)
+                Pull(config, database, model, number, now, outcome).all_sources()
+        for name in config.models:
+            with _step(outcome), database.write() as connection:
+                history = _publish(connection, config, name, now)
+                drop_old_rows(history, now, outcome)
+        with database.write() as connection:
+            finish_run(connection, number, now, len(outcome.problems))
+    return outcome
+
+
+def ingest(
+    config: Config, database: Database, name: str, frame: "pd.DataFrame", role: Role, now: datetime
+) -> Outcome:
+    outcome = Outcome()
+    config.model_names(name)
+    with database.lock():
+        with database.write() as connection:
+            number, stored = start_run(connection, now), stored_model(connection, name)
+        model = follow_config(config, database, name, stored, now, outcome)
+        Pull(config, database, model, number, now, outcome).frame(frame, role)
+        with _step(outcome), database.write() as connection:
+            _publish(connection, config, name, now)
+    return outcome
+
+
+def forget(
+    config: Config,
+    database: Database,
+    name: str,
+    days: tuple[int, int] | None,
+    ids: Collection[object] | None,
+    now: datetime,
+) -> Outcome:
+    from monitor.ingest.forget import forget_days, forget_ids
+
+    if days and ids is not None:
+        raise UsageError("give days or ids to forget, not both.")
+    outcome = Outcome()
+    with database.lock(), database.write() as connection:
+        # Looked up in the database, since a model may be forgotten after it has left the config.
+        stored = stored_model(connection, name)
+        if stored is None:
+            raise UsageError(f"nothing is stored for '{name}'. {suggest(name, stored_models(connection))}")
+        overwrite_deleted(connection)
+        if ids is not None:
+            predictions, labels = forget_ids(connection, stored, {str(each).strip() for each in ids})
+            outcome.note(f"{name}: erased {predictions:,} predictions and {labels:,} labels.")
+            outcome.note(
+                "Remove them from the sources too: a file or table that is read again brings them back."
+            )
+        elif days:
+            removed = forget_days(connection, stored, *days)
+            outcome.note(
+                f"{name}: removed {removed:,} predictions. The next run reloads what the sources still have."
+            )
+        else:
+            drop_model(connection, stored)
+            outcome.note(
+                f"{name}: removed its history. While it is in the config, the next run loads it afresh."
+            )
+        if name in config.models:
+            with suppress(StaleCounts):
+                _publish(connection, config, name, now)
+    return outcome
+
+
+def _publish(connection: sa.Connection, config: Config, name: str, now: datetime) -> History:
+    """Bring what is derived from a model's tallies up to date."""
+    history = open_history(connection, config, name)
+    publish_metrics(history, now)
+    return history
+
+
+@contextmanager
+def _step(outcome: Outcome) -> Iterator[None]:
+    """A step that fails is reported, and does not stop the others."""
+    try:
+        yield
+    except MonitorError as error:
+        outcome.problem(error)

@@ -1,0 +1,180 @@
+"""Opens our database: its transactions, its schema revision and the lock that lets one run write."""
+
+import logging
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from monitor.errors import MonitorError, UsageError
+from monitor.redaction import mask_url, redact
+from monitor.store.urls import engine_url
+
+log = logging.getLogger(__name__)
+
+MIGRATIONS = Path(str(files("monitor.migrations")))
+# Each file is named for its revision, so that a current database needs no import of Alembic.
+REVISIONS = sorted(path.name.partition("_")[0] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
+WAIT_SECONDS = 3600
+_RUN_LOCK, _SCHEMA_LOCK = 0x6D6F6E01, 0x6D6F6E02
+_VERSION_TABLE = "monitor_version"
+
+
+class Database:
+    def __init__(self, url: str, folder: Path) -> None:
+        self.name = mask_url(url)
+        self.url = engine_url(url, folder)
+        self._current = False
+        if self.url.drivername == "postgresql+psycopg":
+            self.engine = sa.create_engine(
+                self.url, pool_pre_ping=True, hide_parameters=True, connect_args={"connect_timeout": 30}
+            )
+        elif self.url.drivername == "sqlite" and self.url.database and ":memory:" not in url:
+            self.engine = sa.create_engine(
+                self.url, hide_parameters=True, connect_args={"timeout": WAIT_SECONDS}
+            )
+            sa.event.listen(self.engine, "connect", _set_up_sqlite)
+        else:
+            raise UsageError(
+                f"database: cannot store in {self.name}. Use sqlite:///FILE or postgresql://HOST/NAME."
+            )
+
+    @property
+    def file(self) -> Path | None:
+        return Path(str(self.url.database)) if self.url.drivername == "sqlite" else None
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    @contextmanager
+    def read(self) -> Iterator[sa.Connection]:
+        """One consistent view, which no writer blocks."""
+        self._prepare()
+        with self._transaction(write=False) as connection:
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[sa.Connection]:
+        """All or nothing."""
+        self._prepare()
+        with self._transaction(write=True) as connection:
+            yield connection
+
+    @contextmanager
+    def lock(self) -> Iterator[None]:
+        """Held by whoever changes rows, tallies or alerts. A second run waits for the first."""
+        self._prepare()
+        with self._explained(), self._file_lock(self.file) if self.file else self._advisory_lock():
+            yield
+
+    @contextmanager
+    def _transaction(self, write: bool) -> Iterator[sa.Connection]:
+        with self._explained(), self.engine.connect() as connection:
+            if self.file:
+                connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
+            elif not write:
+                connection.execution_options(isolation_level="REPEATABLE READ")
+            yield connection
+            connection.commit()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        # Bulk rows go straight through the driver, whose errors SQLAlchemy does not wrap.
+        try:
+            yield
+        except (sa.exc.DBAPIError, self.engine.dialect.loaded_dbapi.Error) as error:
+            cause = " ".join(str(getattr(error, "orig", error)).split())
+            raise MonitorError(
+                redact(
+                    f"database {self.name}: {cause}. The unfinished step was undone. "
+                    "Check that it is reachable, writable and has free space, then run again."
+                )
+            ) from None
+
+    @contextmanager
+    def _file_lock(self, file: Path) -> Iterator[None]:
+        from filelock import FileLock, Timeout
+
+        lock = FileLock(f"{file.resolve()}.lock")
+        try:
+            try:
+                lock.acquire(blocking=False)
+            except Timeout:
+                self._say_waiting()
+                lock.acquire(timeout=WAIT_SECONDS)
+        except Timeout:
+            raise MonitorError(
+                f"another run has held {self.name} for an hour. Stop it, or try later."
+            ) from None
+        except OSError as error:
+            raise MonitorError(f"{lock.lock_file}: {error.strerror}. Make its folder writable.") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    @contextmanager
+    def _advisory_lock(self) -> Iterator[None]:
+        with self.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+            try:
+                if not connection.scalar(sa.select(sa.func.pg_try_advisory_lock(_RUN_LOCK))):
+                    self._say_waiting()
+                    connection.exec_driver_sql(f"SET lock_timeout = '{WAIT_SECONDS}s'")
+                    connection.execute(sa.select(sa.func.pg_advisory_lock(_RUN_LOCK)))
+                yield
+            finally:
+                # Closing the session frees the lock, whatever state the connection is in.
+                connection.invalidate()
+
+    def _say_waiting(self) -> None:
+        log.info("Waiting for another run on %s to finish.", self.name)
+
+    def _prepare(self) -> None:
+        if self._current:
+            return
+        if self.file and not self.file.parent.is_dir():
+            raise UsageError(f"database: the folder {self.file.parent} does not exist. Create it.")
+        with self._transaction(write=False) as connection:
+            revision = self._revision(connection)
+        if revision != REVISIONS[-1]:
+            self.migrate()
+        self._current = True
+
+    def _revision(self, connection: sa.Connection) -> str | None:
+        if not connection.dialect.has_table(connection, _VERSION_TABLE):
+            return None
+        revision: str | None = connection.scalar(sa.text(f"SELECT version_num FROM {_VERSION_TABLE}"))
+        if revision and revision not in REVISIONS:
+            raise MonitorError(
+                f"database {self.name} was written by a newer release (schema {revision}). "
+                "It has not been touched. Upgrade monitor."
+            )
+        return revision
+
+    def migrate(self, revision: str = "head") -> None:
+        """Create or upgrade the schema, in one transaction."""
+        from alembic import command
+        from alembic.config import Config
+
+        with self._transaction(write=True) as connection:
+            if not self.file:
+                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_SCHEMA_LOCK)))
+            config = Config(attributes={"connection": connection, "version_table": _VERSION_TABLE})
+            config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+            command.upgrade(config, revision)
+
+
+def _set_up_sqlite(connection: sqlite3.Connection, _: Any) -> None:
+    # We write BEGIN ourselves, which also makes schema changes transactional.
+    connection.isolation_level = None
+    for pragma in (
+        "page_size = 16384",
+        "journal_mode = WAL",
+        "cache_size = -65536",
+        "journal_size_limit = 67108864",
+    ):
+        connection.execute(f"PRAGMA {pragma}")

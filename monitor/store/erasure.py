@@ -1,0 +1,52 @@
+"""Deleting in bulk: rows past `keep_days`, and whole models."""
+
+import sqlalchemy as sa
+
+from monitor.days import DAY
+from monitor.store import schema
+from monitor.store.models import StoredModel
+from monitor.store.schema import labels, predictions
+from monitor.store.sources import count_labels
+
+
+def drop_rows(connection: sa.Connection, model_id: int, before: int) -> int:
+    """Drop the predictions made before an instant, their labels, and labels that have waited since then."""
+    old = (
+        predictions.c.model_id == model_id,
+        predictions.c.utc_day <= before // DAY,
+        predictions.c.ts < before,
+    )
+    owner = sa.exists().where(
+        *old, predictions.c.utc_day == labels.c.utc_day, predictions.c.id == labels.c.id
+    )
+    for chosen in (
+        (labels.c.utc_day <= before // DAY, owner),
+        (labels.c.utc_day.is_(None), labels.c.labelled_at < before),
+    ):
+        mine = (labels.c.model_id == model_id, *chosen)
+        counted = sa.select(labels.c.source_id, sa.func.count()).where(*mine).group_by(labels.c.source_id)
+        count_labels(
+            connection, {source_id: -count for source_id, count in connection.execute(counted).all()}
+        )
+        connection.execute(labels.delete().where(*mine))
+    return connection.execute(predictions.delete().where(*old)).rowcount
+
+
+def drop_model(connection: sa.Connection, model: StoredModel) -> None:
+    for table, key, parent in (
+        (schema.rejects, "file_id", schema.files),
+        (schema.arrivals, "source_id", schema.sources),
+    ):
+        connection.execute(
+            table.delete().where(table.c[key].in_(sa.select(parent.c.id).filter_by(model_id=model.id)))
+        )
+    for table in (predictions, labels, schema.tallies, schema.days, schema.files, schema.sources):
+        connection.execute(table.delete().filter_by(model_id=model.id))
+    connection.execute(schema.daily_metrics.delete().filter_by(model=model.name))
+    connection.execute(schema.models.delete().filter_by(id=model.id))
+
+
+def overwrite_deleted(connection: sa.Connection) -> None:
+    """Have SQLite blank what this connection deletes, which otherwise stays readable in the file."""
+    if connection.dialect.name == "sqlite":
+        connection.exec_driver_sql("PRAGMA secure_delete = ON")

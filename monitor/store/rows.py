@@ -1,0 +1,130 @@
+"""One model's stored predictions and labels, found by key so that the cost follows the keys asked for."""
+
+import json
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import sqlalchemy as sa
+
+from monitor.days import DAY
+from monitor.store import bulk
+from monitor.store.models import StoredModel
+from monitor.store.schema import labels, predictions
+
+BATCH_ROWS = 200_000
+OPTIONAL_COLUMNS = ("score", "predicted", "amount", "weight", "let_through", "label", "labelled_at")
+LABEL_COLUMNS = [column.name for column in labels.c if column.name != "model_id"]
+# Reading a row in passing costs about as much as this many look-ups by key.
+_PROBES_PER_ROW = 2
+
+Row = Sequence[Any]
+
+
+class Rows:
+    def __init__(self, connection: sa.Connection, model: StoredModel) -> None:
+        self.connection, self.model_id = connection, model.id
+        self._sqlite = connection.dialect.name == "sqlite"
+        # Columns that no row has filled are never fetched. The first three are relied on by place.
+        self.columns = ["id", "ts", "utc_day", "run", "lineage"]
+        self.columns += [name for name in OPTIONAL_COLUMNS if name in model.filled]
+        self.columns += ["known_at", "label_ts", "label_run"] if "label" in model.filled else []
+        self.columns += ["segments"] if model.segment_order else []
+
+    def predictions_at(self, keys: pa.Table) -> pa.Table:
+        """The predictions with these (utc_day, id), which come sorted."""
+        found = [row for day, ids in _by_day(keys) for row in self._find(predictions, self.columns, ids, day)]
+        return bulk.to_arrow(predictions, self.columns, found)
+
+    def predictions_until(self, ends: Mapping[str, int]) -> pa.Table:
+        """Each id's predictions from the newest back to the first one made before its end.
+
+        Labels are mostly for recent predictions, so the search seldom reaches far into history.
+        """
+        wanted, found = dict(ends), []
+        day = self._day_before(None)
+        while wanted and day is not None:
+            for row in self._find(predictions, self.columns, wanted.keys(), day):
+                found.append(row)
+                if row[1] < wanted[row[0]]:
+                    del wanted[row[0]]
+            day = self._day_before(day)
+        return bulk.to_arrow(predictions, self.columns, found)
+
+    def labels_of(self, ids: pa.ChunkedArray) -> pa.Table:
+        return bulk.to_arrow(labels, LABEL_COLUMNS, self._find(labels, LABEL_COLUMNS, ids))
+
+    def between(self, start: int, end: int) -> Iterator[tuple[pa.Table, pa.Table]]:
+        """Batches of the predictions made in a span of microseconds, each with the labels that they own."""
+        after: Row = (start // DAY - 1, None)
+        made = f"utc_day <= {(end - 1) // DAY} AND ts >= {int(start)} AND ts < {int(end)}"
+        while True:
+            onward = "utc_day > :day" if after[1] is None else "(utc_day, id) > (:day, :id)"
+            found = self._select(
+                predictions, self.columns, f"{onward} AND {made} ORDER BY utc_day, id LIMIT {BATCH_ROWS}",
+                day=after[0], id=after[1],
+            )  # fmt: skip
+            if not found:
+                return
+            last = (found[-1][2], found[-1][0])
+            owned = self._select(
+                labels, LABEL_COLUMNS, f"{onward} AND (utc_day, id) <= (:last_day, :last_id)",
+                day=after[0], id=after[1], last_day=last[0], last_id=last[1],
+            )  # fmt: skip
+            yield bulk.to_arrow(predictions, self.columns, found), bulk.to_arrow(labels, LABEL_COLUMNS, owned)
+            after = last
+
+    def put(self, table: sa.Table, rows: pa.Table, replace: bool) -> None:
+        bulk.insert(self.connection, table, rows, "replace" if replace else "fail")
+
+    def delete(self, table: sa.Table, rows: pa.Table) -> None:
+        keys = [column for column in table.primary_key if column.name != "model_id"]
+        if len(rows):
+            matches = (column == sa.bindparam(column.name) for column in keys)
+            statement = table.delete().where(table.c.model_id == self.model_id, *matches)
+            self.connection.execute(statement, rows.select([column.name for column in keys]).to_pylist())
+
+    def _find(self, table: sa.Table, names: Sequence[str], ids: Any, day: int | None = None) -> list[Row]:
+        """Rows by distinct ids, held in Arrow or in Python. Where ids lie thick, their whole range is read."""
+        if not len(ids):
+            return []
+        in_arrow = isinstance(ids, pa.ChunkedArray)
+        low, high = pc.min_max(ids).as_py().values() if in_arrow else (min(ids), max(ids))
+        on_day = "" if day is None else f"utc_day = {int(day)} AND "
+        in_range = f"{on_day}id BETWEEN :low AND :high"
+        beyond = f"{in_range} ORDER BY id LIMIT 1 OFFSET {len(ids) // _PROBES_PER_ROW}"
+        if not self._select(table, ["id"], beyond, low=low, high=high):
+            near = self._select(table, names, in_range, low=low, high=high)
+            wanted: Collection[str] = set(ids.to_pylist()) if in_arrow and near else ids
+            return [row for row in near if row[0] in wanted]
+        listed = ids.to_pylist() if in_arrow else list(ids)
+        if not self._sqlite:
+            return self._select(table, names, f"{on_day}id = ANY(:ids)", ids=listed)
+        # CROSS JOIN fixes the order: the ids drive the look-ups.
+        joined = f"(SELECT value FROM json_each(:ids)) CROSS JOIN {table.name}"
+        return self._select(
+            table, names, f"{on_day}id = value", joined, ids=json.dumps(listed, ensure_ascii=False)
+        )
+
+    def _day_before(self, day: int | None) -> int | None:
+        earlier = "" if day is None else f"utc_day < {day} AND "
+        found = self._select(predictions, ["utc_day"], f"{earlier}TRUE ORDER BY utc_day DESC LIMIT 1")
+        return found[0][0] if found else None
+
+    def _select(
+        self, table: sa.Table, names: Sequence[str], where: str, source: str | None = None, **values: Any
+    ) -> list[Row]:
+        sql = f"SELECT {', '.join(names)} FROM {source or table.name} WHERE model_id = {self.model_id} AND {where}"
+        with self.connection.execute(sa.text(sql), values) as result:
+            # The driver's own tuples, at a third of the cost of SQLAlchemy's rows.
+            cursor: Any = result.cursor
+            rows: list[Row] = cursor.fetchall()
+        return rows
+
+
+def _by_day(keys: pa.Table) -> Iterator[tuple[int, pa.ChunkedArray]]:
+    start = 0
+    for counted in pc.value_counts(keys["utc_day"]).to_pylist():
+        yield counted["values"], keys["id"].slice(start, counted["counts"])
+        start += counted["counts"]

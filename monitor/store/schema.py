@@ -1,0 +1,222 @@
+"""The tables that hold rows, tallies and the record of what was read.
+
+Times in `predictions`, `labels`, `days` and `arrivals` are the whole numbers of `monitor.days`.
+"""
+
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+metadata = sa.MetaData()
+
+# Ids are ranged and sorted both here and in DuckDB, which must agree on their order.
+Key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+
+
+class Moment(sa.TypeDecorator[datetime]):
+    """An aware datetime. SQLite drops offsets, so it is always stored in UTC."""
+
+    impl = sa.DateTime(timezone=True)
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Any) -> datetime | None:
+        return value and value.astimezone(UTC)
+
+    def process_result_value(self, value: datetime | None, dialect: Any) -> datetime | None:
+        return value and (value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
+
+
+runs = sa.Table(
+    "runs",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("started_at", Moment, nullable=False),
+    sa.Column("finished_at", Moment),
+    sa.Column("problems", sa.Integer),
+)
+
+models = sa.Table(
+    "models",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("name", sa.Text, nullable=False, unique=True),
+    sa.Column("first_run_at", Moment, nullable=False),
+    # What the tallies were counted under, and how each source was last read.
+    sa.Column("plan", sa.JSON, nullable=False),
+    sa.Column("readings", sa.JSON, nullable=False),
+    # The optional columns that any row has filled, and the order of the values in `predictions.segments`.
+    sa.Column("filled", sa.JSON, nullable=False),
+    sa.Column("segment_order", sa.JSON, nullable=False),
+    # Grows with every change to the tallies.
+    sa.Column("revision", sa.Integer, nullable=False),
+    # The earliest day changed since `daily_metrics` and breaches were written, and what they were written for.
+    sa.Column("restated_from", sa.Integer),
+    sa.Column("published_day", sa.Integer),
+    sa.Column("published_config", sa.Text),
+    sqlite_autoincrement=True,
+)
+
+sources = sa.Table(
+    "sources",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("model_id", sa.Integer, nullable=False, index=True),
+    sa.Column("role", sa.Text, nullable=False),
+    sa.Column("name", sa.Text, nullable=False),
+    # The run that first loaded rows from it.
+    sa.Column("first_run", sa.Integer),
+    # How many labels it has given, those that wait included.
+    sa.Column("labels", sa.BigInteger, nullable=False),
+    sa.Column("error", sa.Text),
+    sqlite_autoincrement=True,
+)
+
+# One row for each file, SQL table or query as it was last read.
+files = sa.Table(
+    "files",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("model_id", sa.Integer, nullable=False, index=True),
+    sa.Column("source_id", sa.Integer, nullable=False),
+    sa.Column("path", sa.Text, nullable=False),
+    sa.Column("reading", sa.Text, nullable=False),
+    # The id under which the file was first seen. It follows the file through renames, and marks its rows.
+    sa.Column("lineage", sa.Integer, nullable=False),
+    sa.Column("stamp", sa.Text),
+    sa.Column("length", sa.BigInteger),
+    sa.Column("head", sa.Text),
+    sa.Column("digest", sa.Text),
+    sa.Column("cursor", sa.Text),
+    sa.Column("last_line", sa.BigInteger, nullable=False),
+    sa.Column("bad", sa.BigInteger, nullable=False),
+    sa.Column("error", sa.Text),
+    sa.Column("run", sa.Integer, nullable=False),
+)
+
+readings = sa.Table(
+    "readings",
+    metadata,
+    sa.Column("digest", sa.Text, primary_key=True),
+    sa.Column("settings", sa.Text, nullable=False),
+)
+
+rejects = sa.Table(
+    "rejects",
+    metadata,
+    sa.Column("file_id", sa.Integer, nullable=False, index=True),
+    sa.Column("line", sa.BigInteger),
+    sa.Column("reason", sa.Text, nullable=False),
+)
+
+# The hours in which a source's labels became known.
+arrivals = sa.Table(
+    "arrivals",
+    metadata,
+    sa.Column("source_id", sa.Integer, primary_key=True),
+    sa.Column("hour", sa.Integer, primary_key=True),
+    sqlite_with_rowid=False,
+)
+
+# Keyed by day first, so that a new day is appended and costs the same however long the history is.
+predictions = sa.Table(
+    "predictions",
+    metadata,
+    sa.Column("model_id", sa.Integer, primary_key=True),
+    sa.Column("utc_day", sa.Integer, primary_key=True),
+    sa.Column("id", Key, primary_key=True),
+    sa.Column("ts", sa.BigInteger, nullable=False),
+    sa.Column("run", sa.Integer, nullable=False),
+    sa.Column("lineage", sa.Integer, nullable=False),
+    sa.Column("score", sa.Double),
+    sa.Column("predicted", sa.Text),
+    sa.Column("amount", sa.Double),
+    sa.Column("weight", sa.Double),
+    sa.Column("let_through", sa.Boolean),
+    sa.Column("segments", sa.Text),
+    sa.Column("label", sa.Text),
+    sa.Column("labelled_at", sa.BigInteger),
+    # Set where the label was filled in after the prediction had been read.
+    sa.Column("known_at", sa.BigInteger),
+    # Set where the label came on an earlier repeat of the prediction: that row's `ts` and `run`.
+    sa.Column("label_ts", sa.BigInteger),
+    sa.Column("label_run", sa.Integer),
+    sqlite_with_rowid=False,
+)
+
+labels = sa.Table(
+    "labels",
+    metadata,
+    sa.Column("model_id", sa.Integer, primary_key=True),
+    sa.Column("id", Key, primary_key=True),
+    # The time of first reading, where the source gives none.
+    sa.Column("labelled_at", sa.BigInteger, primary_key=True),
+    sa.Column("label", Key, primary_key=True),
+    sa.Column("day_end", sa.BigInteger, nullable=False),
+    # When we could first have counted it; empty where that cannot be told.
+    sa.Column("known_at", sa.BigInteger),
+    sa.Column("weight", sa.Double),
+    sa.Column("run", sa.Integer, nullable=False),
+    sa.Column("source_id", sa.Integer, nullable=False),
+    sa.Column("lineage", sa.Integer, nullable=False),
+    # The day of the prediction that it belongs to; empty while it waits.
+    sa.Column("utc_day", sa.Integer),
+    sa.Index("labels_by_prediction", "model_id", "utc_day", "id"),
+    sqlite_with_rowid=False,
+)
+
+TALLY_KEYS = ("grouped_by", "day", "value", "band", "decision", "label")
+TALLY_SUMS = ("n", "weight", "weight2", "amount", "amount2", "score", "score2")
+
+tallies = sa.Table(
+    "tallies",
+    metadata,
+    sa.Column("model_id", sa.Integer, primary_key=True),
+    sa.Column("grouped_by", Key, primary_key=True),
+    sa.Column("day", sa.Integer, primary_key=True),
+    sa.Column("value", Key, primary_key=True),
+    sa.Column("band", sa.Double, primary_key=True),
+    sa.Column("decision", sa.Integer, primary_key=True),
+    sa.Column("label", sa.Integer, primary_key=True),
+    sa.Column("n", sa.BigInteger, nullable=False),
+    *(sa.Column(name, sa.Double, nullable=False) for name in TALLY_SUMS[1:]),
+    sqlite_with_rowid=False,
+)
+
+days = sa.Table(
+    "days",
+    metadata,
+    sa.Column("model_id", sa.Integer, primary_key=True),
+    sa.Column("day", sa.Integer, primary_key=True),
+    sa.Column("newest", sa.BigInteger, nullable=False),
+    # Set once the day's rows are dropped: the plan that its tallies keep for good.
+    sa.Column("frozen_plan", sa.Text),
+    sqlite_with_rowid=False,
+)
+
+# Public: dashboards read it. Its rows are those of `monitor metrics`.
+daily_metrics = sa.Table(
+    "daily_metrics",
+    metadata,
+    sa.Column("model", sa.Text, nullable=False),
+    sa.Column("day", sa.Date, nullable=False),
+    sa.Column("segment", sa.Text),
+    sa.Column("class", sa.Text),
+    sa.Column("threshold", sa.Double),
+    sa.Column("live", sa.Boolean, nullable=False),
+    *(sa.Column(name, sa.Double) for name in ("tp", "fp", "fn", "tn")),
+    *(sa.Column(name, sa.BigInteger) for name in ("unlabelled", "unscored", "volume", "flagged")),
+    *(
+        sa.Column(name, sa.Double)
+        for name in (
+            *("precision", "recall", "f1", "accuracy", "fpr", "fnr", "baseline_accuracy"),
+            *("precision_low", "precision_high", "recall_low", "recall_high"),
+            *("amount_caught", "amount_missed", "amount_wrongly_flagged", "amount_recall", "cost"),
+            *("recall_estimate", "recall_estimate_low", "recall_estimate_high"),
+            *("precision_estimate", "precision_estimate_low", "precision_estimate_high"),
+        )
+    ),
+    sa.Column("upper_bound", sa.Boolean),
+    sa.Column("provisional", sa.Boolean, nullable=False),
+    sa.Index("daily_metrics_by_day", "model", "day"),
+)

@@ -1,0 +1,156 @@
+"""The record of each source: the files read, the rows set aside, and how its labels have been arriving."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from monitor.store.schema import arrivals, files, labels, models, readings, rejects, sources
+
+
+@dataclass(frozen=True)
+class StoredSource:
+    id: int
+    model_id: int
+    role: str
+    name: str
+    first_run: int | None
+    labels: int
+    error: str | None
+    """Why the last run could not read it, or some file of it."""
+
+
+@dataclass(frozen=True)
+class StoredFile:
+    id: int
+    model_id: int
+    source_id: int
+    path: str
+    reading: str
+    lineage: int
+    stamp: str | None = None
+    length: int | None = None
+    head: str | None = None
+    digest: str | None = None
+    cursor: str | None = None
+    last_line: int = 0
+    bad: int = 0
+    error: str | None = None
+    run: int = 0
+
+
+_SOURCES = sources.select().where(sources.c.model_id == sa.bindparam("model_id")).order_by(sources.c.id)
+_FILES = files.select().where(files.c.model_id == sa.bindparam("model_id")).order_by(files.c.id)
+_ARRIVALS = (
+    sa.select(arrivals.c.hour)
+    .where(
+        arrivals.c.source_id == sa.bindparam("id"),
+        arrivals.c.hour.between(sa.bindparam("a"), sa.bindparam("b")),
+    )
+    .order_by(arrivals.c.hour)
+)
+
+
+def stored_sources(connection: sa.Connection, model_id: int) -> list[StoredSource]:
+    return [StoredSource(*row) for row in connection.execute(_SOURCES, {"model_id": model_id})]
+
+
+def add_source(connection: sa.Connection, model_id: int, role: str, name: str) -> StoredSource:
+    added = sources.insert().values(model_id=model_id, role=role, name=name, labels=0).returning(sources)
+    return StoredSource(*connection.execute(added).one())
+
+
+def update_source(connection: sa.Connection, source_id: int, **values: Any) -> None:
+    connection.execute(sources.update().where(sources.c.id == source_id).values(values))
+
+
+def count_labels(connection: sa.Connection, changes: Mapping[int, int]) -> None:
+    for source_id, change in changes.items():
+        update_source(connection, source_id, labels=sources.c.labels + change)
+
+
+def waiting_labels(connection: sa.Connection, model_id: int) -> dict[int, int]:
+    """How many labels of each source match no prediction."""
+    waiting = labels.c.model_id == model_id, labels.c.utc_day.is_(None)
+    counted = sa.select(labels.c.source_id, sa.func.count()).where(*waiting).group_by(labels.c.source_id)
+    return {source_id: count for source_id, count in connection.execute(counted)}  # noqa: C416
+
+
+def add_arrivals(connection: sa.Connection, source_id: int, hours: Collection[int]) -> None:
+    if hours and (new := set(hours) - set(arrival_hours(connection, source_id, min(hours), max(hours)))):
+        connection.execute(
+            arrivals.insert(), [{"source_id": source_id, "hour": hour} for hour in sorted(new)]
+        )
+
+
+def arrival_hours(connection: sa.Connection, source_id: int, first: int, last: int) -> list[int]:
+    """The hours since 1970 (UTC) in which labels came from a source, in order."""
+    return list(connection.scalars(_ARRIVALS, {"id": source_id, "a": first, "b": last}))
+
+
+def stored_files(connection: sa.Connection, model_id: int) -> list[StoredFile]:
+    return [StoredFile(*row) for row in connection.execute(_FILES, {"model_id": model_id})]
+
+
+def next_file_id(connection: sa.Connection) -> int:
+    return (connection.scalar(sa.select(sa.func.max(files.c.id))) or 0) + 1
+
+
+def save_files(connection: sa.Connection, saved: Sequence[StoredFile]) -> None:
+    if saved:
+        connection.execute(
+            files.delete().where(files.c.id == sa.bindparam("id")), [{"id": f.id} for f in saved]
+        )
+        connection.execute(files.insert(), [vars(file) for file in saved])
+
+
+def reread_files(connection: sa.Connection, model_id: int) -> None:
+    """Have the next run read a model's predictions again from their start."""
+    of_predictions = sa.select(sources.c.id).where(
+        sources.c.model_id == model_id, sources.c.role == "predictions"
+    )
+    chosen = files.update().where(files.c.source_id.in_(of_predictions))
+    connection.execute(chosen.values(stamp=None, cursor=None, last_line=0))
+
+
+def save_reading(connection: sa.Connection, digest: str, settings: str) -> None:
+    if stored_reading(connection, digest) is None:
+        connection.execute(readings.insert().values(digest=digest, settings=settings))
+
+
+def stored_reading(connection: sa.Connection, digest: str) -> str | None:
+    return connection.scalar(sa.select(readings.c.settings).where(readings.c.digest == digest))
+
+
+def reject_reasons(connection: sa.Connection, file_id: int) -> list[str]:
+    return list(connection.scalars(sa.select(rejects.c.reason).where(rejects.c.file_id == file_id)))
+
+
+def clear_rejects(connection: sa.Connection, file_ids: Iterable[int]) -> None:
+    if cleared := [{"id": file_id} for file_id in file_ids]:
+        connection.execute(rejects.delete().where(rejects.c.file_id == sa.bindparam("id")), cleared)
+
+
+def list_rejects(connection: sa.Connection, names: Collection[str]) -> list[dict[str, Any]]:
+    """Bad rows, and refused files as rows without a line."""
+    named = (models.c.name.label("model"), files.c.path.label("source"))
+    of_models = files.join(models, models.c.id == files.c.model_id)
+    chosen = models.c.name.in_(names), files.c.path != ""
+    rows = sa.select(*named, rejects.c.line, rejects.c.reason).select_from(
+        of_models.join(rejects, rejects.c.file_id == files.c.id)
+    )
+    refused = (
+        sa.select(*named, sa.null(), files.c.error).select_from(of_models).where(files.c.error.is_not(None))
+    )
+    listed = [
+        dict(row._mapping)
+        for row in connection.execute(rows.where(*chosen).union_all(refused.where(*chosen)))
+    ]
+    return sorted(listed, key=lambda row: (row["model"], row["source"], row["line"] or 0))
+
+
+def bad_rows(connection: sa.Connection, model_id: int) -> int:
+    """How many of a model's rows are set aside at present."""
+    total = sa.select(sa.func.sum(files.c.bad)).where(files.c.model_id == model_id, files.c.path != "")
+    return int(connection.scalar(total) or 0)

@@ -1,0 +1,141 @@
+"""However the same predictions and labels are split, ordered and repeated, the counts are the same."""
+
+import random
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pytest
+from sklearn.metrics import confusion_matrix
+
+from monitor.evaluate.recount import recount
+from monitor.store import rows as stored_rows
+from monitor.store.models import stored_model
+from monitor.store.schema import tallies
+
+NOW = "2026-06-01T00:00Z"
+THRESHOLDS = (0.29, 0.5, 0.575)
+# Each with the days around a change of its clocks.
+ZONES = {
+    "UTC": "2026-03-01",
+    "America/New_York": "2026-03-06",
+    "Europe/London": "2025-10-24",
+    "Australia/Lord_Howe": "2026-04-02",
+    "America/Santiago": "2026-04-02",
+    "Asia/Kathmandu": "2026-03-01",
+}
+
+
+def simulate(rng, zone):
+    """Predictions with reused ids, repeats and ties, and labels that are early, late, corrected or stray."""
+    start = datetime.fromisoformat(ZONES[zone]).replace(tzinfo=UTC)
+    minutes = rng.sample(range(0, 5 * 24 * 60, 15), 120)
+    predictions = [
+        {
+            "id": str(rng.randrange(45)),
+            "timestamp": start + timedelta(minutes=minute),
+            "score": rng.choice([0, 0.28, 0.29, 0.5, 0.57, 0.575, 0.58, 1, None, round(rng.random(), 3)]),
+            "label": rng.choice([None, None, None, 0, 1]),
+            "amount": rng.randrange(1, 50_000) / 100,
+            "weight": rng.choice([1, 1, 2.5, 50]),
+            "country": rng.choice(["DE", "FR", "NA"]),
+        }
+        for minute in minutes
+    ]
+    labels = [
+        {
+            "id": str(rng.randrange(50)),
+            "labelled_at": start + timedelta(minutes=minute),
+            "label": rng.randrange(2),
+        }
+        for minute in rng.sample(range(-24 * 60, 8 * 24 * 60), 70)
+    ]
+    return predictions, labels
+
+
+def clean_join(predictions, labels, zone):
+    """The rules of identity and labelling, in plain Python."""
+
+    def local_day(moment):
+        return moment.astimezone(ZoneInfo(zone)).date()
+
+    kept = {}
+    for row in sorted(predictions, key=lambda row: row["timestamp"]):
+        key = row["id"], row["timestamp"].date()
+        label = kept[key]["label"] if row["label"] is None and key in kept else row["label"]
+        kept[key] = row | {"label": label, "day": str(local_day(row["timestamp"]))}
+    for label in sorted(labels, key=lambda label: label["labelled_at"]):
+        same = sorted(
+            (row for row in kept.values() if row["id"] == label["id"]), key=lambda row: row["timestamp"]
+        )
+        earlier = [row for row in same if local_day(row["timestamp"]) <= local_day(label["labelled_at"])]
+        if same:
+            (earlier[-1] if earlier else same[0])["label"] = label["label"]
+    return list(kept.values())
+
+
+def sklearn_counts(rows, threshold, weights):
+    known = [row for row in rows if row["label"] is not None]
+    if not known:
+        return [0, 0, 0, 0]
+    flagged = [int(row["score"] is not None and row["score"] >= threshold) for row in known]
+    matrix = confusion_matrix(
+        [row["label"] for row in known], flagged, labels=[0, 1], sample_weight=list(map(weights, known))
+    )
+    tn, fp, fn, tp = matrix.ravel()
+    return [tp, fp, fn, tn]
+
+
+def deliver(site, rng, predictions, labels):
+    files = []
+    for folder, rows in (("predictions", predictions), ("labels", labels)):
+        rows = rows + rng.sample(rows, 25)
+        rng.shuffle(rows)
+        cuts = [0, *sorted(rng.sample(range(1, len(rows)), 3)), len(rows)]
+        files += [(f"{folder}/{n}.csv", rows[cuts[n] : cuts[n + 1]]) for n in range(4)]
+    rng.shuffle(files)
+    for name, rows in files:
+        site.write(name, rows)
+        if rng.random() < 0.7:
+            site.run(NOW)
+    site.run(NOW)
+
+
+def assert_equals_recount(site):
+    with site.open() as monitor, monitor.database.write() as connection:
+        in_order = tallies.select().order_by(*tallies.primary_key)
+        before = connection.execute(in_order).all()
+        recount(connection, stored_model(connection, "fraud"))
+        after = connection.execute(in_order).all()
+    assert [row[:8] for row in before] == [row[:8] for row in after]
+    np.testing.assert_allclose([row[8:] for row in before], [row[8:] for row in after], rtol=1e-7, atol=1e-7)
+
+
+@pytest.mark.parametrize(("seed", "zone"), list(enumerate(ZONES)))
+def test_any_split_gives_sklearns_counts_and_the_tallies_of_a_recount(each_site, monkeypatch, seed, zone):
+    rng = random.Random(seed)
+    monkeypatch.setattr(stored_rows, "BATCH_ROWS", rng.choice([20, 1000]))
+    each_site.configure(
+        {"timezone": zone}, labels="labels/*.csv", thresholds=THRESHOLDS, segments=["country"]
+    )
+    predictions, labels = simulate(rng, zone)
+    deliver(each_site, rng, predictions, labels)
+
+    joined = clean_join(predictions, labels, zone)
+    for arguments in ([], ["--by", "country"], ["--threshold", 0.123], ["--total"]):
+        listed = each_site.list("metrics", *arguments)
+        for threshold in {row["threshold"] for row in listed}:
+            assert sum(row["volume"] for row in listed if row["threshold"] == threshold) == len(joined)
+        for row in listed:
+            rows = [
+                r for r in joined if row["day"] in (None, r["day"]) and row["segment"] in (None, r["country"])
+            ]
+            counts = [row[cell] for cell in ("tp", "fp", "fn", "tn")]
+            assert counts == pytest.approx(sklearn_counts(rows, row["threshold"], lambda r: r["weight"]))
+            assert row["unlabelled"] == sum(r["label"] is None for r in rows)
+            caught, wrong, missed, _ = sklearn_counts(
+                rows, row["threshold"], lambda r: r["weight"] * r["amount"]
+            )
+            amounts = [row[f"amount_{name}"] for name in ("caught", "wrongly_flagged", "missed")]
+            assert amounts == pytest.approx([caught, wrong, missed], abs=1e-5)
+    assert_equals_recount(each_site)
