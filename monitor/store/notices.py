@@ -1,0 +1,152 @@
+"""The outbox: each message owed to a channel, and how far each scheduled report has got."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+import sqlalchemy as sa
+
+from monitor.store.schema import Moment, metadata
+
+Event = Literal["opened", "reminder", "resolved"]
+
+notices = sa.Table(
+    "notices",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("channel", sa.Text, nullable=False),
+    sa.Column("event", sa.Text, nullable=False),
+    sa.Column("alert_id", sa.Text, nullable=False, index=True),
+    sa.Column("alert", sa.JSON, nullable=False),
+    sa.Column("created_at", Moment, nullable=False),
+    # unsent, then sent or dropped.
+    sa.Column("state", sa.Text, nullable=False, index=True),
+    sa.Column("closed_at", Moment),
+    sa.Column("attempts", sa.Integer, nullable=False),
+    sa.Column("error", sa.Text),
+    sa.Column("retry_at", Moment),
+    sa.Column("refused_by", sa.Text),
+    sa.Column("reached", sa.JSON, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+# One row for each `reports` entry and channel.
+mailings = sa.Table(
+    "mailings",
+    metadata,
+    sa.Column("entry", sa.Text, primary_key=True),
+    sa.Column("channel", sa.Text, primary_key=True),
+    # Nothing that was due up to this time is still owed.
+    sa.Column("settled_at", Moment, nullable=False),
+    # The due time of a report that only some recipients have, and who they are.
+    sa.Column("partly_sent", Moment),
+    sa.Column("reached", sa.JSON, nullable=False),
+)
+
+
+@dataclass(frozen=True)
+class Notice:
+    id: int
+    channel: str
+    event: Event
+    alert: dict[str, Any]
+    """The alert as it stood when the notice was written."""
+    created_at: datetime
+    attempts: int = 0
+    error: str | None = None
+    """Why the last attempt failed."""
+    retry_at: datetime | None = None
+    """The channel asked not to be called before this."""
+    refused_by: str | None = None
+    """A digest of the channel's settings, if under them it refused this message for good."""
+    reached: Collection[str] = ()
+    """The recipients who have it already."""
+
+
+@dataclass(frozen=True)
+class Mailing:
+    entry: str
+    channel: str
+    settled_at: datetime
+    partly_sent: datetime | None = None
+    reached: Collection[str] = ()
+
+
+def add_notice(
+    connection: sa.Connection, channel: str, event: Event, alert: dict[str, Any], now: datetime
+) -> None:
+    """Owe a channel one message. Call this in the transaction that changes the alert."""
+    waiting = (notices.c.alert_id == alert["id"], notices.c.channel == channel, notices.c.state == "unsent")
+    # Reminders must not pile up behind a channel that is down: a newer notice says all that they would.
+    connection.execute(notices.delete().where(*waiting, notices.c.event == "reminder"))
+    if event == "reminder" and connection.scalar(
+        sa.select(sa.exists().where(*waiting, notices.c.refused_by.is_(None)))
+    ):
+        return
+    connection.execute(
+        notices.insert().values(
+            channel=channel,
+            event=event,
+            alert_id=alert["id"],
+            alert=alert,
+            created_at=now,
+            state="unsent",
+            attempts=0,
+            reached=[],
+        )
+    )
+
+
+def unsent(connection: sa.Connection) -> list[Notice]:
+    """Oldest first."""
+    return _notices(connection, notices.c.state == "unsent")
+
+
+def last_sent(connection: sa.Connection, channel: str, alert_ids: Collection[str]) -> list[Notice]:
+    """The latest notice that a channel accepted about each of these alerts."""
+    latest = (
+        sa.select(sa.func.max(notices.c.id))
+        .where(notices.c.alert_id.in_(alert_ids), notices.c.channel == channel, notices.c.state == "sent")
+        .group_by(notices.c.alert_id)
+    )
+    return _notices(connection, notices.c.id.in_(latest))
+
+
+def mark_sent(connection: sa.Connection, notice: Notice, now: datetime) -> None:
+    _update(connection, notice, state="sent", closed_at=now, attempts=notice.attempts + 1, error=None)
+
+
+def mark_failed(connection: sa.Connection, notice: Notice) -> None:
+    """Save what a failed attempt has changed in the notice."""
+    changed = {name: getattr(notice, name) for name in ("attempts", "error", "retry_at", "refused_by")}
+    _update(connection, notice, reached=list(notice.reached), **changed)
+
+
+def mark_dropped(connection: sa.Connection, notice: Notice, why: str, now: datetime) -> None:
+    _update(connection, notice, state="dropped", closed_at=now, error=why)
+
+
+def read_mailings(connection: sa.Connection) -> dict[tuple[str, str], Mailing]:
+    rows = connection.execute(sa.select(mailings)).mappings()
+    return {(row["entry"], row["channel"]): Mailing(**row) for row in rows}
+
+
+def save_mailing(connection: sa.Connection, mailing: Mailing) -> None:
+    drop_mailing(connection, mailing)
+    connection.execute(mailings.insert().values(vars(mailing) | {"reached": list(mailing.reached)}))
+
+
+def drop_mailing(connection: sa.Connection, mailing: Mailing) -> None:
+    connection.execute(
+        mailings.delete().where(mailings.c.entry == mailing.entry, mailings.c.channel == mailing.channel)
+    )
+
+
+def _notices(connection: sa.Connection, wanted: sa.ColumnElement[bool]) -> list[Notice]:
+    query = sa.select(*notices.c[tuple(Notice.__dataclass_fields__)]).where(wanted).order_by(notices.c.id)
+    return [Notice(**row) for row in connection.execute(query).mappings()]
+
+
+def _update(connection: sa.Connection, notice: Notice, **values: Any) -> None:
+    connection.execute(notices.update().where(notices.c.id == notice.id).values(values))
