@@ -1,0 +1,84 @@
+"""The one Jinja environment. A template in the config's `templates` folder replaces ours of the same name."""
+
+import functools
+import traceback
+from contextlib import suppress
+from importlib.resources import files
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from monitor.config import Config
+from monitor.errors import MonitorError
+from monitor.reports import wording
+
+if TYPE_CHECKING:
+    import jinja2
+
+BUILT_IN = Path(str(files("monitor.templates")))
+
+
+def template_folders(config: Config) -> list[Path]:
+    return [config.templates, BUILT_IN] if config.templates else [BUILT_IN]
+
+
+def environment(config: Config) -> "jinja2.Environment":
+    """Escapes in any template with .html or .svg in its name. Ours stay in reach as `builtin/NAME`, to extend."""
+    if config.templates and not config.templates.is_dir():
+        raise MonitorError(f"templates: {config.templates} is not a folder. Create it, or remove the key.")
+    return _environment(tuple(template_folders(config)), config.timezone)
+
+
+def render(config: Config, template: str, /, **context: Any) -> str:
+    """A fault in a template is a MonitorError that names its file and line."""
+    jinja = environment(config)
+    try:
+        return jinja.get_template(template).render(context)
+    # A user's template can raise anything that Python can.
+    except Exception as error:
+        if config.templates is None or isinstance(error, MonitorError):
+            raise
+        frames = traceback.extract_tb(error.__traceback__)
+        theirs = [frame for frame in frames if Path(frame.filename).is_relative_to(config.templates)]
+        place = (
+            f"{theirs[-1].filename}, line {theirs[-1].lineno}"
+            if theirs
+            else f"{config.templates}, {template}"
+        )
+        raise MonitorError(
+            f"{place}: {type(error).__name__}: {str(error).rstrip('.')}. "
+            "Correct the template, or remove it to use the built-in one."
+        ) from None
+
+
+@functools.cache
+def _environment(folders: tuple[Path, ...], zone: str) -> "jinja2.Environment":
+    import jinja2
+
+    built_in = jinja2.PrefixLoader({"builtin": jinja2.FileSystemLoader(BUILT_IN)})
+    jinja = jinja2.Environment(
+        loader=jinja2.ChoiceLoader([jinja2.FileSystemLoader(folders), built_in]),
+        autoescape=lambda name: bool({".html", ".svg"} & set(Path(name or "text.html").suffixes)),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        bytecode_cache=_bytecode_cache(),
+    )
+    jinja.filters |= {function.__name__: function for function in wording.FILTERS}
+    jinja.filters["moment"] = functools.partial(wording.moment, zone=zone)
+    jinja.tests["known"] = wording.known
+    return jinja
+
+
+def _bytecode_cache() -> "jinja2.BytecodeCache | None":
+    """Compiling takes longer than rendering. Jinja keeps the result in a temporary folder that only this user can open."""
+    import jinja2
+
+    class Optional(jinja2.FileSystemBytecodeCache):
+        def dump_bytecode(self, bucket: "jinja2.bccache.Bucket") -> None:
+            # A full disk must not stop an alert's text.
+            with suppress(OSError):
+                super().dump_bytecode(bucket)
+
+    with suppress(OSError, RuntimeError):
+        return Optional(pattern="monitor-%s.cache")
+    return None
