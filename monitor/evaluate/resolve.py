@@ -133,8 +133,8 @@ def resolve(
     if labels is not None:
         apart = _verdicts(labels if "utc_day" in labels.c else owned(labels, predictions), plan)
         joined = predictions.outerjoin(apart, (apart.c.id == rows.id) & (apart.c.utc_day == utc_day(rows.ts)))
-        # An undated label that came with its prediction is older than any other.
-        outranked = sa.func.coalesce(dated, filled, whole(0)) <= apart.c.labelled_at
+        # An undated label in the prediction's own row yields to any other, whichever was read first.
+        outranked = sa.func.coalesce(dated, whole(0)) <= apart.c.labelled_at
         wins = apart.c.truth.is_not(None) & (truth.is_(None) | outranked)
         earlier = sa.case((apart.c.known_at < known_at, apart.c.known_at), else_=known_at)
         known_at = sa.case((apart.c.truth == truth, earlier), (wins, apart.c.known_at), else_=known_at)

@@ -1,0 +1,29 @@
+"""`monitor demo`."""
+
+from pathlib import Path
+
+import click
+
+from monitor.cli.options import main, now_option
+from monitor.cli.output import print_outcome
+
+
+@main.command()
+@click.argument("folder", metavar="[DIR]", default="demo", type=click.Path(file_okay=False, path_type=Path))
+@now_option
+def demo(folder: Path, now: str | None) -> None:
+    """Try it on a simulated fraud model and spam model.
+
+    Writes data and a config into DIR (default: demo), runs them, and prints the report's path.
+    """
+    from monitor.api import Monitor
+    from monitor.demo import write_demo
+    from monitor.moments import moment
+
+    when = moment(now, "UTC")
+    config = write_demo(folder, when)
+    with Monitor(config) as monitor:
+        outcome = monitor.run(when)
+    outcome.notes.insert(0, f"Wrote simulated data and {config}. Next, try: monitor status -c {config}")
+    print_outcome(outcome)
+    click.echo(monitor.config.output / "index.html")
