@@ -26,7 +26,9 @@ notices = sa.Table(
     sa.Column("attempts", sa.Integer, nullable=False),
     sa.Column("error", sa.Text),
     sa.Column("retry_at", Moment),
-    sa.Column("refused_by", sa.Text),
+    sa.Column("settings", sa.Text),
+    sa.Column("refused_at", Moment),
+    sa.Column("final", sa.Boolean, nullable=False),
     sa.Column("reached", sa.JSON, nullable=False),
     sqlite_autoincrement=True,
 )
@@ -39,7 +41,7 @@ mailings = sa.Table(
     sa.Column("channel", sa.Text, primary_key=True),
     # Nothing that was due up to this time is still owed.
     sa.Column("settled_at", Moment, nullable=False),
-    # The due time of a report that only some recipients have, and who they are.
+    # When a report last went to only some of its recipients, and who they are.
     sa.Column("partly_sent", Moment),
     sa.Column("reached", sa.JSON, nullable=False),
 )
@@ -58,8 +60,12 @@ class Notice:
     """Why the last attempt failed."""
     retry_at: datetime | None = None
     """The channel asked not to be called before this."""
-    refused_by: str | None = None
-    """A digest of the channel's settings, if under them it refused this message for good."""
+    settings: str | None = None
+    """A digest of the channel's settings at the last attempt."""
+    refused_at: datetime | None = None
+    """Since when the channel has been up, and turning this message down."""
+    final: bool = False
+    """Whether it must not be offered again under the same settings."""
     reached: Collection[str] = ()
     """The recipients who have it already."""
 
@@ -80,9 +86,7 @@ def add_notice(
     waiting = (notices.c.alert_id == alert["id"], notices.c.channel == channel, notices.c.state == "unsent")
     # Reminders must not pile up behind a channel that is down: a newer notice says all that they would.
     connection.execute(notices.delete().where(*waiting, notices.c.event == "reminder"))
-    if event == "reminder" and connection.scalar(
-        sa.select(sa.exists().where(*waiting, notices.c.refused_by.is_(None)))
-    ):
+    if event == "reminder" and connection.scalar(sa.select(sa.exists().where(*waiting, ~notices.c.final))):
         return
     connection.execute(
         notices.insert().values(
@@ -93,6 +97,7 @@ def add_notice(
             created_at=now,
             state="unsent",
             attempts=0,
+            final=False,
             reached=[],
         )
     )
@@ -114,13 +119,11 @@ def last_sent(connection: sa.Connection, channel: str, alert_ids: Collection[str
 
 
 def mark_sent(connection: sa.Connection, notice: Notice, now: datetime) -> None:
-    _update(connection, notice, state="sent", closed_at=now, attempts=notice.attempts + 1, error=None)
+    _update(connection, notice, state="sent", closed_at=now, error=None, **_attempt(notice))
 
 
 def mark_failed(connection: sa.Connection, notice: Notice) -> None:
-    """Save what a failed attempt has changed in the notice."""
-    changed = {name: getattr(notice, name) for name in ("attempts", "error", "retry_at", "refused_by")}
-    _update(connection, notice, reached=list(notice.reached), **changed)
+    _update(connection, notice, error=notice.error, **_attempt(notice))
 
 
 def mark_dropped(connection: sa.Connection, notice: Notice, why: str, now: datetime) -> None:
@@ -146,6 +149,11 @@ def drop_mailing(connection: sa.Connection, mailing: Mailing) -> None:
 def _notices(connection: sa.Connection, wanted: sa.ColumnElement[bool]) -> list[Notice]:
     query = sa.select(*notices.c[tuple(Notice.__dataclass_fields__)]).where(wanted).order_by(notices.c.id)
     return [Notice(**row) for row in connection.execute(query).mappings()]
+
+
+def _attempt(notice: Notice) -> dict[str, Any]:
+    names = ("attempts", "retry_at", "settings", "refused_at", "final")
+    return {name: getattr(notice, name) for name in names} | {"reached": list(notice.reached)}
 
 
 def _update(connection: sa.Connection, notice: Notice, **values: Any) -> None:
