@@ -1,5 +1,6 @@
 """Commands that fill, list and clear stored history."""
 
+import sys
 from typing import TYPE_CHECKING, TextIO
 
 import click
@@ -92,12 +93,6 @@ def forget(
     if (model := model or name) is None:
         raise UsageError("name the model: monitor forget --model NAME.")
     listed = [*ids, *(id_file or ())] if ids or id_file else None
-    if (
-        listed is None
-        and start is None
-        and end is None
-        and not yes
-        and click.get_text_stream("stdin").isatty()
-    ):
+    if listed is None and start is None and end is None and not yes and sys.stdin.isatty():
         click.confirm(f"Remove all stored history of {model}?", abort=True)
     print_outcome(monitor.forget(model, start, end, listed, now))

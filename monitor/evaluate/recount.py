@@ -25,7 +25,7 @@ def follow_config(
         return stored
     with database.write() as connection:
         if stored is None:
-            return add_model(connection, name, Plan.of(model, config.timezone).to_json(), now)
+            return add_model(connection, name, Plan.of(model, config.timezone).to_json(), model.segments, now)
         history = History(connection, config, name, stored)
         newest, today = history.newest(now), days.day_of(now, config.timezone)
         # On old data a new threshold is an experiment. On fresh data it is a deploy.
@@ -34,7 +34,8 @@ def follow_config(
             history.plan,
             Plan.of(model, config.timezone, history.plan, today if is_fresh else None),
         )
-        stored = update_model(connection, stored.id, plan=plan.to_json())
+        order = list(dict.fromkeys([*stored.segment_order, *model.segments]))
+        stored = update_model(connection, stored.id, plan=plan.to_json(), segment_order=order)
         if history.span() is None:
             return stored
         recount(connection, stored)

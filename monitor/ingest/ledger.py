@@ -74,10 +74,14 @@ class Ledger:
         # Content that has left its path is claimed first, so that what took its place counts as a new file.
         taken = {entry.id for entry in continued.values()}
         for path, content in contents.items():
+            own = self.by_path.get(path)
             left = (
-                e
-                for e in content.starts_with
-                if e.id not in taken and (e.path in contents or e.path not in listed)
+                entry
+                for entry in content.starts_with
+                if entry.id not in taken
+                and (entry.path in contents or entry.path not in listed)
+                # A file that goes back to its own earlier content is corrected, not moved.
+                and not (entry.path == MOVED_AWAY and own and own.lineage == entry.lineage)
             )
             if path not in continued and (moved := max(left, key=lambda e: e.length or 0, default=None)):
                 continued[path] = moved

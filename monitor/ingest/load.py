@@ -94,7 +94,7 @@ class Load:
         self.rows += loaded
 
     def _widened(self, connection: sa.Connection, staged: Sequence[Staged]) -> StoredModel:
-        """The model, knowing of every column and segment that these rows bring."""
+        """The model, knowing of every column that these rows bring."""
         model = stored_model(connection, self.model)
         assert model is not None
         given = {name for result in staged if result.rows for name in result.columns}
@@ -102,10 +102,7 @@ class Load:
             brought = {"label_weight"} if "weight" in given else set()
         else:
             brought = given & set(OPTIONAL_COLUMNS) | ({"let_through"} if self.reading.holdout else set())
-        order = list(dict.fromkeys([*model.segment_order, *self.reading.segments]))
-        return update_model(
-            connection, model.id, filled=sorted({*model.filled, *brought}), segment_order=order
-        )
+        return update_model(connection, model.id, filled=sorted({*model.filled, *brought}))
 
     def _outdated(self, due: Sequence[Due], staged: Sequence[Staged]) -> set[str]:
         """The earlier readings under which the accepted origins were last loaded."""

@@ -44,8 +44,10 @@ def stored_model(connection: sa.Connection, name: str) -> StoredModel | None:
     return StoredModel(*row) if row else None
 
 
-def add_model(connection: sa.Connection, name: str, plan: dict[str, Any], now: datetime) -> StoredModel:
-    values = {"plan": plan, "readings": {}, "filled": [], "segment_order": [], "revision": 0}
+def add_model(
+    connection: sa.Connection, name: str, plan: dict[str, Any], segments: list[str], now: datetime
+) -> StoredModel:
+    values = {"plan": plan, "readings": {}, "filled": [], "segment_order": segments, "revision": 0}
     added = connection.execute(
         models.insert().values(name=name, first_run_at=now, **values).returning(models)
     )

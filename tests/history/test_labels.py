@@ -1,0 +1,102 @@
+"""Labels that come apart from their predictions."""
+
+import pytest
+
+from monitor.evaluate.plan import BY_DELAY, UNKNOWN_DELAY
+
+DAY = "2026-03-02"
+PREDICTIONS = f"id,timestamp,score\ncaught,{DAY} 09:00,0.9\nmissed,{DAY} 10:00,0.1\nfine,{DAY} 11:00,0.1\n"
+
+
+@pytest.fixture
+def site(each_site):
+    each_site.configure(labels="labels/*.csv")
+    each_site.write("predictions/a.csv", PREDICTIONS)
+    return each_site
+
+
+def delays(site):
+    """How many days each labelled prediction waited for its label."""
+    with site.open() as monitor, monitor.histories() as (history,):
+        tallies = history.tallies(BY_DELAY)
+    return sorted(
+        int(d)
+        for d, label, n in zip(tallies.value, tallies.label, tallies.sums[:, 0])
+        if label >= 0
+        for _ in range(int(n))
+    )
+
+
+@pytest.mark.parametrize(
+    ("policy", "counts", "unlabelled"),
+    [("unknown", (0, 0, 1, 0), 2), ("negative", (0, 1, 1, 1), 0), ("as_predicted", (1, 0, 1, 1), 0)],
+)
+def test_a_chargeback_restates_its_day_a_year_later(site, policy, counts, unlabelled):
+    site.configure(labels={"path": "labels/*.csv", "every_row": "positive"}, unlabelled=policy)
+    site.run("2026-03-03")
+    site.write("labels/chargebacks.csv", "id\nmissed\n")
+    site.run("2027-03-03")
+    assert site.counts() == {DAY: counts}
+    assert site.list("metrics")[0]["unlabelled"] == unlabelled
+
+
+def test_an_undated_label_can_change_and_change_back(site):
+    for day, label, counts in ((3, 1, (1, 0, 0, 0)), (4, 0, (0, 1, 0, 0)), (5, 1, (1, 0, 0, 0))):
+        site.write("labels/latest.csv", f"id,label\ncaught,{label}\n")
+        site.run(f"2026-03-0{day}")
+        assert site.counts() == {DAY: counts}
+
+
+def test_reading_old_undated_labels_again_undoes_no_correction(site):
+    site.write("labels/a.csv", "id,label\ncaught,0\n")
+    site.run("2026-03-03")
+    site.write("labels/fix.csv", "id,label\ncaught,1\n")
+    site.run("2026-03-04")
+    site.write("labels/a.csv", "id,label\nfine,0\ncaught,0\n")
+    site.run("2026-03-05")
+    assert site.counts() == {DAY: (1, 0, 0, 1)}
+
+
+def test_undated_labels_have_no_delay_in_a_first_load_and_then_that_of_first_reading(site):
+    site.write("labels/monday.csv", "id,label\ncaught,1\n")
+    site.run("2026-03-05")
+    site.write("labels/tuesday.csv", "id,label\ncaught,1\nmissed,1\n")
+    site.run("2026-03-09")
+    site.write("labels/wednesday.csv", "id,label\nmissed,1\ncaught,1\n")
+    site.run("2026-03-12")
+    assert delays(site) == [UNKNOWN_DELAY, 7]
+
+
+def test_a_label_that_shows_up_after_its_date_is_known_from_then(site):
+    site.write("labels/a.csv", "id,label,labelled_at\ncaught,1,2026-03-03\n")
+    site.run("2026-03-08")
+    site.write("labels/b.csv", "id,label,labelled_at\nmissed,1,2026-03-06\ncaught,1,2026-03-09\n")
+    site.run("2026-03-10")
+    assert delays(site) == [1, 8]
+
+
+def test_a_label_filled_into_a_later_export_is_known_from_then(site):
+    for day, label in ((3, ""), (7, "1"), (9, "true")):
+        site.write("predictions/a.csv", f"id,timestamp,score,label\n1,{DAY},0.9,1\n2,{DAY},0.1,{label}\n")
+        site.run(f"2026-03-0{day}")
+    assert delays(site) == [0, 5]
+
+
+def test_a_prediction_that_comes_late_takes_its_label_from_an_older_one(site):
+    site.write("labels/a.csv", "id,label,labelled_at\ncaught,1,2026-03-10\n")
+    site.run("2026-03-11")
+    site.write(
+        "predictions/b.csv", "id,timestamp,score\ncaught,2026-03-10 23:00,0.1\ncaught,2026-03-11 01:00,0.9\n"
+    )
+    site.run("2026-03-12")
+    assert site.counts() == {DAY: (0, 0, 0, 0), "2026-03-10": (0, 0, 1, 0), "2026-03-11": (0, 0, 0, 0)}
+
+
+def test_a_repeat_that_moves_past_local_midnight_hands_its_label_back(site):
+    site.configure({"timezone": "Asia/Tokyo"}, labels="labels/*.csv")
+    site.write("predictions/b.csv", "id,timestamp,score\ncaught,2026-03-10 23:00,0.1\n")
+    site.write("labels/a.csv", "id,label,labelled_at\ncaught,1,2026-03-10\n")
+    site.run("2026-03-12")
+    site.write("predictions/c.csv", "id,timestamp,score\ncaught,2026-03-11 01:00,0.1\n")
+    site.run("2026-03-12")
+    assert site.counts() == {DAY: (1, 0, 0, 0), "2026-03-11": (0, 0, 0, 0)}

@@ -1,0 +1,89 @@
+"""The schema, its upgrades, and several processes on one database."""
+
+import subprocess
+import sys
+
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from monitor.store.database import REVISIONS
+from monitor.store.schema import metadata, runs
+from tests.site import day_of_counts
+
+DAY = "2026-03-02"
+NOW = "2026-03-03T06:00Z"
+
+
+def test_the_migrations_build_the_schema_that_the_code_uses(each_site):
+    each_site.run(NOW)
+    with each_site.open() as monitor, monitor.database.read() as connection:
+        context = MigrationContext.configure(connection, opts={"version_table": "monitor_version"})
+        assert compare_metadata(context, metadata) == []
+
+
+def dump(connection, tables):
+    return {
+        table.name: connection.execute(table.select().order_by(*table.primary_key)).all() for table in tables
+    }
+
+
+@pytest.mark.parametrize("revision", REVISIONS[:-1])
+def test_a_database_of_each_earlier_revision_upgrades_whole(each_site, tmp_path_factory, revision):
+    from tests.site import Site
+
+    filled = Site(tmp_path_factory.mktemp("filled"))
+    filled.configure(labels="labels.csv", floors=[{"metric": "recall", "min": 0.8}])
+    filled.write("predictions/a.csv", day_of_counts(DAY, 60, 10, 40, 90))
+    filled.write("labels.csv", "id,label\nstray,1\n")
+    filled.run(NOW)
+    with each_site.open() as monitor, filled.open() as source:
+        monitor.database.migrate(revision)
+        with monitor.database.engine.begin() as connection, source.database.read() as full:
+            tables = [
+                metadata.tables[n] for n in sa.inspect(connection).get_table_names() if n in metadata.tables
+            ]
+            for table in tables:
+                if rows := full.execute(table.select()).mappings().all():
+                    connection.execute(table.insert(), rows)
+            before = dump(connection, tables)
+        with monitor.database.read() as connection:
+            assert connection.scalar(sa.text("SELECT version_num FROM monitor_version")) == REVISIONS[-1]
+            assert dump(connection, tables) == before
+    assert each_site.counts() == {DAY: (60, 10, 40, 90)}
+
+
+def test_a_database_from_a_newer_release_is_refused_untouched(each_site):
+    each_site.run(NOW)
+    with each_site.open() as monitor:
+        with monitor.database.write() as connection:
+            connection.execute(sa.text("UPDATE monitor_version SET version_num = '9999'"))
+        assert "newer release" in each_site.run(NOW, code=1).stderr
+        with monitor.database.read() as connection:
+            assert len(connection.execute(runs.select()).all()) == 1
+
+
+def test_a_file_that_is_no_database_is_named_and_left_alone(site):
+    file = site.write("monitor.db", "These are someone's notes.\n" * 100)
+    assert "file is not a database" in site.run(NOW, code=1).stderr
+    assert file.read_text() == "These are someone's notes.\n" * 100
+
+
+def test_runs_that_start_together_on_a_new_database_count_once(each_site):
+    rows = day_of_counts(DAY, 70, 10, 30, 890)
+    each_site.write("predictions/a.csv", [{k: v for k, v in row.items() if k != "id"} for row in rows])
+    command = [sys.executable, "-m", "monitor", "run", "-c", each_site.config, "--now", NOW]
+    processes = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for _ in range(3)]
+    outputs = [process.communicate(timeout=120)[0] for process in processes]
+    assert [process.returncode for process in processes] == [0, 0, 0]
+    assert sum("read 1,000 predictions" in output for output in outputs) == 1
+    assert each_site.counts() == {DAY: (70, 10, 30, 890)}
+
+
+def test_readers_see_the_last_whole_state_while_a_run_writes(each_site):
+    each_site.write("predictions/a.csv", day_of_counts(DAY, 3, 2, 1, 4))
+    each_site.run(NOW)
+    with each_site.open() as monitor, monitor.database.lock(), monitor.database.write() as connection:
+        connection.execute(sa.text("DELETE FROM tallies"))
+        assert each_site.counts() == {DAY: (3, 2, 1, 4)}
