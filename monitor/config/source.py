@@ -1,15 +1,39 @@
 """Where a model's predictions or labels come from."""
 
-from datetime import timedelta
-from typing import Any, Literal, Self
+import re
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import model_validator
+from pydantic import AfterValidator, model_validator
 
 from monitor.config.values import DatabaseUrl, Duration, KeyProblem, Section, Term, Text, Zone
 from monitor.redaction import mask_url
 
 Role = Literal["predictions", "labels"]
 STALE_AFTER = timedelta(hours=36)
+
+
+def _encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        raise ValueError(
+            f"unknown encoding '{name}'. Write one such as utf-8, cp1251 or shift_jis."
+        ) from None
+    return name
+
+
+def _date_format(pattern: str) -> str:
+    # strptime takes no %-d, and reads unpadded numbers without it.
+    pattern, moment = pattern.replace("%-", "%"), datetime(2026, 3, 4, tzinfo=UTC)
+    try:
+        if datetime.strptime(moment.strftime(pattern), pattern).date() == moment.date():
+            return pattern
+    except (ValueError, re.error):
+        pass
+    raise ValueError(
+        f"'{pattern}' does not give a year, month and day. Write one such as \"%d/%m/%Y %H:%M\"."
+    )
 
 
 class Columns(Section):
@@ -39,8 +63,14 @@ class Source(Section):
     """Keeps only the rows with these values, for a log that holds several models."""
     timezone: Zone | None = None
     """The zone of times written without one. Default: the config's."""
-    date_format: Text | None = None
+    date_format: Annotated[Text, AfterValidator(_date_format)] | None = None
     """How times are written, such as %d/%m/%Y, where that is ambiguous."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark, where the numbers leave it open, as 1,234 does."""
+    encoding: Annotated[Text, AfterValidator(_encoding)] | None = None
+    """For text that is not in UTF-8, UTF-16 or Windows-1252, such as cp1251."""
+    sheet: Text | None = None
+    """The sheet to read, where a workbook has several that fit."""
     every_row: Term | None = None
     """The label of every row, for a list with no label column: positive, negative or a class."""
     stale_after: Duration | None = None

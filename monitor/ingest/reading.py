@@ -20,6 +20,9 @@ class Reading(BaseModel):
     where: dict[str, str]
     timezone: str
     date_format: str | None
+    decimal: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
     every_row: str | None
     """The term to store as every row's label."""
     labels: list[str]
@@ -40,6 +43,9 @@ class Reading(BaseModel):
             where=source.where,
             timezone=source.timezone or config.timezone,
             date_format=source.date_format,
+            decimal=source.decimal,
+            encoding=source.encoding,
+            sheet=source.sheet,
             every_row=model.label_of(source),
             labels=sorted(model.label_codes),
             any_decision=predictions and model.flagged is not None,

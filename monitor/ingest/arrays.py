@@ -1,0 +1,124 @@
+"""Moves columns between Arrow, NumPy and Python.
+
+pyarrow's own `array`, `scalar` and `to_numpy` import pandas, which takes longer than a day's load.
+"""
+
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+Mask = NDArray[np.bool_]
+Numbers = NDArray[Any]
+
+# Past this a float no longer tells one whole number from the next, once a spreadsheet has had it.
+_EXACT = 1e15
+# From this many cells on, pyarrow's conversion repays its import.
+_MANY = 20_000
+
+
+def to_arrow(values: Numbers, known: Mask | None = None) -> pa.Array:
+    data = np.packbits(values, bitorder="little") if values.dtype == bool else np.ascontiguousarray(values)
+    buffers = [_bitmap(known), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
+def to_numpy(column: pa.Array, dtype: type) -> Numbers:
+    """The values of a fixed-width column. What stands in place of a null is undefined."""
+    return np.frombuffer(column.buffers()[1], dtype, len(column) + column.offset)[column.offset :]
+
+
+def to_mask(column: pa.Array) -> Mask:
+    """Where a boolean column is true."""
+    return _bits(column, 1) & present(column)
+
+
+def present(column: pa.Array) -> Mask:
+    if column.null_count in (0, len(column)):
+        return np.full(len(column), not column.null_count)
+    return _bits(column, 0)
+
+
+def _bits(column: pa.Array, buffer: int) -> Mask:
+    bits = np.unpackbits(np.frombuffer(column.buffers()[buffer], np.uint8), bitorder="little")
+    return bits[column.offset : column.offset + len(column)].view(bool)
+
+
+def _bitmap(known: Mask | None) -> pa.Buffer | None:
+    return None if known is None or known.all() else pa.py_buffer(np.packbits(known, bitorder="little"))
+
+
+def texts(values: Sequence[str | None]) -> pa.Array:
+    encoded = [value.encode(errors="backslashreplace") if value else b"" for value in values]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    known = np.array([value is not None for value in values], bool)
+    buffers = [_bitmap(known), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(pa.string(), len(values), buffers)
+
+
+def cell_text(cell: Any) -> str | None:
+    """A typed cell as a clean CSV file would spell it."""
+    if cell is None or isinstance(cell, str):
+        return cell
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    if isinstance(cell, float):
+        if cell != cell:
+            return None
+        if abs(cell) >= _EXACT:
+            return np.format_float_scientific(cell)
+        return str(int(cell)) if cell.is_integer() else str(cell)
+    if isinstance(cell, bytes | memoryview):
+        text = bytes(cell).decode(errors="replace")
+        return text if text.isascii() and text.isprintable() else cell.hex()
+    return str(cell)
+
+
+def from_cells(cells: Sequence[Any]) -> pa.Array:
+    """Python values as a column: typed if there are many of one type, and otherwise text."""
+    if len(cells) >= _MANY:
+        kinds = set(map(type, cells)) - {type(None)}
+        if kinds == {datetime}:
+            uniform = len({cell.tzinfo is None for cell in cells if cell}) == 1
+        else:
+            uniform = kinds in ({str}, {int}, {float}, {bool})
+        if uniform:
+            try:
+                return pa.array(cells)
+            except (pa.ArrowException, OverflowError, UnicodeError):
+                pass
+    return texts([cell_text(cell) for cell in cells])
+
+
+def is_text(column: pa.Array) -> bool:
+    return column.type in (pa.string(), pa.large_string())
+
+
+def distinct(column: pa.Array) -> tuple[list[str | None], Numbers]:
+    """A column's distinct values as text, and each row's place among them."""
+    if pa.types.is_nested(column.type):
+        column = texts([cell_text(cell) for cell in column.to_pylist()])
+    coded = column.dictionary_encode()
+    values = coded.dictionary
+    if pa.types.is_temporal(values.type) or values.type == pa.float32():
+        values = values.cast(pa.string())
+    places = to_numpy(coded.indices.cast(pa.int32()), np.int32)
+    if coded.null_count:
+        places = np.where(present(coded.indices), places, len(values))
+    return [*map(cell_text, values.to_pylist()), None], places
+
+
+def as_text(column: pa.Array) -> pa.Array:
+    if is_text(column) or pa.types.is_integer(column.type):
+        return column.cast(pa.string())
+    values, places = distinct(column)
+    return texts(values).take(to_arrow(places))
+
+
+def each_distinct(column: pa.Array, read: Callable[[str], tuple[Any, ...]], dtype: type) -> Numbers:
+    """Read each distinct value once, a null as ''. Returns an array for each part of the answer."""
+    values, places = distinct(column)
+    return np.array([read(value or "") for value in values], dtype).T[:, places]

@@ -1,0 +1,84 @@
+"""Tells a file's format by its content, and hands it to that format's reader."""
+
+import io
+import re
+from collections.abc import Iterator
+from itertools import chain, dropwhile
+from typing import IO, Literal
+
+import numpy as np
+import pyarrow as pa
+
+from monitor.errors import SourceError
+from monitor.ingest.arrays import texts, to_arrow
+from monitor.ingest.columns import Wanted
+from monitor.ingest.files import File
+from monitor.ingest.limits import MOST_WHOLE_BYTES
+from monitor.ingest.origin import Origin
+from monitor.ingest.reading import Reading
+from monitor.ingest.text import blocks
+
+# An array, or an object on the first or second line: a log may start with the tail of a cut one.
+_JSON = re.compile(rb"""\A\s*(\[\s*[{\]]|\{|[^\n]*\n\s*\{\s*")""")
+
+
+def file_origin(file: File, reading: Reading) -> Origin:
+    return Origin(file.path, lambda: _with_partition(file, reading))
+
+
+def _with_partition(file: File, reading: Reading) -> Iterator[pa.Table]:
+    partition = file.partition
+    wanted, values = Wanted(reading, partition), list(partition.values())
+    constants = {ours: texts([values[place]]) for ours, place in wanted.find(list(partition)).items()}
+    for table in read_file(file, wanted):
+        for ours, value in constants.items():
+            if ours not in table.column_names:
+                table = table.append_column(ours, value.take(to_arrow(np.zeros(len(table), np.int32))))
+        yield table
+
+
+def read_file(file: File, wanted: Wanted) -> Iterator[pa.Table]:
+    kind = _binary_format(file)
+    with file.open() as stream:
+        if kind == "parquet":
+            from monitor.ingest.parquet import read_parquet
+
+            yield from read_parquet(stream if stream.seekable() else io.BytesIO(_whole(stream)), wanted)
+        elif kind == "workbook":
+            from monitor.ingest.workbook import read_workbook
+
+            yield from read_workbook(_whole(stream), wanted)
+        else:
+            yield from _read_text(blocks(stream, wanted.reading.encoding), wanted)
+
+
+def _binary_format(file: File) -> Literal["parquet", "workbook"] | None:
+    with file.open() as stream:
+        start = stream.read(4)
+    if start == b"PAR1" or (start and file.path.endswith(".parquet")):
+        return "parquet"
+    return "workbook" if start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0") else None
+
+
+def _whole(stream: IO[bytes]) -> bytes:
+    content = stream.read(MOST_WHOLE_BYTES + 1)
+    if len(content) > MOST_WHOLE_BYTES:
+        raise SourceError(
+            f"over {MOST_WHOLE_BYTES:,} bytes, the limit for a workbook or a compressed Parquet file. "
+            "Save it as CSV or plain Parquet."
+        )
+    return content
+
+
+def _read_text(lines: Iterator[bytes], wanted: Wanted) -> Iterator[pa.Table]:
+    first = next(dropwhile(bytes.isspace, lines), None)
+    if first is None:
+        return
+    if _JSON.search(first, 0, 4096):
+        from monitor.ingest.json_lines import read_json
+
+        yield from read_json(chain([first], lines), wanted)
+    else:
+        from monitor.ingest.delimited import read_delimited
+
+        yield from read_delimited(chain([first], lines), wanted)

@@ -1,0 +1,202 @@
+"""Reads origins into the DuckDB table `staged`: typed rows, the bad ones with their reason."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from monitor.errors import MonitorError
+from monitor.evaluate.engine import Duck
+from monitor.ingest.arrays import present, texts, to_arrow, to_numpy
+from monitor.ingest.columns import COLUMNS
+from monitor.ingest.conventions import settle
+from monitor.ingest.limits import MOST_BAD_ROWS_KEPT, MOST_BAD_SHARE
+from monitor.ingest.origin import Origin
+from monitor.ingest.parsed import Clue
+from monitor.ingest.reading import Reading
+from monitor.ingest.rows import Sighting, read_rows
+from monitor.redaction import redact
+
+__all__ = ["Origin", "Staged", "stage"]
+
+# Batches are gathered up to either size, so that small files share the cost of a query.
+GATHER_ROWS = 240_000
+GATHER_BYTES = 32_000_000
+
+
+@dataclass
+class Staged:
+    rows: int = 0
+    """The good ones."""
+    bad: int = 0
+    last_line: int = 0
+    columns: frozenset[str] = frozenset()
+    """Which of our columns the origin has."""
+    error: str | None = None
+    """Why the whole origin is refused."""
+    cursor: str | None = None
+
+
+def stage(duck: Duck, origins: Sequence[Origin], reading: Reading, strict: bool = True) -> list[Staged]:
+    """Create or replace `staged`, whose rows are in no set order. `strict` refuses over 5% of bad rows."""
+    segments = "".join(f"segment_{place} VARCHAR DEFAULT '', " for place in range(len(reading.segments)))
+    duck.execute(
+        "CREATE OR REPLACE TABLE staged (origin INTEGER, line BIGINT, id VARCHAR, ts BIGINT, score DOUBLE, "
+        "predicted VARCHAR, label VARCHAR, labelled_at BIGINT, amount DOUBLE, weight DOUBLE, "
+        f"let_through BOOLEAN, {segments}reason VARCHAR)"
+    )
+    staging = _Staging(duck, origins)
+    staging.read(range(len(origins)), reading)
+    staging.settle_conventions(reading)
+    staging.require_ids()
+    if strict:
+        staging.refuse_the_mostly_bad()
+    staging.drop_refused()
+    return staging.results
+
+
+class _Staging:
+    def __init__(self, duck: Duck, origins: Sequence[Origin]) -> None:
+        self.duck, self.origins = duck, origins
+        self.results = [Staged() for _ in origins]
+        self.seen: dict[int, dict[Clue, Sighting]] = defaultdict(dict)
+        self.without_ids: set[int] = set()
+
+    def read(self, places: Iterable[int], reading: Reading) -> None:
+        # DuckDB stores one batch while the next is read.
+        with ThreadPoolExecutor(1) as storer:
+            storing = None
+            for cells in _gathered(table for place in places for table in self._batches(place)):
+                for rows in self._rows(cells, reading):
+                    if storing:
+                        storing.result()
+                    storing = storer.submit(self._store, rows)
+            if storing:
+                storing.result()
+
+    def _batches(self, place: int) -> Iterator[pa.Table]:
+        origin, result = self.origins[place], self.results[place]
+        try:
+            for table in origin.batches():
+                if len(table):
+                    result.columns |= {name for name in table.column_names if name in COLUMNS["predictions"]}
+                    result.last_line = table["line"][-1].as_py()
+                    if "id" not in table.column_names:
+                        self.without_ids.add(place)
+                    yield table.append_column("origin", to_arrow(np.full(len(table), place, np.int32)))
+            result.cursor = origin.cursor()
+        except Exception as error:  # Drivers and codecs raise what they like, and the other origins carry on.
+            self._refuse(place, error)
+
+    def _rows(self, tables: list[pa.Table], reading: Reading) -> Iterator[pa.Table]:
+        try:
+            rows, sightings = read_rows(pa.concat_tables(tables), reading)
+        except (pa.ArrowException, ValueError, OverflowError) as error:
+            if len(tables) == 1:
+                self._refuse(tables[0]["origin"][0].as_py(), error)
+            else:
+                yield from (rows for table in tables for rows in self._rows([table], reading))
+            return
+        for sighting in sightings:
+            self.seen[sighting.origin].setdefault(sighting.clue, sighting)
+        if rows is not None:
+            if reading.every_row:
+                zeros = to_arrow(np.zeros(len(rows), np.int32))
+                rows = rows.append_column("label", texts([reading.every_row]).take(zeros))
+            self._count(rows)
+            yield rows
+
+    def _count(self, rows: pa.Table) -> None:
+        origins = to_numpy(rows["origin"].chunk(0), np.int32)
+        every = np.bincount(origins)
+        faulty = origins[present(rows["reason"].chunk(0))] if "reason" in rows.column_names else origins[:0]
+        bad = np.bincount(faulty, minlength=len(every))
+        for place in np.flatnonzero(every):
+            self.results[place].rows += int(every[place] - bad[place])
+            self.results[place].bad += int(bad[place])
+
+    def _store(self, rows: pa.Table) -> None:
+        self.duck.register("parsed_rows", rows)
+        self.duck.execute("INSERT INTO staged BY NAME SELECT * FROM parsed_rows")
+        self.duck.unregister("parsed_rows")
+
+    def _refuse(self, place: int, why: Exception | str) -> None:
+        if not isinstance(why, MonitorError | str):
+            cause = getattr(why, "strerror", None) or " ".join(str(why).split())[:300]
+            why = f"cannot be read ({cause}). Check the file, and the right to read it."
+        message = redact(f"{self.origins[place].name}: {why}").replace("\0", "")
+        self.results[place].error = self.results[place].error or message
+
+    def settle_conventions(self, reading: Reading) -> None:
+        again = defaultdict(list)
+        for place, seen in self.seen.items():
+            try:
+                settings = settle(seen, reading, self.origins[place].unit)
+            except MonitorError as error:
+                self._refuse(place, error)
+            else:
+                if settings and not self.results[place].error:
+                    again[tuple(settings.items())].append(place)
+        for changes, places in again.items():
+            self.duck.execute(f"DELETE FROM staged WHERE {_among(places)}")
+            for place in places:
+                self.results[place] = Staged()
+            self.read(places, reading.model_copy(update=dict(changes)))
+
+    def require_ids(self) -> None:
+        """A JSON file can show that it has ids only after its first batches."""
+        for place in self.without_ids:
+            if "id" in (result := self.results[place]).columns:
+                ((count,),) = self.duck.execute(
+                    "UPDATE staged SET reason = 'id is empty' "
+                    f"WHERE origin = {place} AND id IS NULL AND reason IS NULL"
+                ).fetchall()
+                result.rows, result.bad = result.rows - count, result.bad + count
+
+    def refuse_the_mostly_bad(self) -> None:
+        places = [p for p, r in enumerate(self.results) if r.bad > MOST_BAD_SHARE * (r.rows + r.bad)]
+        if not places:
+            return
+        for place, line, reason in self.duck.execute(
+            "SELECT origin, min(line), arg_min(reason, line) FROM staged "
+            f"WHERE reason IS NOT NULL AND {_among(places)} GROUP BY origin"
+        ).fetchall():
+            result = self.results[place]
+            self._refuse(
+                place,
+                f"{result.bad:,} of {result.rows + result.bad:,} rows are bad, which is over "
+                f"{MOST_BAD_SHARE:.0%}, so none was loaded. The first is on {self.origins[place].unit} "
+                f"{line}: {reason}. `monitor rejects` lists them.",
+            )
+
+    def drop_refused(self) -> None:
+        if not (places := [place for place, result in enumerate(self.results) if result.error]):
+            return
+        self.duck.execute(
+            f"DELETE FROM staged WHERE {_among(places)} AND (reason IS NULL OR (origin, line) NOT IN ("
+            f"SELECT (origin, unnest(min(line, {MOST_BAD_ROWS_KEPT}))) FROM staged "
+            f"WHERE reason IS NOT NULL AND {_among(places)} GROUP BY origin))"
+        )
+        for place in places:
+            self.results[place].rows, self.results[place].cursor = 0, None
+
+
+def _among(places: list[int]) -> str:
+    return f"origin IN (SELECT unnest({places}))"
+
+
+def _gathered(tables: Iterable[pa.Table]) -> Iterator[list[pa.Table]]:
+    """Runs of batches that have the same columns and types."""
+    waiting: dict[tuple[object, ...], list[pa.Table]] = defaultdict(list)
+    rows = size = 0
+    for table in tables:
+        waiting[*table.column_names, *table.schema.types].append(table)
+        rows, size = rows + len(table), size + table.get_total_buffer_size()
+        if rows >= GATHER_ROWS or size >= GATHER_BYTES:
+            yield from waiting.values()
+            waiting.clear()
+            rows = size = 0
+    yield from waiting.values()
