@@ -1,0 +1,129 @@
+"""Which threshold meets the floors, which is cheapest, and which has the best F-beta."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+
+from monitor.config.model import ERROR_RATES, Floor
+from monitor.days import FIRST_DAY, LAST_DAY, day_of
+from monitor.errors import UsageError
+from monitor.evaluate.counts import AMOUNT, FN, FP, SCORE, TP, Counts, Floats, N, share
+from monitor.evaluate.maturity import maturity_days
+from monitor.evaluate.plan import BY_BAND, LOWEST, UNSCORED
+from monitor.evaluate.tallies import Tallied
+from monitor.investigate.coverage import hidden_truth
+from monitor.investigate.curve import Curve, threshold_curve
+from monitor.investigate.periods import Period, final_days, latest_days, period_text, stored_days
+
+_MOST_BETA = 1000
+# Sums of weights are exact only to about this, and a ratio at its floor meets it.
+_ROUNDING = 1e-12
+
+
+@dataclass
+class Advice:
+    period: Period
+    curve: Curve
+    provisional: bool
+    """No day was final, so only the curve's flagged volume may be used."""
+    withheld: str | None
+    """Why no threshold is named."""
+    live_threshold: float | None
+    beta: float
+    floors: list[Floor]
+    """The floors that a change of the live threshold bears on, and that band tallies can check."""
+    picks: dict[str, int] = field(default_factory=dict)
+    """Places on the curve, under `meets_floors`, `cheapest` and `best_f_beta`."""
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def meets_floors(self) -> Any:
+        """For each threshold, whether it meets every one of `floors`."""
+        return np.all([meets(self.curve.counts, floor) for floor in self.floors], axis=0)
+
+
+def meets(counts: Counts, floor: Floor) -> Any:
+    """An undefined ratio is no breach, but neither is it a reason to choose a threshold."""
+    margin = counts.ratio(floor.metric) - floor.bound
+    return (-margin if floor.metric in ERROR_RATES else margin) >= -_ROUNDING
+
+
+def f_beta(counts: Counts, beta: float) -> Floats:
+    hits = (1 + beta**2) * counts.tp
+    return share(hits, hits + beta**2 * counts.fn + counts.fp)
+
+
+def has_scores(tallied: Tallied, first: int, last: int) -> bool:
+    return not tallied.model.classes and bool((tallied.tallies(BY_BAND, first, last).band != UNSCORED).any())
+
+
+def advise(
+    tallied: Tallied, now: datetime, first: int = FIRST_DAY, last: int = LAST_DAY, beta: float = 1.0
+) -> Advice:
+    """From the final days of a period; without a first day, from the last 28 of them."""
+    if not 0 < beta <= _MOST_BETA:
+        raise UsageError(f"beta is a number above 0 and up to {_MOST_BETA}: 2 favours recall, 0.5 precision.")
+    final = final_days(tallied, now, first, last)
+    period = final or latest_days(tallied, now, first, last)
+    waiting = f"a day is final once it has ended and {maturity_days(tallied, now)} more have passed"
+    withheld = hidden_truth(tallied, *final) if final else f"no day of this period is final yet: {waiting}"
+    curve = threshold_curve(tallied, *period)
+    if not has_scores(tallied, *period):
+        withheld = "no prediction of these days has a score"
+    elif not len(curve.thresholds):
+        withheld = (
+            "these days were counted under another `score_range`, and `keep_days` has dropped their rows"
+        )
+    floors = [floor for floor in tallied.model.floors if floor.threshold is None]
+    live = tallied.plan.live_on(day_of(now, tallied.plan.zone))
+    advice = Advice(period, curve, not final, withheld, live, beta, [f for f in floors if not f.column])
+    if final and (end := stored_days(tallied, now, first, last)[1]) > final[1]:
+        advice.notes.append(f"Left out as provisional: {period_text(final[1] + 1, end)}.")
+    advice.notes += range_notes(tallied, *period)
+    if withheld is None:
+        _pick(advice, tallied)
+        if columns := sorted({floor.column for floor in floors if floor.column}):
+            advice.notes.append(
+                f"Floors by {' and '.join(columns)} are not checked here. "
+                f"See `monitor metrics --total --by {columns[0]} --threshold X`."
+            )
+    return advice
+
+
+def _pick(advice: Advice, tallied: Tallied) -> None:
+    counts, costs = advice.curve.counts, tallied.model.costs
+    score = f_beta(counts, advice.beta)
+    if advice.floors and (allowed := advice.meets_floors).any():
+        advice.picks["meets_floors"] = _best(advice, np.where(allowed, score, -np.inf))
+    if costs and "amount" in (costs.fp, costs.fn) and not counts.of(TP, FP, FN, measure=AMOUNT).any():
+        advice.notes.append(
+            "`costs` uses the amount, which these predictions lack: none is named the cheapest."
+        )
+    elif costs:
+        advice.picks["cheapest"] = _best(advice, -counts.cost(costs))
+    advice.picks["best_f_beta"] = _best(advice, score)
+
+
+def _best(advice: Advice, merit: Floats) -> int:
+    """Among equals the smallest change from the live threshold, or else the highest."""
+    tied = np.flatnonzero(np.isclose(merit, merit.max(), rtol=_ROUNDING, atol=0))
+    if advice.live_threshold is None:
+        return int(tied[-1])
+    return int(tied[np.argmin(abs(advice.curve.thresholds[tied] - advice.live_threshold))])
+
+
+def range_notes(tallied: Tallied, first: int, last: int) -> list[str]:
+    """Says so if scores lie beyond the thresholds that were tried."""
+    tallies, (low, high) = tallied.tallies(BY_BAND, first, last), tallied.plan.score_range
+    n, band = tallies.sums[:, N], tallies.band
+    under = (band >= LOWEST) & (band < low)
+    # The top band also holds the scores that equal its edge.
+    over = (band >= high) & (tallies.sums[:, SCORE] - n * high > 1e-9 * n * (high - low))
+    if not (under | over).any():
+        return []
+    return [
+        f"About {n[under | over].sum() / n[band != UNSCORED].sum():.1%} of the scores lie outside `score_range` "
+        f"({low:g} to {high:g}), where no threshold was tried. Widen it and run again."
+    ]

@@ -1,0 +1,67 @@
+"""Whether labels show the truth evenly across the scores, as threshold advice needs."""
+
+import numpy as np
+
+from monitor.evaluate.counts import FN, FP, LABELLED, TN, TP, UNKNOWN_FLAGGED, WEIGHT2, N, share
+from monitor.evaluate.plan import BY_BAND, UNSCORED, WITHHELD
+from monitor.evaluate.tallies import Tallied, Tallies
+
+# Labels are uneven if one side of some score has this many times the other's share of them,
+_UNEVEN = 1.25
+# and by this many standard errors, since a hundred scores are tried.
+_BEYOND_CHANCE = 4
+# A working model with this many flags has some that are right.
+_MANY_FLAGS = 30
+
+
+def hidden_truth(tallied: Tallied, first: int, last: int) -> str | None:
+    """Why the labels of these days cannot tell what another threshold would have done, if they cannot."""
+    model, tallies = tallied.model, tallied.tallies(BY_BAND, first, last)
+    live = tallied.count(tallies, np.zeros(len(tallies), np.int64), 1)[0]
+    if model.unlabelled == "as_predicted":
+        return (
+            "with `unlabelled: as_predicted` every unreported decision counts as right, which favours the "
+            "live threshold over any other. Label a random sample, and give it a `weight`"
+        )
+    if not live.of(TP, FN):
+        return "no prediction of these days is labelled positive"
+    if model.holdout and live.flagged and not live.of(TP, FP):
+        return "no flagged prediction that was let through has a known outcome. Check the `holdout`"
+    if live.flagged >= _MANY_FLAGS and not model.holdout and not live.of(TP, FP, measure=LABELLED):
+        return "no flagged prediction has a label. If they are blocked, let some through as a `holdout`"
+    if live.volume > live.flagged and not live.of(FN, TN):
+        return "no unflagged prediction has a label. Label a random sample of them, and give it a `weight`"
+    return _uneven_labels(tallied, tallies) if live.unlabelled else None
+
+
+def _uneven_labels(tallied: Tallied, tallies: Tallies) -> str | None:
+    bands, places = np.unique(tallies.band, return_inverse=True)
+    counts = tallied.count(tallies, places, len(bands))
+    known, known2 = counts.of(TP, FP, FN, TN), counts.of(TP, FP, FN, TN, measure=WEIGHT2)
+    rate = tallied.plan.holdout_rate or 1
+    let_through = np.isin(tallied.outcomes(tallies), (TP, FP, UNKNOWN_FLAGGED)) & (tallies.label != WITHHELD)
+    logged = np.bincount(places, tallies.sums[:, 1] * np.where(let_through, rate, 1), len(bands))
+    heaviest = max(np.nanmax(share(known2, known)), 1 / rate)
+    # Weights stand either for rows that were left unlabelled or for rows that were never logged.
+    # Tallies do not say which, so labels are even if they are so under either reading.
+    found = []
+    for population in (counts.of(measure=N), logged):
+        under, whole = (
+            np.cumsum([known, known2, population], axis=1)[:, :-1],
+            np.sum([known, known2, population], axis=1),
+        )
+        sides = np.stack([under, whole[:, None] - under])
+        covered = share(sides[:, 0], sides[:, 2])
+        weight = np.where(sides[:, 0] > 1e-9, share(sides[:, 1], sides[:, 0]), heaviest)
+        variance = share(covered.max(axis=0) * weight, sides[:, 2]).sum(axis=0)
+        gap = share(abs(covered[0] - covered[1]), np.sqrt(variance))
+        uneven = (covered.max(axis=0) > _UNEVEN * covered.min(axis=0)) & (gap > _BEYOND_CHANCE)
+        if not uneven.any():
+            return None
+        at = int(np.argmax(np.where(uneven, gap, 0)))
+        lower = "unscored predictions" if bands[at] == UNSCORED else "the lower ones"
+        found.append(
+            f"labels cover {covered[1, at]:.0%} of the scores from {bands[at + 1]:g} up but {covered[0, at]:.0%} "
+            f"of {lower}. Give each label the `weight` of its sample, or set `unlabelled`"
+        )
+    return found[0]

@@ -1,0 +1,120 @@
+"""What a floor alert adds for on-call: where the ratio dropped, and which threshold would restore it."""
+
+from datetime import datetime
+
+import numpy as np
+
+from monitor.config.model import Floor
+from monitor.config.values import term
+from monitor.evaluate.counts import DECIDED
+from monitor.evaluate.maturity import first_provisional, maturity_days
+from monitor.evaluate.tallies import Tallied
+from monitor.investigate.advice import has_scores, meets, range_notes
+from monitor.investigate.coverage import hidden_truth
+from monitor.investigate.curve import Curve, estimated_curve, threshold_curve
+from monitor.investigate.periods import final_days
+from monitor.investigate.segments import Drop, SegmentPart, find_drop
+
+_MOST_NAMED = 3
+# The ratios that a lower threshold can only improve.
+_RECALLS = ("recall", "amount_recall", "fnr")
+
+
+def explain_drop(tallied: Tallied, floor: Floor, first: int, last: int, now: datetime) -> list[str]:
+    """Lines about the days of an alert's evidence. Tallies are not crossed, so a floor on segments has none."""
+    if floor.column:
+        return []
+    class_ = tallied.model.label_codes[term(floor.class_)] if floor.class_ else None
+    lines = []
+    if tallied.model.segments:
+        lines += drop_lines(
+            find_drop(tallied, now, first, last, floor.metric, floor.bound, floor.threshold, class_)
+        )
+    if floor.metric in _RECALLS and has_scores(tallied, first, last):
+        lines += _restoring_lines(tallied, floor, first, last, now)
+    return lines
+
+
+def drop_lines(drop: Drop) -> list[str]:
+    if all(part.share is None for part in drop.parts):
+        return []
+    if not drop.leading:
+        columns = " or ".join(sorted({part.column for part in drop.parts}))
+        return [f"No value of {columns} stands out from the rest."]
+    lines = [_part_line(drop, part) for part in drop.leading[:_MOST_NAMED]]
+    if more := len(drop.leading[_MOST_NAMED:]):
+        lines.append(f"{more} more stand out too: see `monitor segments`.")
+    return lines
+
+
+def _part_line(drop: Drop, part: SegmentPart) -> str:
+    assert part.share is not None
+    amount = "all" if part.share >= 0.995 else f"{part.share:.0%}"
+    gap = "the drop" if drop.before else "the gap to the floor"
+    lead = f"{part.column} {part.value or '(empty)'} accounts for {amount} of {gap}"
+    ratio = f"{'estimated ' * drop.estimated}{drop.metric} {_figure(part.ratio)}"
+    if part.cause == "mix":
+        return (
+            f"{lead}: it went from {part.case_share_before:.0%} to {part.case_share:.0%} of the cases, "
+            f"with {ratio} (was {_figure(part.before)})."
+        )
+    was = (
+        " (a new value)"
+        if part.cause == "new"
+        else f" (was {part.before:.2f})"
+        if part.before is not None
+        else ""
+    )
+    return f"{lead}: {ratio}{was}, on {part.case_share:.0%} of the cases."
+
+
+def _restoring_lines(tallied: Tallied, floor: Floor, first: int, last: int, now: datetime) -> list[str]:
+    # Without late labels even today's counts are whole, as far as they go.
+    waiting = last >= first_provisional(tallied, now) and maturity_days(tallied, now) > 0
+    # Labels that are merely late would look uneven, so their reach is judged on final days.
+    judged = final_days(tallied, now) if waiting else (first, last)
+    if tallied.model.unlabelled == "as_predicted":
+        judged = first, last
+    if judged and (hidden := hidden_truth(tallied, *judged)):
+        return [f"No threshold is suggested: {hidden}."]
+    curve = estimated_curve(tallied, now, first, last) if waiting else threshold_curve(tallied, first, last)
+    if curve is None:
+        return [
+            "No threshold is suggested: labels for these days are still arriving, and their final recall "
+            "cannot be estimated yet."
+        ]
+    return [*_restoring(tallied, floor, curve, waiting), *range_notes(tallied, first, last)]
+
+
+def _restoring(tallied: Tallied, floor: Floor, curve: Curve, estimated: bool) -> list[str]:
+    enough = np.flatnonzero(meets(curve.counts, floor))
+    basis = "Estimated from the labels so far, " if estimated else "On these days "
+    if not len(enough):
+        unscored = f": {curve.live.unscored:,.0f} predictions had no score" if curve.live.unscored else ""
+        return [f"{basis}no threshold in the score range would restore {floor.metric}{unscored}."]
+    threshold, then = curve.thresholds[enough[-1]], curve.counts[enough[-1]]
+    before = curve.live
+    if floor.threshold in curve.thresholds.tolist():
+        before = curve.counts[curve.thresholds.tolist().index(floor.threshold)]
+    if meets(before, floor):
+        return []
+    # Recorded decisions may rest on more than the score.
+    how = " on the score alone" if floor.threshold is None and curve.live.of(measure=DECIDED) else ""
+    lines = [
+        f"{basis}a threshold of {threshold:.10g}{how} would restore {floor.metric} to "
+        f"{then.ratio(floor.metric):.2f}, with precision {_figure(then.ratio('precision'))} "
+        f"(now {_figure(before.ratio('precision'))}) and {then.flagged / curve.days:,.0f} flagged a day "
+        f"(now {before.flagged / curve.days:,.0f})."
+    ]
+    others = (
+        other for other in tallied.model.floors if other.threshold == floor.threshold and not other.column
+    )
+    if broken := [
+        f"{o.metric} {o.bound:g}" for o in others if o.metric not in _RECALLS and not meets(then, o)
+    ]:
+        lines.append(f"That would miss the floor of {' and '.join(broken)}.")
+    return lines
+
+
+def _figure(ratio: object) -> str:
+    return "n/a" if ratio is None or ratio != ratio else f"{ratio:.2f}"

@@ -1,0 +1,199 @@
+"""Which values of a segment column account for a drop in a ratio.
+
+A value's part is how far its cases now pull the ratio under the reference, less how far they did before.
+The parts add up to the drop, whether a value got worse or a weak one grew.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from statistics import NormalDist
+from typing import Literal
+
+import numpy as np
+
+from monitor.config.model import ERROR_RATES
+from monitor.evaluate.counts import FN, FP, MEASURES, OUTCOMES, Counts, Floats, share
+from monitor.evaluate.estimates import estimate
+from monitor.evaluate.maturity import first_provisional
+from monitor.evaluate.plan import by_segment
+from monitor.evaluate.tallies import Tallied
+from monitor.investigate.periods import USUAL_DAYS, Period
+
+# The chance of naming any value of any column when the drop is the same everywhere.
+_FALSE_LEADS = 0.05
+# To be named, a value must hold this much of the drop, and drop this many times as far as the rest.
+_LEAST_SHARE, _LEAST_CONCENTRATION = 0.05, 2
+# An earlier period with fewer cases is no reference.
+_LEAST_CASES_BEFORE = 20
+
+
+@dataclass(frozen=True)
+class SegmentPart:
+    column: str
+    value: str
+    ratio: float | None
+    before: float | None
+    cases: float
+    """The effective number of cases behind `ratio`."""
+    case_share: float
+    case_share_before: float | None
+    part: float
+    """In points of the ratio. Negative for a value that made things better."""
+    share: float | None
+    """`part` over the whole drop. None where the ratio did not drop."""
+    cause: Literal["rate", "mix", "new"]
+    """Whether most of `part` comes from the value's own ratio, from its share of the cases, or from its being new."""
+    stands_out: bool
+    """Whether the drop is concentrated here, beyond what chance would do to one of this many values."""
+
+
+@dataclass(frozen=True)
+class Drop:
+    metric: str
+    period: Period
+    ratio: float | None
+    reference: float | None
+    before: Period | None
+    """The days that `reference` comes from. None where it is the floor."""
+    estimated: bool
+    """Whether the ratios allow for labels still to come."""
+    parts: list[SegmentPart]
+    """Every value of every column: those that stand out, then the rest, each by falling `part`."""
+
+    @property
+    def leading(self) -> list[SegmentPart]:
+        return [part for part in self.parts if part.stands_out]
+
+
+def find_drop(
+    tallied: Tallied,
+    now: datetime,
+    first: int,
+    last: int,
+    metric: str = "recall",
+    bound: float | None = None,
+    threshold: float | None = None,
+    class_: int | None = None,
+    columns: Sequence[str] | None = None,
+) -> Drop:
+    """A period against the one before; against the floor's `bound` if that one was under it too, or empty."""
+    sign = -1 if metric in ERROR_RATES else 1
+    before: Period | None = (first - max(last - first + 1, USUAL_DAYS), first - 1)
+    assert before
+    late, late_before = (
+        _late_weights(tallied, now, *days, threshold, class_) for days in ((first, last), before)
+    )
+    ratio = float(tallied.daily(first, last, threshold, class_).total().reweighted(late).ratio(metric))
+    earlier = tallied.daily(*before, threshold, class_).total().reweighted(late_before)
+    reference = float(earlier.ratio(metric))
+    if earlier.cases(metric) < _LEAST_CASES_BEFORE or (bound is not None and sign * (reference - bound) < 0):
+        before, reference = None, np.nan if bound is None else bound
+    columns = tallied.model.segments if columns is None else columns
+    parts = []
+    for column in columns:
+        start = before[0] if before else first
+        values, (then, present) = _by_value(tallied, column, start, first, last, threshold, class_)
+        sides = _Side(present.reweighted(late), metric), _Side(then.reweighted(late_before), metric)
+        parts += _parts(column, values, *sides, reference, sign, _FALSE_LEADS / len(columns))
+    parts.sort(key=lambda part: (not part.stands_out, -part.part))
+    estimated = bool((late != 1).any())
+    return Drop(metric, (first, last), _defined(ratio), _defined(reference), before, estimated, parts)
+
+
+def _late_weights(
+    tallied: Tallied, now: datetime, first: int, last: int, threshold: float | None, class_: int | None
+) -> Floats:
+    """For each outcome, the weight that brings the mistakes seen so far to their estimated final odds."""
+    weights = np.ones(OUTCOMES)
+    if last >= first_provisional(tallied, now):
+        seen = tallied.daily(first, last, threshold, class_).total()
+        for metric, mistake in (("recall", FN), ("precision", FP)):
+            if final := estimate(tallied, now, first, last, metric, threshold, class_, total=True):
+                weight = float(share(seen.tp * (1 - final.value[0]), seen.of(mistake) * final.value[0]))
+                weights[mistake] = weight if weight > 0 else 1
+    return weights
+
+
+def _by_value(
+    tallied: Tallied,
+    column: str,
+    start: int,
+    first: int,
+    last: int,
+    threshold: float | None,
+    class_: int | None,
+) -> tuple[list[str], tuple[Counts, Counts]]:
+    """A column's values, and their counts before `first` and from then on."""
+    tallies = tallied.exact(by_segment(column), start, last, threshold)
+    values, places = tallies.distinct()
+    flat = tallied.count(
+        tallies, (tallies.day >= first) * len(values) + places, 2 * len(values), threshold, class_
+    )
+    both = Counts(flat.sums.reshape(2, len(values), OUTCOMES, MEASURES))
+    return values, (both[0], both[1])
+
+
+class _Side:
+    """One period's figures for each value of a column."""
+
+    def __init__(self, counts: Counts, metric: str) -> None:
+        hits, rest, hits2, rest2 = counts.parts(metric)
+        total = (hits + rest).sum()
+        self.known = bool(total > 0)
+        self.volume, self.ratios, self.cases = counts.volume, counts.ratio(metric), counts.cases(metric)
+        self.ratio = float(np.nan_to_num(share(hits.sum(), total)))
+        self.mix = mix = np.nan_to_num(share(hits + rest, total))
+        self.pull = self.pull_under(self.ratio)
+        spread = np.nan_to_num(share(hits2 * (1 - self.ratio) ** 2 + rest2 * self.ratio**2, total**2))
+        seen = (1 - mix) ** 2 * spread + mix**2 * (spread.sum() - spread)
+        expected = mix * (1 - mix) * spread.sum()
+        # As in Bernstein's bound: a few rare mistakes in a small value are less telling than a normal curve says.
+        self.variance = np.maximum(expected, (2 * expected + seen) / 3)
+
+    def pull_under(self, reference: float) -> Floats:
+        return np.asarray(np.nan_to_num(self.mix * (reference - self.ratios)))
+
+
+def _parts(
+    column: str, values: list[str], now: _Side, then: _Side, reference: float, sign: int, false_leads: float
+) -> list[SegmentPart]:
+    if not values:
+        return []
+    # With nothing to compare with, values are set against the period's own ratio, and there is no drop.
+    compared = not np.isnan(reference)
+    part = sign * (now.pull_under(reference if compared else now.ratio) - then.pull)
+    shares = share(part, round(part.sum(), 12))
+    own = sign * np.nan_to_num(now.mix * (then.ratios - now.ratios))
+    bar = NormalDist().inv_cdf(1 - false_leads / len(values))
+    beyond_chance = sign * (now.pull - then.pull) > bar * np.sqrt(now.variance + then.variance) + 1e-12
+    concentrated = shares * (1 - now.mix) >= _LEAST_CONCENTRATION * (1 - shares) * now.mix
+    new = then.known & (then.volume == 0)
+    # A new version that takes over leaves no rest to stand out from.
+    drop_variance = sum(share(side.ratio * (1 - side.ratio), side.cases.sum()) for side in (now, then))
+    took_over = new & (now.mix > 0.9) & (part > 2 * np.sqrt(drop_variance))
+    stands_out = (shares >= _LEAST_SHARE) & ((beyond_chance & concentrated) | took_over)
+    return [
+        SegmentPart(
+            column,
+            value,
+            _defined(now.ratios[at]),
+            _defined(then.ratios[at]),
+            float(now.cases[at]),
+            float(now.mix[at]),
+            float(then.mix[at]) if then.known else None,
+            float(part[at]),
+            _defined(shares[at]),
+            "new"
+            if new[at]
+            else "mix"
+            if then.mix[at] and abs(part[at] - own[at]) > abs(own[at])
+            else "rate",
+            bool(stands_out[at]),
+        )
+        for at, value in enumerate(values)
+    ]
+
+
+def _defined(figure: float) -> float | None:
+    return None if np.isnan(figure) else float(figure)
