@@ -1,0 +1,90 @@
+"""The days that a report covers, and the days, weeks or months that its trends step by."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from monitor.days import FIRST_DAY, LAST_DAY, day_of, to_date
+from monitor.evaluate.counts import Counts
+from monitor.evaluate.history import History
+from monitor.evaluate.tallies import Ints
+from monitor.reports import wording
+
+DEFAULT_DAYS = 90
+MOST_STEPS = 120
+# With fewer cases on a usual day, a daily line only jumps between none and all.
+FEWEST_CASES = 5
+FEWEST_STEPS = 4
+
+Step = Literal["day", "week", "month"]
+
+
+@dataclass(frozen=True)
+class Period:
+    first: int
+    last: int
+    step: Step = "day"
+
+    @property
+    def days(self) -> int:
+        return self.last - self.first + 1
+
+    @property
+    def label(self) -> str:
+        return wording.days(self.first, self.last)
+
+    @property
+    def previous(self) -> "Period":
+        return Period(self.first - self.days, self.first - 1)
+
+    @cached_property
+    def starts(self) -> Ints:
+        """Each step's first day. Weeks start on Monday."""
+        days = np.arange(self.first, self.last + 1)
+        if self.step == "day":
+            return days
+        begins = (
+            days.astype("M8[D]").astype("M8[M]").astype(np.int64) if self.step == "month" else (days + 3) // 7
+        )
+        return days[np.diff(begins, prepend=-1) > 0]
+
+    @cached_property
+    def ends(self) -> Ints:
+        """Each step's last day."""
+        return np.append(self.starts[1:] - 1, self.last)
+
+    @cached_property
+    def labels(self) -> list[str]:
+        if self.step == "day":
+            return [f"{to_date(day):%a} {wording.day(day, year=False)}" for day in self.starts.tolist()]
+        return [wording.days(*step) for step in zip(self.starts.tolist(), self.ends.tolist(), strict=True)]
+
+    def grouped(self, daily: Counts) -> Counts:
+        return Counts(np.add.reduceat(daily.sums, self.starts - self.first))
+
+
+def choose_period(
+    history: History, now: datetime, first: int = FIRST_DAY, last: int = LAST_DAY, days: int = DEFAULT_DAYS
+) -> Period | None:
+    """The days asked for, from the first to the last that has predictions. None if there are none.
+
+    Without a `first`, it is `days` long and ends on the latest day with predictions. Days after `now` are left out.
+    """
+    last = min(last, day_of(now, history.plan.zone))
+    held = [day for day in history.newest_by_day if first <= day <= last]
+    if history.stale or not held:
+        return None
+    if first == FIRST_DAY:
+        first = held[-1] - days + 1
+    period = Period(max(first, min(history.newest_by_day)), held[-1])
+    daily = history.daily(period.first, period.last)
+    cases = float(np.median((daily.tp + daily.fn)[daily.volume > 0]))
+    thin = daily.total().ratio("recall") >= 0 and cases < FEWEST_CASES
+    if period.days > 7 * MOST_STEPS or (thin and 7 * cases < FEWEST_CASES and period.days > 2 * MOST_STEPS):
+        return Period(period.first, period.last, "month")
+    if period.days > MOST_STEPS or (thin and period.days >= 7 * FEWEST_STEPS):
+        return Period(period.first, period.last, "week")
+    return period
