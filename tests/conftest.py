@@ -1,16 +1,9 @@
-import itertools
 import os
-import shutil
-import subprocess
-import tempfile
-from pathlib import Path
 
 import pytest
-import sqlalchemy as sa
 
+from tests import servers
 from tests.site import Site
-
-_databases = itertools.count()
 
 
 @pytest.hookimpl(wrapper=True)
@@ -25,39 +18,17 @@ def pytest_runtest_makereport():
 
 @pytest.fixture(scope="session")
 def postgres_server():
-    """A throwaway server on loopback, from the PostgreSQL programs installed here."""
-    from tests.servers import free_port
-
-    installed = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
-    initdb = shutil.which("initdb") or (installed[-1] if installed else None)
-    if initdb is None:
+    if servers.find_initdb() is None:
         pytest.skip("PostgreSQL's server is not installed")
-    # It refuses to run as root.
-    user = "postgres" if os.geteuid() == 0 else None
-    with tempfile.TemporaryDirectory(prefix="monitor-postgres-") as folder:
-        if user:
-            shutil.chown(folder, user)
-
-        def call(program, *arguments):
-            command = [Path(initdb).resolve().with_name(program), "-D", f"{folder}/data", *arguments]
-            subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
-
-        port = free_port()
-        call("initdb", "-U", "monitor", "-A", "trust", "-E", "UTF8", "--no-sync", "--no-locale")
-        options = f"-p {port} -k {folder} -c listen_addresses=127.0.0.1 -c fsync=off -c timezone=Asia/Tokyo"
-        call("pg_ctl", "-o", options, "-l", f"{folder}/log", "-w", "start")
-        yield f"postgresql://monitor@127.0.0.1:{port}"
-        call("pg_ctl", "-m", "immediate", "stop")
+    # Not in UTC, so that any dependence on the server's zone shows.
+    with servers.postgres("-c fsync=off -c timezone=Asia/Tokyo") as server:
+        yield server.url
 
 
 @pytest.fixture
 def postgres_url(postgres_server):
     """A new, empty database."""
-    name = f"test_{next(_databases)}"
-    admin = postgres_server.replace("postgresql:", "postgresql+psycopg:") + "/postgres"
-    with sa.create_engine(admin, isolation_level="AUTOCOMMIT", poolclass=sa.NullPool).connect() as connection:
-        connection.exec_driver_sql(f"CREATE DATABASE {name}")
-    return f"{postgres_server}/{name}"
+    return servers.new_database(postgres_server)
 
 
 @pytest.fixture
