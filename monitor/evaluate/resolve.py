@@ -2,6 +2,7 @@
 
 It runs unchanged on DuckDB, PostgreSQL and Trino. Inputs have the columns of the `predictions` and
 `labels` tables, with `segment_N` for `segments`. An optional column that would be empty may be left out.
+`label` and `predicted` are terms; as whole numbers, they are what `class_of` and `decision_of` made of those.
 """
 
 from collections.abc import Mapping
@@ -10,13 +11,11 @@ from typing import Any
 import sqlalchemy as sa
 
 from monitor.days import DAY
+from monitor.evaluate.expressions import Sql, once, whole
 from monitor.evaluate.plan import Plan
 
-Sql = sa.ColumnElement[Any]
 LABEL_COLUMNS = ("label", "labelled_at", "known_at", "label_ts", "label_run")
 _TYPES: dict[str, Any] = {
-    "label": sa.String,
-    "predicted": sa.String,
     "score": sa.Double,
     "weight": sa.Double,
     "let_through": sa.Boolean,
@@ -27,19 +26,24 @@ def optional(rows: sa.FromClause, name: str) -> Sql:
     return rows.c[name] if name in rows.c else sa.cast(sa.null(), _TYPES.get(name, sa.BigInteger))
 
 
-def whole(value: int) -> Sql:
-    return sa.literal_column(str(int(value)), sa.BigInteger)
-
-
 def utc_day(ts: Sql) -> Sql:
     return sa.type_coerce(ts, sa.BigInteger) // whole(DAY)
 
 
 def class_of(term: Sql, codes: Mapping[str, int]) -> Sql:
     """A label's class, or NULL for a term that the config does not know."""
+    if isinstance(term.type, sa.Integer):
+        return term
     # The shortest spellings are the usual ones, and a chain of tests stops at the first that holds.
-    tests = sorted(codes.items(), key=lambda pair: len(pair[0]))
-    return sa.case((term.is_(None), sa.null()), *((term == text, whole(code)) for text, code in tests))
+    tests = {text: whole(codes[text]) for text in sorted(codes, key=len)}
+    return sa.case((term.is_not(None), sa.case(tests, value=term)))
+
+
+def decision_of(term: Sql, plan: Plan) -> Sql:
+    """A recorded decision's class. With `flagged` set, every other term is a negative one."""
+    if plan.flagged is None or isinstance(term.type, sa.Integer):
+        return class_of(term, plan.label_codes)
+    return sa.cast(term.in_(plan.flagged), sa.Integer)
 
 
 def _latest_first(*columns: Sql) -> list[Sql]:
@@ -54,9 +58,11 @@ def latest(predictions: sa.FromClause, plan: Plan) -> sa.Subquery:
     rows = predictions.c
     same = [rows.id, utc_day(rows.ts)]
     own = [column for column in rows if column.name not in LABEL_COLUMNS]
-    values = sorted(
-        (c for c in own if c.name not in ("id", "ts", "run", "lineage")), key=lambda c: c.name != "score"
-    )
+    values: list[Sql] = [c for c in own if c.name not in ("id", "ts", "run", "lineage", "score")]
+    if "predicted" in rows:
+        values.insert(0, decision_of(rows.predicted, plan))
+    if "score" in rows:
+        values.insert(0, rows.score)
     order = _latest_first(*(rows[name] for name in ("ts", "run") if name in rows), *values)
     chosen: dict[str, Sql] = {}
     if "label" in rows:
@@ -69,15 +75,16 @@ def latest(predictions: sa.FromClause, plan: Plan) -> sa.Subquery:
             class_of(rows.label, plan.label_codes),
         )
         chosen = {
-            k: sa.func.first_value(v).over(partition_by=same, order_by=by_label) for k, v in label.items()
+            k: sa.func.first_value(v, type_=v.type).over(partition_by=same, order_by=by_label)
+            for k, v in label.items()
         }
     place = sa.func.row_number().over(partition_by=same, order_by=order)
     ranked = sa.select(*own, *(v.label(k) for k, v in chosen.items()), place.label("place")).subquery()
     return sa.select(*(c for c in ranked.c if c.name != "place")).where(ranked.c.place == 1).subquery()
 
 
-def owned(labels: sa.FromClause, predictions: sa.FromClause) -> sa.Subquery:
-    """Labels with the `utc_day` of their prediction, NULL for those that wait.
+def matched(labels: sa.FromClause, predictions: sa.FromClause) -> sa.Subquery:
+    """Labels with the time that their prediction was `made_at`, NULL for those that wait.
 
     That is the newest one with the label's id made by the end of the label's day, else the earliest after.
     """
@@ -85,19 +92,25 @@ def owned(labels: sa.FromClause, predictions: sa.FromClause) -> sa.Subquery:
     ts = predictions.c.ts
     owner = sa.func.coalesce(sa.func.max(sa.case((ts < ends.c.day_end, ts))), sa.func.min(ts))
     owners = (
-        sa.select(*ends.c, utc_day(owner).label("utc_day"))
-        .join_from(ends, predictions, ends.c.id == predictions.c.id)
+        sa.select(*ends.c, owner.label("made_at"))
+        .join_from(predictions, ends, ends.c.id == predictions.c.id)
         .group_by(*ends.c)
         .subquery()
     )
-    matched = (labels.c.id == owners.c.id) & (labels.c.day_end == owners.c.day_end)
-    kept = (column for column in labels.c if column.name != "utc_day")
-    return sa.select(*kept, owners.c.utc_day).outerjoin_from(labels, owners, matched).subquery()
+    same = (labels.c.id == owners.c.id) & (labels.c.day_end == owners.c.day_end)
+    return sa.select(*labels.c, owners.c.made_at).outerjoin_from(labels, owners, same).subquery()
+
+
+def owned(labels: sa.FromClause, predictions: sa.FromClause) -> sa.Subquery:
+    """Labels with the `utc_day` of their prediction, NULL for those that wait."""
+    rows = matched(labels, predictions).c
+    kept = (column for column in rows if column.name not in ("utc_day", "made_at"))
+    return sa.select(*kept, utc_day(rows.made_at).label("utc_day")).subquery()
 
 
 def _verdicts(labels: sa.FromClause, plan: Plan) -> sa.Subquery:
     """Each prediction's winning label: the latest, then the later run, then the higher class."""
-    classed = sa.select(*labels.c, class_of(labels.c.label, plan.label_codes).label("truth")).subquery()
+    classed = once(sa.select(*labels.c, class_of(labels.c.label, plan.label_codes).label("truth")))
     rows = classed.c
     same = [rows.id, rows.utc_day]
     order = _latest_first(*(rows[name] for name in ("labelled_at", "run", "truth", "weight") if name in rows))
@@ -147,8 +160,6 @@ def resolve(
         truth = sa.case((wins, apart.c.truth), else_=truth)
     kept = (c for c in rows if c.name not in (*LABEL_COLUMNS, "weight", "run", "lineage"))
     weights = [] if weight is None else [weight.label("weight")]
-    return (
-        sa.select(*kept, *weights, truth.label("truth"), known_at.label("known_at"))
-        .select_from(joined)
-        .subquery()
+    return once(
+        sa.select(*kept, *weights, truth.label("truth"), known_at.label("known_at")).select_from(joined)
     )

@@ -3,12 +3,13 @@
 It runs unchanged on DuckDB, PostgreSQL and Trino. Band edges and the zone's offsets are passed as data.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 import sqlalchemy as sa
 
 from monitor import days
+from monitor.evaluate.bands import Edges, fine_edges
+from monitor.evaluate.expressions import Sql, double, named, once, steps, whole
 from monitor.evaluate.plan import (
     BY_BAND,
     BY_DAY,
@@ -17,103 +18,115 @@ from monitor.evaluate.plan import (
     LOWEST,
     NONE,
     UNKNOWN_DELAY,
-    UNSCORED,
     WITHHELD,
     Plan,
     by_segment,
 )
-from monitor.evaluate.resolve import Sql, class_of, optional, whole
+from monitor.evaluate.resolve import decision_of, optional
+from monitor.store.schema import TALLY_SUMS
 
 Span = tuple[int, int]
-
-
-def _double(value: float) -> str:
-    # From text, since engines read a bare 0.29 as a decimal and may round it their own way.
-    return f"CAST('{float(value)!r}' AS DOUBLE PRECISION)"
-
-
-def double(value: float) -> Sql:
-    return sa.literal_column(_double(value), sa.Double)
-
-
-def _steps(subject: Sql, edges: Sequence[Sql], results: Sequence[Sql]) -> Sql:
-    """The result that follows the last edge at or under `subject`, by halving; the first if there is none."""
-    if not edges:
-        return results[0]
-    middle = len(edges) // 2
-    above = _steps(subject, edges[middle + 1 :], results[middle + 1 :])
-    return sa.case(
-        (subject >= edges[middle], above), else_=_steps(subject, edges[:middle], results[: middle + 1])
-    )
-
-
-def band_of(score: Sql, edges: Sequence[float]) -> Sql:
-    """The highest edge with score >= edge. Thresholds are edges, so this is the rule of flagging."""
-    literals = [double(edge) for edge in edges]
-    return sa.case(
-        (score.is_(None), double(UNSCORED)), else_=_steps(score, literals, [double(LOWEST), *literals])
-    )
+_HOURS_A_DAY = whole(days.DAY // days.HOUR)
 
 
 def wall_clock(ts: Sql, zone: str, span: Span) -> Sql:
     """Microseconds as the zone's clocks showed them, for instants within `span`."""
     changes = days.offsets(zone, *span)
-    offset = _steps(ts, [whole(start) for start, _ in changes[1:]], [whole(offset) for _, offset in changes])
-    return sa.type_coerce(ts + offset, sa.BigInteger)
+    offset = steps(ts, [whole(start) for start, _ in changes[1:]], [whole(offset) for _, offset in changes])
+    return sa.type_coerce(ts if zone == "UTC" else ts + offset, sa.BigInteger)
+
+
+def instant(clock: Sql, zone: str, span: Span) -> Sql:
+    """The reverse. An hour that comes twice is the first, and a skipped one keeps the offset from before."""
+    (_, first), *changes = days.offsets(zone, span[0] - days.DAY, span[1] + 2 * days.DAY)
+    offsets = [first, *(offset for _, offset in changes)]
+    edges = [
+        whole(start + max(offset, before)) for (start, offset), before in zip(changes, offsets, strict=False)
+    ]
+    return clock if zone == "UTC" else clock - steps(clock, edges, [whole(offset) for offset in offsets])
 
 
 def day_end(ts: Sql, zone: str, span: Span) -> Sql:
     """The instant at which the day of `ts` ends."""
     day = wall_clock(ts, zone, span) // whole(days.DAY)
-    # The offset is the one in force at that midnight, which is not the one of `ts` if the clocks change.
-    (_, first), *changes = days.offsets(zone, span[0], span[1] + 2 * days.DAY)
-    midnight = (day + whole(1)) * whole(days.DAY)
-    offsets = [first, *(offset for _, offset in changes)]
-    edges = [
-        whole(start + max(offset, before)) for (start, offset), before in zip(changes, offsets, strict=False)
-    ]
-    return midnight - _steps(midnight, edges, [whole(offset) for offset in offsets])
+    return instant((day + whole(1)) * whole(days.DAY), zone, span)
 
 
-def mark(rows: sa.FromClause, plan: Plan, span: Span) -> sa.Subquery:
-    """Resolved rows with what a tally is keyed on: day, hour, delay, band, tier, decision and label."""
-    score, predicted = optional(rows, "score"), optional(rows, "predicted")
+def _keyed(rows: sa.FromClause, plan: Plan, span: Span) -> sa.Subquery:
+    """Each row's keys, as whole numbers: `hours` since 1970 by the clock, and its places among the edges."""
+    score, decision = optional(rows, "score"), decision_of(optional(rows, "predicted"), plan)
     clock = wall_clock(rows.c.ts, plan.zone, span)
     day = clock // whole(days.DAY)
-    if plan.flagged is None:
-        decision: Sql = sa.func.coalesce(class_of(predicted, plan.label_codes), whole(NONE))
-    else:
-        decision = sa.case(
-            (predicted.is_(None), whole(NONE)), (predicted.in_(plan.flagged), whole(1)), else_=whole(0)
-        )
-    tier = band_of(score, plan.tracked)
     label: Sql = sa.func.coalesce(rows.c.truth, whole(NONE))
     weight: Sql | None = sa.func.coalesce(rows.c.weight, double(1)) if "weight" in rows.c else None
     if plan.holdout_rate:
         thresholds = [double(threshold) for threshold in plan.live_thresholds or [-LOWEST]]
-        live = _steps(day, [whole(start) for start in plan.live_days[1:]], thresholds)
-        flagged = (decision == 1) | ((decision == NONE) & (tier >= live))
+        live = steps(day, [whole(start) for start in plan.live_days[1:]], thresholds)
+        flagged = sa.func.coalesce(decision == 1, score >= live, sa.false())
         let_through = sa.func.coalesce(optional(rows, "let_through"), sa.false())
         label = sa.case((flagged & ~let_through, whole(WITHHELD)), else_=label)
         factor = sa.case((flagged & let_through, double(1 / plan.holdout_rate)), else_=double(1))
         weight = factor if weight is None else weight * factor
-    waited = wall_clock(rows.c.known_at, plan.zone, span) // whole(days.DAY) - day
     delay = sa.case(
         (rows.c.truth.is_(None) | rows.c.known_at.is_(None), whole(UNKNOWN_DELAY)),
         (rows.c.known_at <= rows.c.ts, whole(0)),
-        else_=waited,
+        else_=wall_clock(rows.c.known_at, plan.zone, span) // whole(days.DAY) - day,
     )
-    marks = {
-        "day": day,
-        "hour": (clock % whole(days.DAY)) // whole(days.HOUR),
+    keys = {
+        "hours": clock // whole(days.HOUR),
         "delay": delay,
-        "band": band_of(score, plan.edges),
-        "tier": tier,
-        "decision": decision,
+        "fine": fine_edges(plan).place(score),
+        "coarse": Edges(plan.tracked).place(score),
+        "decision": sa.func.coalesce(decision, whole(NONE)),
         "label": label,
     } | ({} if weight is None else {"weight": weight})
-    kept = (column for column in rows.c if column.name not in marks)
-    return sa.select(*kept, *(sql.label(name) for name, sql in marks.items())).subquery()
+    return sa.select(*(column for column in rows.c if column.name not in keys), *named(keys)).subquery()
+
+
+def _bands(rows: sa.FromClause, plan: Plan) -> dict[str, Sql]:
+    """`tier` is cut at the tracked thresholds alone, and `band` at every edge."""
+    tier = Edges(plan.tracked).band(rows.c.coarse)
+    return {"tier": tier, "band": sa.func.greatest(fine_edges(plan).band(rows.c.fine), tier)}
+
+
+def mark(rows: sa.FromClause, plan: Plan, span: Span) -> sa.Subquery:
+    """Resolved rows with what a tally is keyed on: day, hour, delay, band, tier, decision and label."""
+    keyed = _keyed(rows, plan, span)
+    marks = {"day": keyed.c.hours // _HOURS_A_DAY, "hour": keyed.c.hours % _HOURS_A_DAY} | _bands(keyed, plan)
+    kept = (column for column in keyed.c if column.name not in ("hours", "fine", "coarse"))
+    return sa.select(*kept, *named(marks)).subquery()
+
+
+def _sums(rows: sa.FromClause) -> dict[str, Sql]:
+    """Those of TALLY_SUMS that the rows have a column for."""
+    weight, amount = rows.c.get("weight"), rows.c.get("amount")
+    worth = amount if weight is None or amount is None else amount * weight
+    sums: dict[str, Sql] = {"n": sa.func.count()}
+    for name, each in (("weight", weight), ("amount", worth), ("score", rows.c.get("score"))):
+        if each is not None:
+            sums |= {name: sa.func.sum(each), f"{name}2": sa.func.sum(each * each)}
+    return sums
+
+
+def _gathered(keyed: sa.FromClause, plan: Plan) -> sa.Subquery:
+    """The one pass over the rows: sums by all keys at once, and by each segment, which `whose` names.
+
+    Segments stay apart from the finer keys, since crossed they would leave as many groups as rows.
+    """
+    rows = once(sa.select(*keyed.c, (keyed.c.hours // _HOURS_A_DAY).label("day"))) if plan.segments else keyed
+    shared = [rows.c.coarse, rows.c.decision, rows.c.label]
+    finer = [rows.c.hours, rows.c.fine, rows.c.delay]
+    segments = {by_segment(name): rows.c[f"segment_{place}"] for place, name in enumerate(plan.segments)}
+    if segments:
+        whose = sa.case(*((value.is_not(None), by) for by, value in segments.items()), else_=BY_DAY)
+        keys = {"day": rows.c.day, "whose": whose, "value": sa.func.coalesce(*segments.values(), "")}
+        sets = (sa.tuple_(rows.c.day, *shared, *own) for own in (finer, *([v] for v in segments.values())))
+        groups: list[Any] = [sa.func.grouping_sets(*sets)]
+    else:
+        keys = {"day": rows.c.hours // _HOURS_A_DAY, "whose": sa.literal(BY_DAY), "value": sa.literal("")}
+        groups = [*shared, *finer]
+    sums = _sums(rows) | {"newest": sa.func.max(rows.c.ts)}
+    return sa.select(*shared, *finer, *named(keys | sums)).group_by(*groups).subquery()
 
 
 def tally(rows: sa.FromClause, plan: Plan, span: Span) -> sa.Select[Any]:
@@ -121,40 +134,36 @@ def tally(rows: sa.FromClause, plan: Plan, span: Span) -> sa.Select[Any]:
 
     `segment_N` holds the value of `plan.segments[N]`, and is never NULL.
     """
-    marked = mark(rows, plan, span).c
-    values = {BY_DELAY: marked.delay, BY_HOUR: marked.hour}
-    values |= {by_segment(name): marked[f"segment_{place}"] for place, name in enumerate(plan.segments)}
-    shared = (marked.day, marked.decision)
-    groupings = [
-        sa.tuple_(*shared, marked.tier, marked.label),
-        sa.tuple_(*shared, marked.band, marked.label),
+    parts = _gathered(_keyed(rows, plan, span), plan).c
+    shared = (parts.day, parts.coarse, parts.decision)
+    groupings = {
+        BY_BAND: (parts.fine, parts.label),
+        BY_DELAY: (parts.delay, parts.label),
         # Hours leave labels out, so that a late label has no hourly tally to move.
-        *(
-            sa.tuple_(*shared, marked.tier, v, *([] if by == BY_HOUR else [marked.label]))
-            for by, v in values.items()
+        BY_HOUR: (parts.hours,),
+    }
+    sets = [(parts.whose, parts.value, parts.label), *groupings.values()]
+    number = sa.func.coalesce(parts.delay, parts.hours % _HOURS_A_DAY)
+    keys = {
+        "grouped_by": sa.case(
+            *((own[0].is_not(None), by) for by, own in groupings.items()), else_=parts.whose
         ),
-    ]
-    grouped_by = sa.case(
-        (marked.band.is_not(None), BY_BAND), *((v.is_not(None), by) for by, v in values.items()), else_=BY_DAY
+        "value": sa.func.coalesce(parts.value, sa.cast(number, sa.String), ""),
+        "label": sa.func.coalesce(parts.label, whole(NONE)),
+        "newest": sa.func.max(parts.newest),
+    }
+    sums = {name: sa.func.sum(parts[name]) for name in TALLY_SUMS if name in parts}
+    summed = (
+        sa.select(*shared, parts.fine, *named(keys | sums))
+        .group_by(sa.func.grouping_sets(*(sa.tuple_(*shared, *own) for own in sets)))
+        .subquery()
     )
-    weight, amount = marked.get("weight"), marked.get("amount")
-    worth = amount if weight is None or amount is None else amount * weight
-    count = sa.cast(sa.func.count(), sa.Double)
-    sums: dict[str, Sql] = {"n": sa.func.count()}
-    for name, each, absent in (
-        ("weight", weight, count),
-        ("amount", worth, double(0)),
-        ("score", marked.get("score"), double(0)),
-    ):
-        sums[name] = absent if each is None else sa.func.coalesce(sa.func.sum(each), double(0))
-        sums[f"{name}2"] = absent if each is None else sa.func.coalesce(sa.func.sum(each * each), double(0))
-    return sa.select(
-        grouped_by.label("grouped_by"),
-        marked.day,
-        sa.func.coalesce(*(sa.cast(value, sa.String) for value in values.values()), "").label("value"),
-        sa.func.coalesce(marked.band, marked.tier).label("band"),
-        marked.decision,
-        sa.func.coalesce(marked.label, whole(NONE)).label("label"),
-        *(sql.label(name) for name, sql in sums.items()),
-        sa.func.max(marked.ts).label("newest"),
-    ).group_by(sa.func.grouping_sets(*groupings))
+    bands, each = _bands(summed, plan), summed.c
+    totals: dict[str, Sql] = {"n": sa.cast(each.n, sa.BigInteger)}
+    for name in TALLY_SUMS[1:]:
+        absent = sa.cast(each.n, sa.Double) if name.startswith("weight") else double(0)
+        totals[name] = sa.func.coalesce(each[name], double(0)) if name in each else absent
+    band = sa.case((each.fine.is_(None), bands["tier"]), else_=bands["band"])
+    chosen = each.grouped_by, each.day, each.value, band.label("band"), each.decision, each.label
+    # A segment's sums have none of the finer keys, and fall into no grouping but their own.
+    return sa.select(*chosen, *named(totals), each.newest).where(each.grouped_by.is_not(None))
