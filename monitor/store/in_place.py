@@ -1,0 +1,62 @@
+"""What the database remembers of a model that is counted in place, beside its tallies."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+from monitor.store.schema import files, metadata, rejects
+
+in_place = sa.Table(
+    "in_place",
+    metadata,
+    sa.Column("model_id", sa.Integer, primary_key=True, autoincrement=False),
+    # What each source held on each day, and which labels each day owned, when it was last counted.
+    sa.Column("ledger", sa.JSON, nullable=False),
+    # The days that the sources had whole. Their tallies give way to stored rows, should those be loaded.
+    sa.Column("days", sa.JSON, nullable=False),
+    sa.Column("bad", sa.BigInteger, nullable=False),
+    # [source id, count] for labels that match no prediction.
+    sa.Column("waiting", sa.JSON, nullable=False),
+)
+
+
+def _read(connection: sa.Connection, model_id: int, column: str) -> Any:
+    return connection.scalar(sa.select(in_place.c[column]).where(in_place.c.model_id == model_id))
+
+
+def read_ledger(connection: sa.Connection, model_id: int) -> dict[str, Any]:
+    return _read(connection, model_id, "ledger") or {}
+
+
+def days_in_place(connection: sa.Connection, model_id: int) -> set[int]:
+    return set(_read(connection, model_id, "days") or ())
+
+
+def bad_in_place(connection: sa.Connection, model_id: int) -> int:
+    return _read(connection, model_id, "bad") or 0
+
+
+def waiting_in_place(connection: sa.Connection, model_id: int) -> dict[int, int]:
+    return dict(_read(connection, model_id, "waiting") or ())
+
+
+def save_in_place(
+    connection: sa.Connection,
+    model_id: int,
+    ledger: dict[str, Any],
+    days: set[int],
+    bad: int,
+    waiting: dict[int, int],
+) -> None:
+    connection.execute(in_place.delete().where(in_place.c.model_id == model_id))
+    values = {"ledger": ledger, "days": sorted(days), "bad": bad, "waiting": list(waiting.items())}
+    connection.execute(in_place.insert().values(model_id=model_id, **values))
+
+
+def retire_files(connection: sa.Connection, model_id: int) -> None:
+    """Withdraw what storing had to say of a model's files. Should it be stored again, all are read afresh."""
+    mine = files.c.model_id == model_id
+    connection.execute(rejects.delete().where(rejects.c.file_id.in_(sa.select(files.c.id).where(mine))))
+    connection.execute(
+        files.update().where(mine).values(stamp=None, cursor=None, last_line=0, bad=0, error=None)
+    )
