@@ -1,0 +1,68 @@
+"""A breach is a day under a floor."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+
+from monitor.config.model import Floor
+from monitor.config.values import term
+from monitor.days import day_of
+from monitor.evaluate.counts import Counts
+from monitor.evaluate.plan import by_segment
+from monitor.evaluate.tallies import Tallied
+
+# Sums of weights and amounts carry rounding error, which must not turn a tie into a breach.
+TIE = 1e-11
+
+
+@dataclass(frozen=True)
+class Breach:
+    day: int
+    segment: str | None
+    value: float
+    tp: float
+    fp: float
+    fn: float
+    tn: float
+
+
+def misses(floor: Floor, value: Any) -> Any:
+    """Whether a value, or each of an array, is on the wrong side. A tie is not, and nor is NaN."""
+    return value < floor.bound - TIE if floor.max is None else value > floor.bound + TIE
+
+
+def floor_counts(tallied: Tallied, floor: Floor, first: int, last: int) -> tuple[list[str | None], Counts]:
+    """The segments that a floor looks at ([None] for the whole model), and their counts shaped (day, segment)."""
+    class_ = None if floor.class_ is None else tallied.model.label_codes[term(floor.class_)]
+    if floor.column is None:
+        return [None], tallied.daily(first, last, floor.threshold, class_)[:, None]
+    values, counts = tallied.split(by_segment(floor.column), first, last, floor.threshold, class_)
+    if floor.segment is None:
+        return values, counts
+    # YAML and spreadsheets respell values such as TRUE and 1.0.
+    wanted = floor.segment[floor.column]
+    chosen = np.array([term(value) == term(wanted) for value in values], bool)
+    return [wanted], counts[:, chosen].total(axis=1)[:, None]
+
+
+def find_breaches(tallied: Tallied, floor: Floor, first: int, last: int, now: datetime) -> list[Breach]:
+    """In order of day, then segment. Today counts as it stands; later days are not judged."""
+    span = tallied.span()
+    if span is None:
+        return []
+    first, last = max(first, span[0]), min(last, span[1], day_of(now, tallied.plan.zone))
+    found = []
+    # A year at a time, so that one stray row from 1970 does not cost a cell for every day and segment since.
+    for start in range(first, last + 1, 366):
+        segments, counts = floor_counts(tallied, floor, start, min(start + 365, last))
+        values = counts.ratio(floor.metric)
+        days, places = np.nonzero(misses(floor, values))
+        under = counts[days, places]
+        figures = np.stack([values[days, places], under.tp, under.fp, under.fn, under.tn], axis=-1).tolist()
+        found += [
+            Breach(start + day, segments[place], *figure)
+            for day, place, figure in zip(days.tolist(), places.tolist(), figures, strict=True)
+        ]
+    return found

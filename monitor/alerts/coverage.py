@@ -1,0 +1,46 @@
+"""Which predictions get a label, and what it means when the flagged ones do not."""
+
+from datetime import datetime
+
+from monitor.config.model import Floor
+from monitor.days import day_of
+from monitor.evaluate.counts import FN, FP, LABELLED, TN, TP, Counts
+from monitor.evaluate.tallies import Tallied
+
+# Long enough that a model which did get confirmations, and then broke, is not excused.
+LOOK_BACK_DAYS = 180
+ALMOST_NEVER = 0.02
+FEWEST_FLAGGED = 20
+
+
+def recent_counts(tallied: Tallied, now: datetime, days: int) -> Counts:
+    """The counts of the latest days up to the newest with predictions, which for old history is long past."""
+    span = tallied.span() or (0, 0)
+    last = min(span[1], day_of(now, tallied.plan.zone))
+    return tallied.daily(last - days + 1, last).total()
+
+
+def unconfirmed_flags(tallied: Tallied, now: datetime) -> str | None:
+    """Says so if flagged predictions almost never get a label, as when a blocked payment cannot charge back."""
+    model = tallied.model
+    if model.classes or model.holdout or model.unlabelled == "as_predicted":
+        return None
+    counts = recent_counts(tallied, now, LOOK_BACK_DAYS)
+    flagged, labelled = int(counts.flagged), int(counts.of(TP, FP, measure=LABELLED))
+    if flagged < FEWEST_FLAGGED or labelled >= ALMOST_NEVER * flagged:
+        return None
+    # Where labels are merely scarce, or only a sample is reviewed, the flagged ones get their share.
+    if counts.of(FN, TN, measure=LABELLED) <= labelled or (model.unlabelled == "unknown" and labelled >= 10):
+        return None
+    return (
+        f"Flagged predictions almost never get a label ({labelled:,} of {flagged:,}), as when blocked payments "
+        "cannot charge back, so precision cannot be measured and recall reads too low. Let a sample through "
+        "(`holdout`), add a review feed under `labels`, or set `unlabelled: as_predicted`."
+    )
+
+
+def rests_on_confirmations(floor: Floor) -> bool:
+    """Whether a rightly flagged prediction that is never confirmed would be held against the model."""
+    return floor.metric in ("precision", "f1", "fpr", "accuracy") and (
+        floor.min is None or floor.min > ALMOST_NEVER
+    )

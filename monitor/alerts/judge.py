@@ -1,0 +1,131 @@
+"""Judging: a pure function of tallies, floors, alerts so far, the sources' health and the time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Literal
+
+from monitor.alerts.alert import Alert, Finding, Latest
+from monitor.alerts.coverage import rests_on_confirmations, unconfirmed_flags
+from monitor.alerts.flag_rate import judge_flag_rate
+from monitor.alerts.floors import floor_key, judge_floor
+from monitor.alerts.health import Health
+from monitor.alerts.outages import ALL_PREDICTIONS, judge_freshness, judge_ingest
+from monitor.alerts.quiet_labels import judge_feeds
+from monitor.evaluate.tallies import Tallied
+
+# Each scope takes in those before it. A caller narrows it when nothing can be learned from the rest.
+Scope = Literal["sources", "freshness", "everything"]
+
+
+@dataclass(frozen=True)
+class Change:
+    event: Literal["opened", "updated", "resolved"]
+    alert: Alert
+    """As it stands after the change. One that has just opened has no id yet."""
+
+
+def judge(
+    tallied: Tallied, health: Health, latest: Latest, now: datetime, scope: Scope = "everything"
+) -> list[Change]:
+    """What becomes of a model's alerts. `latest` holds the last alert of each rule, open or resolved."""
+    latest = {rule: alert for rule, alert in latest.items() if not alert.dismissed}
+    changes = list(_dismissals(tallied, health, latest, now))
+    for change in changes:
+        del latest[change.alert.kind, change.alert.key]
+    findings = [judge_ingest(source) for source in health.sources]
+    if scope != "sources":
+        findings += judge_freshness(tallied, health, latest, now) + judge_feeds(tallied, health, latest, now)
+    if scope == "everything":
+        gaps = _gaps(findings, health, latest, now)
+        findings += judge_flag_rate(tallied, health, latest, now)
+        findings += _judge_floors(tallied, gaps, latest, now)
+    for finding in findings:
+        if not (finding.kind == "no_labels" and _explained_by_ingest(finding, health, latest, now)):
+            changes += _change(tallied.name, finding, latest.get((finding.kind, finding.key)), now)
+    return changes
+
+
+def dismiss(alert: Alert, why: str, now: datetime) -> Change:
+    closed = replace(alert, resolved_at=max(now, alert.opened_at), resolution=why, dismissed=True)
+    return Change("resolved", closed)
+
+
+def _dismissals(tallied: Tallied, health: Health, latest: Latest, now: datetime) -> Iterator[Change]:
+    sources = {source.key for source in health.sources} | {feed.key for feed in health.feeds}
+    for alert in latest.values():
+        if alert.resolved_at or alert.kind == "flag_rate" or alert.key == ALL_PREDICTIONS:
+            continue
+        if alert.kind == "floor" and alert.key not in map(floor_key, tallied.model.floors):
+            yield dismiss(alert, "its floor was changed or removed in the config", now)
+        elif alert.kind != "floor" and alert.key not in sources:
+            yield dismiss(alert, "its source was changed or removed in the config", now)
+
+
+def _is_open(latest: Latest, finding: Finding) -> bool:
+    alert = latest.get((finding.kind, finding.key))
+    return alert is not None and alert.resolved_at is None
+
+
+def _cut_off(key: str, health: Health, latest: Latest, now: datetime) -> bool:
+    """Whether a label source is failing, and has given nothing since it began to."""
+    if not any(source.key == key and source.error for source in health.sources):
+        return False
+    alert = latest.get(("ingest", key))
+    began = alert.opened_at if alert and not alert.resolved_at else now
+    return all(feed.newest is None or feed.newest <= began for feed in health.feeds if feed.key == key)
+
+
+def _explained_by_ingest(finding: Finding, health: Health, latest: Latest, now: datetime) -> bool:
+    """A source that cannot be read is quiet too. One outage pages once."""
+    return not _is_open(latest, finding) and _cut_off(finding.key, health, latest, now)
+
+
+def _gaps(findings: list[Finding], health: Health, latest: Latest, now: datetime) -> set[str]:
+    """Which of `no_data` and `no_labels` hold once these findings are applied, paged for or not."""
+    gaps = {
+        finding.kind
+        for finding in findings
+        if finding.verdict == "failing" or (finding.verdict == "unproven" and _is_open(latest, finding))
+    }
+    cut_off = any(_cut_off(feed.key, health, latest, now) for feed in health.feeds)
+    return {*(gaps - {"ingest"}), *(["no_labels"] if cut_off else [])}
+
+
+def _judge_floors(tallied: Tallied, gaps: set[str], latest: Latest, now: datetime) -> Iterator[Finding]:
+    for key, floor in {floor_key(floor): floor for floor in tallied.model.floors}.items():
+        finding = judge_floor(tallied, floor, now, latest.get(("floor", key)))
+        if finding.verdict == "recovered" and gaps:
+            continue
+        if finding.verdict == "failing":
+            unconfirmed = unconfirmed_flags(tallied, now)
+            # Missing labels count as negatives here, so the drop is theirs and not the model's.
+            starved = "no_labels" in gaps and tallied.model.unlabelled == "negative"
+            if (unconfirmed or starved) and rests_on_confirmations(floor):
+                continue
+            if unconfirmed:
+                finding = replace(finding, details=[*finding.details, unconfirmed])
+        yield finding
+
+
+def _change(model: str, finding: Finding, previous: Alert | None, now: datetime) -> Iterator[Change]:
+    firing = previous if previous and not previous.resolved_at else None
+    if finding.verdict == "failing" and firing is None:
+        said = (finding.summary, finding.details, finding.facts, finding.metric)
+        yield Change("opened", Alert("", model, finding.kind, finding.key, now, *said))
+    elif finding.verdict == "failing" and firing:
+        # What was found out when it opened stays with it.
+        kept = {"explanation": lines} if (lines := firing.facts.get("explanation", [])) else {}
+        updated = replace(
+            firing, summary=finding.summary, details=finding.details + lines, facts=finding.facts | kept
+        )
+        if updated != firing:
+            yield Change("updated", updated)
+    elif finding.verdict == "recovered" and firing:
+        resolved = replace(
+            firing,
+            resolved_at=max(now, firing.opened_at),
+            resolution=finding.summary,
+            facts=firing.facts | {"recovery": finding.facts},
+        )
+        yield Change("resolved", resolved)

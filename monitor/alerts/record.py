@@ -1,0 +1,164 @@
+"""A run's part in judging: it stores breaches, changes to alerts, and the notices that those call for."""
+
+import hashlib
+from dataclasses import replace
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from monitor.alerts.alert import Alert
+from monitor.alerts.breaches import find_breaches
+from monitor.alerts.floors import floor_key
+from monitor.alerts.health import Health, read_health
+from monitor.alerts.judge import Change, Scope, dismiss, judge
+from monitor.alerts.listings import latest_by_rule
+from monitor.alerts.notifying import covers, notify_firing, notify_resolved
+from monitor.alerts.wording import counted, when
+from monitor.config import Config
+from monitor.days import LAST_DAY, day_of, to_date, to_day, to_micros
+from monitor.evaluate.history import History
+from monitor.outcome import Outcome
+from monitor.store import alerts as store
+from monitor.store.alerts import Judgement
+from monitor.store.breaches import read_breaches, replace_breaches
+from monitor.store.models import stored_models
+
+
+def record_breaches(
+    history: History, since_day: int | None, now: datetime, outcome: Outcome | None = None
+) -> None:
+    """Write a model's breaches afresh from the first day that can have changed, if any has."""
+    if since_day is None or history.stored is None:
+        return
+    rows = [
+        vars(breach)
+        | {"day": to_date(breach.day), "floor": key, "metric": floor.metric, "min": floor.min}
+        | {"max": floor.max, "threshold": floor.threshold}
+        | {"class": floor.class_, "segment_column": floor.column}
+        for key, floor in {floor_key(floor): floor for floor in history.model.floors}.items()
+        for breach in find_breaches(history, floor, since_day, LAST_DAY, now)
+    ]
+    before = read_breaches(history.connection, history.stored.id, to_date(since_day), to_date(LAST_DAY))
+    if rows or before:
+        replace_breaches(history.connection, history.stored.id, to_date(since_day), rows)
+    old, new = ({(row["day"], row["floor"], row["segment"]) for row in each} for each in (before, rows))
+    for changed, said in ((new - old, "recorded"), (old - new, "withdrew")):
+        if outcome and (days := {day for day, _, _ in changed}):
+            outcome.note(
+                f"{history.name}: {said} breaches on {counted(len(days), 'day')}, "
+                f"{'the latest ' * (len(days) > 1)}{max(days)}. `monitor breaches` lists those that stand."
+            )
+
+
+def judge_and_record(history: History, now: datetime, outcome: Outcome) -> None:
+    """Call this in a write transaction, under the database's lock."""
+    if history.stored is None:
+        return
+    connection, model_id = history.connection, history.stored.id
+    health, latest = read_health(history, now), latest_by_rule(history)
+    last, present = store.last_judgement(connection, model_id), _judgement(history, health, now)
+    scope = _scope(history, last, present)
+    if last and now < last.judged_at and scope == "sources":
+        outcome.note(
+            f"{history.name}: already judged as of {when(last.judged_at, history.plan.zone)}, which is later "
+            "than now, so its alerts stand. `monitor backtest` replays the past."
+        )
+    elif last and now < last.judged_at:
+        store.pull_back(connection, model_id, now)
+        health, latest = replace(health, first_run_at=min(health.first_run_at, now)), latest_by_rule(history)
+    changes = judge(history, health, latest, now, scope)
+    if scope == "everything" or (changes and scope == "freshness"):
+        # What an outage's start or end allows the floors is seen by the next run.
+        ended = scope == "freshness" and any(change.event == "resolved" for change in changes)
+        store.save_judgement(connection, replace(present, occasion="") if ended else present)
+    firing = {alert.id: alert for alert in latest.values() if not alert.resolved_at}
+    opened = set()
+    for change in changes:
+        if change.event == "opened":
+            alert = _open(history, change.alert, now)
+            firing[alert.id] = alert
+            opened.add(alert.id)
+        elif change.event == "updated":
+            alert = firing[change.alert.id] = change.alert
+            store.update_alert(
+                connection, alert.id, summary=alert.summary, details=alert.details, facts=alert.facts
+            )
+        else:
+            _resolve(connection, history.config, change, now, outcome)
+            del firing[change.alert.id]
+    silences = store.active_silences(connection, now) if firing else []
+    for alert in firing.values():
+        notify_firing(connection, history.config, alert, silences, now)
+        state = "opened" if alert.id in opened else "is still firing"
+        muted = " (silenced)" if any(covers(each, alert) for each in silences) else ""
+        muted = " (acknowledged)" if alert.acked_at else muted
+        outcome.note(f"{history.name}: alert {alert.id} {state}{muted}: {alert.summary.rstrip('.')}.")
+
+
+def close_removed(connection: sa.Connection, config: Config, now: datetime, outcome: Outcome) -> None:
+    """Close the alerts of models that have left the config, or whose history has been forgotten."""
+    rows = store.read_alerts(connection, only_open=True)
+    known = {model.id for model in stored_models(connection).values()} if rows else set()
+    for row in rows:
+        if row["model"] not in config.models:
+            why = "its model was removed from the config"
+        elif row["model_id"] not in known:
+            why = "its model's history was forgotten"
+        else:
+            continue
+        _resolve(connection, config, dismiss(Alert.from_stored(row), why, now), now, outcome)
+        # Should the model come back, nothing about it is settled.
+        store.save_judgement(connection, Judgement(row["model_id"], now, "", ""))
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+def _judgement(history: History, health: Health, now: datetime) -> Judgement:
+    assert history.stored is not None
+    data = _digest(history.stored.revision, history.model.model_dump_json(exclude_defaults=True))
+    # Rows dated ahead become present, and so change `newest`, with no change to the tallies.
+    errors = [source.error for source in health.sources]
+    occasion = _digest(day_of(now, history.plan.zone), health.newest, errors)
+    return Judgement(history.stored.id, now, data, occasion)
+
+
+def _scope(history: History, last: Judgement | None, present: Judgement) -> Scope:
+    if last and present.judged_at < last.judged_at:
+        # Either this clock is behind or that one was ahead. Only new data that ends by now speaks for this one.
+        start, end = to_micros(present.judged_at), to_micros(last.judged_at)
+        if last.data == present.data or any(start < ts <= end for ts in history.newest_by_day.values()):
+            return "sources"
+    if history.stale or (last and (last.data, last.occasion) == (present.data, present.occasion)):
+        return "freshness"
+    return "everything"
+
+
+def _open(history: History, alert: Alert, now: datetime) -> Alert:
+    assert history.stored is not None
+    number = store.next_alert_number(history.connection)
+    # The id is also the key by which a pager tells incidents apart, so it must differ between installations.
+    alert = replace(alert, id=f"{alert.kind}-{_digest(number, alert.model, alert.key, now)[:10]}")
+    if alert.kind == "floor" and (lines := _explanation(history, alert, now)):
+        alert = replace(alert, details=alert.details + lines, facts=alert.facts | {"explanation": lines})
+    store.add_alert(history.connection, number, history.stored.id, vars(alert))
+    return alert
+
+
+def _explanation(history: History, alert: Alert, now: datetime) -> list[str]:
+    from monitor.investigate.explain import explain_drop
+
+    floor = next(floor for floor in history.model.floors if floor_key(floor) == alert.key)
+    first, last = (to_day(datetime.fromisoformat(alert.facts[end])) for end in ("since", "until"))
+    return explain_drop(history, floor, first, last, now)
+
+
+def _resolve(
+    connection: sa.Connection, config: Config, change: Change, now: datetime, outcome: Outcome
+) -> None:
+    alert = change.alert
+    ending = {name: getattr(alert, name) for name in ("resolved_at", "resolution", "dismissed", "facts")}
+    store.update_alert(connection, alert.id, **ending)
+    notify_resolved(connection, config, alert, now)
+    outcome.note(f"{alert.model}: alert {alert.id} resolved: {str(alert.resolution).rstrip('.')}.")

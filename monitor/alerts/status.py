@@ -1,0 +1,196 @@
+"""How each model stands now. `monitor status`, the pages, the mails and /metrics all show this."""
+
+import math
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+from monitor.alerts.alert import Alert, Finding
+from monitor.alerts.breaches import misses
+from monitor.alerts.coverage import recent_counts, rests_on_confirmations, unconfirmed_flags
+from monitor.alerts.floors import floor_key, judge_floor
+from monitor.alerts.health import read_health
+from monitor.alerts.listings import latest_by_rule
+from monitor.alerts.wording import counted, floor_name, when
+from monitor.config.model import Floor
+from monitor.days import day_of
+from monitor.evaluate.counts import LABELLED, Counts, share
+from monitor.evaluate.history import History
+from monitor.store.alerts import Silence, active_silences
+from monitor.store.sources import bad_rows, stored_sources, waiting_labels
+
+RECENT_DAYS = 28
+# Some labels always wait for predictions that were never logged. Past this share, the ids are suspect.
+MOSTLY_UNMATCHED = 0.5
+
+FloorState = Literal["alert", "under", "too_few", "unknown", "unmeasurable", "ok"]
+ModelState = Literal["alert", "never_run", "stale", "unknown", "history", "warning", "ok"]
+
+
+@dataclass(frozen=True)
+class FloorStatus:
+    floor: Floor
+    state: FloorState
+    """`under` is on the wrong side, with no alert open. `unknown` has no value. For `unmeasurable` see
+    ModelStatus.unconfirmed."""
+    finding: Finding
+    alert: Alert | None = None
+
+    @property
+    def name(self) -> str:
+        return floor_name(self.floor)
+
+    @property
+    def value(self) -> float | None:
+        return None if self.state == "unmeasurable" else self.finding.facts.get("value")
+
+    @property
+    def estimated(self) -> bool:
+        return bool(self.finding.facts.get("estimated"))
+
+
+@dataclass(frozen=True)
+class SourceStatus:
+    role: str
+    name: str
+    error: str | None = None
+    newest_label: datetime | None = None
+    labels: int = 0
+    unmatched: int = 0
+    """Its labels that match no prediction."""
+
+
+@dataclass(frozen=True)
+class ModelStatus:
+    name: str
+    never_run: bool = False
+    stale: str | None = None
+    """Why its counts cannot be shown. It then has no floors, recent counts or coverage."""
+    floors: list[FloorStatus] = field(default_factory=list)
+    alerts: list[Alert] = field(default_factory=list)
+    """The open ones."""
+    silences: list[Silence] = field(default_factory=list)
+    newest_prediction: datetime | None = None
+    fresh: bool = False
+    """Whether the newest prediction is within `stale_after`."""
+    is_history: bool = False
+    """Whether its predictions were all old already at its first run."""
+    newest_label: datetime | None = None
+    recent: Counts | None = None
+    """The counts of its latest RECENT_DAYS, as seen."""
+    sources: list[SourceStatus] = field(default_factory=list)
+    bad_rows: int = 0
+    unconfirmed: str | None = None
+    """Set if flagged predictions almost never get a label. Show it in place of precision."""
+    warnings: list[str] = field(default_factory=list)
+    """What is amiss beside alerts and floors, a sentence each. It includes `unconfirmed`."""
+
+    @property
+    def coverage(self) -> float | None:
+        """The share of recent predictions that have a label."""
+        if self.recent is None:
+            return None
+        return defined(share(self.recent.of(measure=LABELLED), self.recent.volume))
+
+    @property
+    def unmatched(self) -> int:
+        return sum(source.unmatched for source in self.sources)
+
+    @property
+    def state(self) -> ModelState:
+        """Missing data never reads as `ok`."""
+        floors = {floor.state for floor in self.floors}
+        ranked: dict[ModelState, object] = {
+            "alert": self.alerts,
+            "never_run": self.never_run,
+            "stale": self.stale,
+            "history": self.is_history,
+            "unknown": not self.fresh or "unknown" in floors,
+            "warning": self.warnings or floors - {"ok", "too_few"},
+        }
+        return next((state for state, holds in ranked.items() if holds), "ok")
+
+
+def defined(figure: object) -> float | None:
+    number = float(figure)  # type: ignore[arg-type]
+    return None if math.isnan(number) else number
+
+
+def model_status(history: History, now: datetime) -> ModelStatus:
+    connection, stored, limit = history.connection, history.stored, history.model.stale_after
+    silences = [each for each in active_silences(connection, now) if each.model in (None, history.name)]
+    if stored is None:
+        return ModelStatus(history.name, never_run=True, silences=silences)
+    health, latest = read_health(history, now, arrivals_kept=1), latest_by_rule(history)
+    newest_labels = {feed.name: feed.newest for feed in health.feeds if feed.newest}
+    errors = {(source.role, source.name): source.error for source in health.sources}
+    waiting = waiting_labels(connection, stored.id)
+    sources = [
+        SourceStatus(
+            source.role,
+            source.name,
+            errors.get((source.role, source.name)),
+            newest_labels.get(source.name) if source.role == "labels" else None,
+            source.labels,
+            waiting.get(source.id, 0),
+        )
+        for source in stored_sources(connection, stored.id)
+        if (source.role, source.name) in errors or source.id in waiting
+    ]
+    unconfirmed = None if history.stale else unconfirmed_flags(history, now)
+    previous = {
+        key: alert for (kind, key), alert in latest.items() if kind == "floor" and not alert.dismissed
+    }
+    bad = bad_rows(connection, stored.id)
+    return ModelStatus(
+        history.name,
+        stale=history.stale,
+        floors=[
+            _floor_status(history, floor, now, previous.get(floor_key(floor)), bool(unconfirmed))
+            for floor in ([] if history.stale else history.model.floors)
+        ],
+        alerts=[alert for alert in latest.values() if not alert.resolved_at],
+        silences=silences,
+        newest_prediction=health.newest,
+        fresh=health.is_fresh(now, limit),
+        is_history=health.newest is not None and not health.is_fresh(min(stored.first_run_at, now), limit),
+        newest_label=max(newest_labels.values(), default=None),
+        recent=None if history.stale else recent_counts(history, now, RECENT_DAYS),
+        sources=sources,
+        bad_rows=bad,
+        unconfirmed=unconfirmed,
+        warnings=[*filter(None, [unconfirmed]), *_warnings(history, sources, bad, now)],
+    )
+
+
+def _floor_status(
+    history: History, floor: Floor, now: datetime, previous: Alert | None, unconfirmed: bool
+) -> FloorStatus:
+    finding = judge_floor(history, floor, now, previous)
+    alert, value = previous if previous and not previous.resolved_at else None, finding.facts.get("value")
+    ranked: dict[FloorState, object] = {
+        "alert": alert,
+        "unmeasurable": unconfirmed and rests_on_confirmations(floor),
+        "unknown": value is None,
+        "under": value is not None and misses(floor, value),
+        "too_few": finding.facts.get("too_few"),
+    }
+    return FloorStatus(floor, next((state for state, holds in ranked.items() if holds), "ok"), finding, alert)
+
+
+def _warnings(history: History, sources: list[SourceStatus], bad: int, now: datetime) -> list[str]:
+    warnings = [
+        f"{source.unmatched:,} of {counted(source.labels, 'label')} from {source.name} match no prediction. "
+        "Check that its `id` column holds the predictions' ids: until then, missed cases go uncounted."
+        for source in sources
+        if source.unmatched > MOSTLY_UNMATCHED * source.labels
+    ]
+    if bad:
+        warnings.append(f"{counted(bad, 'bad row')} set aside. `monitor rejects` lists them.")
+    today = day_of(now, history.plan.zone)
+    if ahead := sum(day > today for day in history.newest_by_day):
+        warnings.append(
+            f"Predictions on {counted(ahead, 'day')} are dated after {when(now, history.plan.zone)}, and are not "
+            "judged. Check the source's `timezone` and `date_format`."
+        )
+    return warnings
