@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from monitor.config.values import DatabaseUrl, Duration, KeyProblem, Section, Term, Text, Zone
 from monitor.redaction import mask_url
@@ -58,8 +58,10 @@ class Source(Section):
     query: Text | None = None
     cursor: Text | None = None
     """A column that grows as rows are added, so that only new rows are read."""
+    timeout: Duration = timedelta(minutes=10)
+    """How long a database may take over one answer."""
     columns: Columns = Columns.model_construct()
-    where: dict[Text, Text] = {}
+    where: dict[Text, Text] = Field({})
     """Keeps only the rows with these values, for a log that holds several models."""
     timezone: Zone | None = None
     """The zone of times written without one. Default: the config's."""

@@ -24,6 +24,8 @@ def fold(header: str) -> str:
 class Wanted:
     """The columns that a reading asks for. `beside` are those that a file's folders supply."""
 
+    every_field = False
+
     def __init__(self, reading: Reading, beside: Iterable[str] = ()) -> None:
         self.reading, self.beside = reading, list(beside)
         ours = [name for name in COLUMNS[reading.role] if name != "label" or not reading.every_row]

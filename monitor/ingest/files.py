@@ -99,7 +99,7 @@ class _Capped(io.RawIOBase):
         self._left -= len(data)
         if self._left < 0:
             raise SourceError(
-                f"expands to over {MOST_EXPANSION} times its size, the limit. If that is right, decompress it."
+                f"expands to over {MOST_EXPANSION} times its size, the limit. Decompress it first."
             )
         buffer[: len(data)] = data
         return len(data)

@@ -21,7 +21,7 @@ def read_json(blocks: Iterator[bytes], wanted: Wanted) -> Iterator[pa.Table]:
     names: dict[str, None] = {}
     for first_line, values in parse_json(blocks):
         rows = [value if type(value) is dict else _NOTHING for value in values]
-        fields = flatten(rows, wanted)
+        fields = flatten(rows, None if wanted.every_field else wanted)
         names |= dict.fromkeys(fields)
         columns = list(fields.values())
         found = {ours: columns[place] for ours, place in wanted.find(list(fields)).items()}

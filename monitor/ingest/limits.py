@@ -7,6 +7,8 @@ MOST_COLUMNS = 10_000
 MOST_TITLE_ROWS = 50
 # An id, a label, a decision or a segment's value.
 MOST_CHARACTERS = 500
+# Tallies sum the squares of weights and amounts.
+MOST_NUMBER = 1e50
 MOST_JSON_DEPTH = 20
 # Workbooks and JSON arrays cannot be streamed.
 MOST_WHOLE_BYTES = 100_000_000

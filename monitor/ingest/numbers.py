@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from monitor.ingest.arrays import Numbers, as_text, each_distinct, present, to_arrow, to_mask, to_numpy
+from monitor.ingest.limits import MOST_NUMBER
 from monitor.ingest.parsed import EMPTY, Clue, Parsed
 
 _CURRENCY = re.compile(r"^(-?)(?:[A-Z]{0,2}[$€£¥₹]|[A-Z]{3} ) ?| ?[$€£¥₹]$| [A-Z]{3}$")
@@ -58,7 +59,9 @@ def _doubles(column: pa.Array) -> Numbers:
 
 
 def _parsed(values: Numbers, clues: Numbers | None = None) -> Parsed:
-    return Parsed(to_arrow(values, np.isfinite(values)), {"is not a number": np.isinf(values)}, clues)
+    sizes = np.abs(values)
+    faults = {"is not a number": sizes == inf, f"is over {MOST_NUMBER:g}, the limit": sizes > MOST_NUMBER}
+    return Parsed(to_arrow(values, sizes <= MOST_NUMBER), faults, clues)
 
 
 def _spelled(column: pa.Array, decimal: str | None) -> tuple[Numbers, Numbers]:

@@ -28,7 +28,7 @@ class Sighting:
 
 def read_rows(table: pa.Table, reading: Reading) -> tuple[pa.Table | None, list[Sighting]]:
     """The rows in the shape of `staged`, without the columns that the batch lacks."""
-    cells = {name: _plain(table[name]) for name in table.column_names}
+    cells = {name: as_one_array(table[name]) for name in table.column_names}
     if not (keep := _worth_reading(cells, reading)).all():
         cells = {name: column.filter(to_arrow(keep)) for name, column in cells.items()}
     if not keep.any():
@@ -43,7 +43,7 @@ def read_rows(table: pa.Table, reading: Reading) -> tuple[pa.Table | None, list[
     return pa.Table.from_arrays(list(columns.values()), names=list(columns)), _sightings(cells, parsed)
 
 
-def _plain(column: pa.ChunkedArray) -> pa.Array:
+def as_one_array(column: pa.ChunkedArray) -> pa.Array:
     """One array, of a type that the readers of values know."""
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
