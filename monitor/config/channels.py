@@ -161,6 +161,6 @@ def check_delivery(smtp: Smtp | None, channels: dict[str, Channel], reports: lis
         for name in report.to:
             if channels[name].type != "email":
                 raise KeyProblem(
-                    f"reports go by email, and '{name}' is of type {channels[name].type}. Name an email channel.",
+                    f"reports go by email, and '{name}' is {channels[name].type}. Name an email channel.",
                     *("reports", place, "to"),
                 )

@@ -86,7 +86,9 @@ def add_notice(
     waiting = (notices.c.alert_id == alert["id"], notices.c.channel == channel, notices.c.state == "unsent")
     # Reminders must not pile up behind a channel that is down: a newer notice says all that they would.
     connection.execute(notices.delete().where(*waiting, notices.c.event == "reminder"))
-    if event == "reminder" and connection.scalar(sa.select(sa.exists().where(*waiting, ~notices.c.final))):
+    if event == "reminder" and connection.scalar(
+        sa.select(sa.exists().where(*waiting, notices.c.refused_at.is_(None)))
+    ):
         return
     connection.execute(
         notices.insert().values(

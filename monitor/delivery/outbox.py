@@ -1,0 +1,63 @@
+"""Sends what is owed, to every channel at once."""
+
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from monitor.alerts.listings import open_alerts
+from monitor.alerts.notifying import as_notice
+from monitor.config import Config
+from monitor.outcome import Outcome
+from monitor.reports.wording import plural
+from monitor.store.database import Database
+from monitor.store.notices import Notice, last_sent, mark_dropped, unsent
+
+MOST_THREADS = 32
+
+
+def deliver(config: Config, database: Database, now: datetime, outcome: Outcome) -> None:
+    """Call this under `Database.lock()`. Notices then need no claim, which a killed run would leave held."""
+    with database.read() as connection:
+        owed = unsent(connection)
+        standing = _standing(config, connection, now)
+    _drop_unaddressed(database, [each for each in owed if each.channel not in config.channels], now, outcome)
+    busy = {notice.channel for notice in (*owed, *standing)}
+    if not (names := [name for name in config.channels if name in busy]):
+        return
+    from monitor.delivery.round import Round
+
+    rounds = [Round(config, database, name, now) for name in names]
+    try:
+        with ThreadPoolExecutor(MOST_THREADS) as pool:
+            list(pool.map(lambda each: each.run(owed, standing), rounds))
+    finally:
+        for each in rounds:
+            outcome.notes += each.outcome.notes
+            outcome.problems += [text for text in each.outcome.problems if text not in outcome.problems]
+
+
+def _standing(config: Config, connection: sa.Connection, now: datetime) -> list[Notice]:
+    """The open alerts that each Alertmanager was told of, brought up to date. A restart makes it forget."""
+    names = [name for name, channel in config.channels.items() if channel.type == "alertmanager"]
+    alerts = {alert.id: as_notice(config, alert) for alert in open_alerts(connection)} if names else {}
+    return [
+        replace(told, event="opened", alert=alerts[told.alert["id"]], created_at=now)
+        for name in names
+        for told in last_sent(connection, name, list(alerts))
+    ]
+
+
+def _drop_unaddressed(database: Database, notices: list[Notice], now: datetime, outcome: Outcome) -> None:
+    if not notices:
+        return
+    with database.write() as connection:
+        for notice in notices:
+            mark_dropped(connection, notice, "the channel left the config", now)
+    for name, count in Counter(notice.channel for notice in notices).items():
+        outcome.problem(
+            f"channel {name}: it has left the config, so its {plural(count, 'unsent notice')} cannot go. "
+            "If it still shows an alert, close that by hand."
+        )

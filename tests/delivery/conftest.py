@@ -1,0 +1,33 @@
+import pytest
+
+from tests.delivery.receivers import Endpoint, Mailbox, PagerDuty, Slack
+
+
+@pytest.fixture
+def bot():
+    with Endpoint().serving() as endpoint:
+        yield endpoint
+
+
+@pytest.fixture
+def other_bot():
+    with Endpoint().serving() as endpoint:
+        yield endpoint
+
+
+@pytest.fixture
+def pagerduty():
+    with PagerDuty().serving() as endpoint:
+        yield endpoint
+
+
+@pytest.fixture
+def slack():
+    with Slack().serving() as endpoint:
+        yield endpoint
+
+
+@pytest.fixture
+def mailbox():
+    with Mailbox().serving() as server:
+        yield server
