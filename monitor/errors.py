@@ -1,7 +1,11 @@
 """Errors that users read. Each names the place, the cause and the fix, and needs no traceback."""
 
 import importlib
+import traceback
+from pathlib import Path
 from types import ModuleType
+
+_HOME = str(Path(__file__).parent)
 
 
 class MonitorError(Exception):
@@ -22,6 +26,15 @@ class SourceError(MonitorError):
 
 class StaleCounts(MonitorError):
     """The stored tallies were counted under another config."""
+
+
+def unexpected(error: Exception) -> str:
+    """Words an error that nothing foresaw, with enough in it for a bug report."""
+    if isinstance(error, OSError | MemoryError):
+        return f"{str(error) or 'out of memory'}. Check free disk, memory and rights, then run again."
+    ours = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename.startswith(_HOME)]
+    place = f" at monitor{ours[-1].filename.removeprefix(_HOME)}:{ours[-1].lineno}" if ours else ""
+    return f"unexpected {type(error).__name__}{place}: {str(error)[:500]}. This is a fault in monitor; please report it."
 
 
 def require(module: str, extra: str) -> ModuleType:

@@ -11,12 +11,15 @@ class Outcome:
     """What was done, a line each."""
     problems: list[str] = field(default_factory=list)
     """What failed or was rejected. The rest was done."""
+    failed: bool = False
+    """Whether any problem is worse than a few bad rows set aside."""
 
     def note(self, text: str) -> None:
         self.notes.append(redact(text))
 
-    def problem(self, text: object) -> None:
+    def problem(self, text: object, bad_rows: bool = False) -> None:
         self.problems.append(redact(text))
+        self.failed |= not bad_rows
 
     @property
     def ok(self) -> bool:

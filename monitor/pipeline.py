@@ -7,17 +7,22 @@ from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
+from monitor.alerts.record import close_removed, judge_and_record, record_breaches
 from monitor.config import Config
-from monitor.errors import MonitorError, StaleCounts, UsageError
 from monitor.config.source import Role
 from monitor.config.values import suggest
-from monitor.store.erasure import drop_model, overwrite_deleted
+from monitor.delivery.heartbeat import beat
+from monitor.delivery.outbox import deliver
+from monitor.delivery.scheduled import send_due_reports
+from monitor.errors import MonitorError, StaleCounts, UsageError, unexpected
 from monitor.evaluate.history import History, open_history
 from monitor.evaluate.publish import publish_metrics
 from monitor.evaluate.recount import drop_old_rows, follow_config
 from monitor.ingest.pull import Pull
 from monitor.outcome import Outcome
+from monitor.reports.pages import write_pages
 from monitor.store.database import Database
+from monitor.store.erasure import drop_model, overwrite_deleted
 from monitor.store.models import finish_run, start_run, stored_model, stored_models
 
 if TYPE_CHECKING:
@@ -29,16 +34,22 @@ def run(config: Config, database: Database, now: datetime) -> Outcome:
     with database.lock():
         with database.write() as connection:
             number, stored = start_run(connection, now), stored_models(connection)
+            close_removed(connection, config, now, outcome)
         for name in config.models:
-            with _step(outcome):
+            with _step(outcome, name):
                 model = follow_config(config, database, name, stored.get(name), now, outcome)
                 Pull(config, database, model, number, now, outcome).all_sources()
-        for name in config.models:
-            with _step(outcome), database.write() as connection:
-                history = _publish(connection, config, name, now)
+            with _step(outcome, name), database.write() as connection:
+                history = _publish(connection, config, name, now, outcome)
+                judge_and_record(history, now, outcome)
                 drop_old_rows(history, now, outcome)
+        # On-call first: a slow or broken page must not delay a notice.
+        for step in (deliver, write_pages, send_due_reports):
+            with _step(outcome, step.__name__.replace("_", " ")):
+                step(config, database, now, outcome)
         with database.write() as connection:
             finish_run(connection, number, now, len(outcome.problems))
+    beat(config, outcome)
     return outcome
 
 
@@ -52,8 +63,8 @@ def ingest(
             number, stored = start_run(connection, now), stored_model(connection, name)
         model = follow_config(config, database, name, stored, now, outcome)
         Pull(config, database, model, number, now, outcome).frame(frame, role)
-        with _step(outcome), database.write() as connection:
-            _publish(connection, config, name, now)
+        with _step(outcome, name), database.write() as connection:
+            _publish(connection, config, name, now, outcome)
     return outcome
 
 
@@ -94,21 +105,25 @@ def forget(
             )
         if name in config.models:
             with suppress(StaleCounts):
-                _publish(connection, config, name, now)
+                _publish(connection, config, name, now, outcome)
     return outcome
 
 
-def _publish(connection: sa.Connection, config: Config, name: str, now: datetime) -> History:
+def _publish(
+    connection: sa.Connection, config: Config, name: str, now: datetime, outcome: Outcome
+) -> History:
     """Bring what is derived from a model's tallies up to date."""
     history = open_history(connection, config, name)
-    publish_metrics(history, now)
+    record_breaches(history, publish_metrics(history, now), now, outcome)
     return history
 
 
 @contextmanager
-def _step(outcome: Outcome) -> Iterator[None]:
-    """A step that fails is reported, and does not stop the others."""
+def _step(outcome: Outcome, name: str) -> Iterator[None]:
+    """A step that fails is reported, and does not stop the others. That goes for our own faults too."""
     try:
         yield
     except MonitorError as error:
         outcome.problem(error)
+    except Exception as error:
+        outcome.problem(f"{name}: {unexpected(error)}")

@@ -9,11 +9,12 @@ frame = pd.read_parquet(sys.argv[1], columns=["timestamp", "score", "label"])
 cells = ["true_positive", "false_positive", "false_negative", "true_negative"]
 print("day,threshold,tp,fp,fn,tn")
 for threshold in sys.argv[2:]:
-    decided = frame[["timestamp", "label"]].assign(flagged=(frame["score"] >= float(threshold)).astype(int))
+    decided = frame.assign(flagged=(frame["score"] >= float(threshold)).astype(int))
     calculator = nannyml.PerformanceCalculator(
         metrics=["confusion_matrix"],
         y_true="label",
         y_pred="flagged",
+        y_pred_proba="score",
         problem_type="classification_binary",
         timestamp_column_name="timestamp",
         chunk_period="D",

@@ -44,6 +44,7 @@ def upgrade() -> None:
         sa.Column("first_run", sa.Integer(), nullable=True),
         sa.Column("labels", sa.BigInteger(), nullable=False),
         sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("newest", sa.BigInteger(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )

@@ -29,7 +29,10 @@ _BEFORE_URL_PASSWORD = re.compile(r"://[^/@:]*:$")
 
 
 def load_config(path: str | Path) -> Config:
-    path = Path(path)
+    return parse_config(read_config(Path(path)), Path(path))
+
+
+def read_config(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             text = file.read(MOST_BYTES + 1)
@@ -41,6 +44,10 @@ def load_config(path: str | Path) -> Config:
         raise UsageError(
             f"{path}: over {MOST_BYTES:,} bytes, the limit for a config. Is this the right file?"
         )
+    return text
+
+
+def parse_config(text: bytes, path: Path) -> Config:
     given = _parse(text, path)
     try:
         expanded = _expand(given, (), iter(range(MOST_VALUES)))

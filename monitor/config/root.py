@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import Field, PrivateAttr, SecretStr, ValidationInfo, model_validator
 
-from monitor.config.channels import Channel, ScheduledReport, Smtp, check_delivery
+from monitor.config.channels import Channel, ScheduledReport, SecretUrl, Smtp, check_delivery, is_web_address
 from monitor.config.model import Model
 from monitor.config.serve import Serve
 from monitor.config.values import (
@@ -14,7 +14,6 @@ from monitor.config.values import (
     KeyProblem,
     LocalPath,
     OneOrMore,
-    Secret,
     Section,
     Text,
     Zone,
@@ -37,7 +36,7 @@ class Config(Section):
     """A folder of templates that replace the built-in ones of the same name."""
     report_url: Text | None = None
     """Where people reach the pages, for links in messages."""
-    heartbeat: Secret | None = None
+    heartbeat: SecretUrl | None = None
     """A URL to call after each completed run."""
     models: dict[Text, Model] = Field(max_length=MOST_MODELS)
     smtp: Smtp | None = None
@@ -50,6 +49,8 @@ class Config(Section):
     @model_validator(mode="after")
     def _consistent(self, info: ValidationInfo) -> Self:
         self._folder = config_folder(info)
+        if self.report_url and not is_web_address(self.report_url):
+            raise KeyProblem("write a whole address, such as https://monitor.example.com.", "report_url")
         for name, model in self.models.items():
             self._check_channels(model.notify, "models", name, "notify")
             for place, floor in enumerate(model.floors):

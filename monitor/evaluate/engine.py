@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -9,6 +10,8 @@ import duckdb
 import pyarrow as pa
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql.base import PGCompiler, PGDialect
+
+from monitor.errors import MonitorError
 
 Duck = duckdb.DuckDBPyConnection
 # Past this DuckDB spills to disk, so that a load of any size stays under 1 GB.
@@ -46,14 +49,20 @@ def open_duck() -> Iterator[Duck]:
             # Each thread needs its share of the memory limit.
             "threads": 2,
         }
-        with duckdb.connect(config=settings) as duck:
-            duck.execute("SET enable_progress_bar = false")
-            yield duck
+        try:
+            with duckdb.connect(config=settings) as duck:
+                duck.execute("SET enable_progress_bar = false")
+                yield duck
+        except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
+            raise MonitorError(
+                f"counting ran out of room ({str(error).splitlines()[0]}). "
+                f"Free space in {Path(spill).parent}, or set TMPDIR to a larger folder."
+            ) from None
 
 
 def load(duck: Duck, name: str, rows: pa.Table) -> None:
-    """Make Arrow rows a table. Handed over as a stream, they spare DuckDB an import of pandas."""
-    duck.register("arrow_rows", rows.__arrow_c_stream__())
+    """Copy Arrow rows into a table."""
+    duck.register("arrow_rows", rows)
     duck.execute(f"CREATE OR REPLACE TABLE {name} AS FROM arrow_rows")
     duck.unregister("arrow_rows")
 

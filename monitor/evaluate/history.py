@@ -1,20 +1,17 @@
 """A model's stored tallies, as everything downstream reads them."""
 
 import json
-from collections.abc import Iterator
-from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
 from monitor import days
 from monitor.config import Config
 from monitor.config.reading import reading_digests
-from monitor.errors import StaleCounts, UsageError
+from monitor.errors import StaleCounts
 from monitor.evaluate.plan import BY_BAND, BY_DAY, BY_DELAY, BY_HOUR, Plan, by_segment
-from monitor.evaluate.tallies import Snapshot, Tallied, Tallies
+from monitor.evaluate.tallies import Tallied, Tallies
 from monitor.store.models import StoredModel, stored_model, stored_models
 from monitor.store.tallies import read_days, read_tallies
 

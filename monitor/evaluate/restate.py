@@ -43,6 +43,8 @@ class Restatement:
         self._writing: Future[None] | None = None
 
     def __enter__(self) -> Self:
+        # DuckDB keeps ahead with one thread, and more would only take turns with the writer.
+        self.duck.execute("SET threads = 1")
         return self
 
     def __exit__(self, kind: type[BaseException] | None, error: object, trace: TracebackType | None) -> None:
@@ -55,15 +57,17 @@ class Restatement:
     def add_new_predictions(self, rows: pa.Table) -> bool:
         """Store sorted `rows`, which `batch` shows, if they meet no stored row and no label. Otherwise gather those."""
         repeats = first_row(self.duck, "SELECT count(*) > count(DISTINCT hash(utc_day, id)) FROM batch")[0]
-        if self.gather_predictions(rows, distinct=not repeats) or repeats:
+        self.wait()
+        may_meet = self.rows.has_any(rows["utc_day"][0].as_py(), rows["utc_day"][-1].as_py())
+        if (repeats or may_meet) and (self.gather_predictions(None if repeats else rows) or repeats):
             return False
         self._write(schema.predictions, rows, replace=False)
         self.counter.add("batch", None)
         return True
 
-    def gather_predictions(self, keys: pa.Table | None = None, distinct: bool = False) -> int:
+    def gather_predictions(self, keys: pa.Table | None = None) -> int:
         """Also gathers the labels of the batch's ids. Returns how many rows of both kinds there are."""
-        if keys is None or not distinct:
+        if keys is None:
             keys = self._arrow("SELECT DISTINCT utc_day, id FROM batch ORDER BY ALL")
         self.wait()
         predictions, labels = self.rows.predictions_at(keys), self.rows.labels_of(keys["id"])

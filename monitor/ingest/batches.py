@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from monitor.days import DAY
-from monitor.evaluate.engine import Duck, first_row, load
+from monitor.evaluate.engine import Duck, first_row
 from monitor.ingest.ledger import Due
 from monitor.store import rows as stored
 
@@ -60,18 +60,23 @@ def batches(duck: Duck, sorted_rows: str) -> Iterator[pa.Table]:
     """Show each batch of a query as `batch`. Neighbouring rows of one id stay together."""
     # A cursor of its own, since any other query on the connection would end the stream.
     with duck.cursor() as cursor:
-        held: pa.Table | None = None
+        held: list[pa.RecordBatch] = []
         for part in cursor.sql(sorted_rows).to_arrow_reader(stored.BATCH_ROWS):
-            rows = pa.Table.from_batches([part])
-            if held is not None:
-                same = pc.sum(pc.equal(rows["id"], held["id"][-1])).as_py()
-                yield _shown(duck, pa.concat_tables([held, rows.slice(0, same)]))
-                rows = rows.slice(same)
-            held = rows if len(rows) else None
-        if held is not None:
-            yield _shown(duck, held)
+            if sum(map(len, held)) >= stored.BATCH_ROWS:
+                same = pc.sum(pc.equal(part["id"], held[-1]["id"][-1])).as_py()
+                if same < len(part):
+                    yield _shown(duck, pa.Table.from_batches([*held, part.slice(0, same)]))
+                    held, part = [], part.slice(same)
+            held.append(part)
+        if held:
+            yield _shown(duck, pa.Table.from_batches(held))
+
+
+def narrow(duck: Duck, rows: str) -> None:
+    """Show a query on `batch` as `batch`."""
+    _shown(duck, duck.sql(rows).to_arrow_table())
 
 
 def _shown(duck: Duck, rows: pa.Table) -> pa.Table:
-    load(duck, "batch", rows)
+    duck.register("batch", rows)
     return rows

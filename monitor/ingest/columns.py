@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
+from monitor.config.reading import Reading
 from monitor.config.values import suggest
 from monitor.errors import SourceError
 from monitor.ingest.limits import MOST_COLUMNS
-from monitor.ingest.reading import Reading
 
 COLUMNS = {
     "predictions": ("id", "timestamp", "score", "predicted", "label", "labelled_at", "amount", "weight"),

@@ -1,8 +1,8 @@
 """Settles what 03/04/2026 and 1,234 mean, from the other cells of their file."""
 
+from monitor.config.reading import Reading
 from monitor.errors import SourceError
 from monitor.ingest.parsed import Clue
-from monitor.ingest.reading import Reading
 from monitor.ingest.rows import Sighting
 
 _DATE_ADVICE = 'Set the source\'s `date_format` to "%d/%m/%Y" (day first) or "%m/%d/%Y" (month first).'

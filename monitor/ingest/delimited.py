@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from monitor.ingest.arrays import texts
+from monitor.arrays import texts
 from monitor.ingest.columns import Wanted
 from monitor.ingest.limits import MOST_LINE_BYTES, MOST_TITLE_ROWS
 from monitor.ingest.origin import batch

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from monitor.arrays import Mask
 from monitor.config import Config, Source
 from monitor.config.model import MOST_CLASSES, NEGATIVE, POSITIVE
+from monitor.config.reading import Reading
 from monitor.errors import SourceError
-from monitor.ingest.arrays import Mask
 from monitor.ingest.columns import fold
 from monitor.ingest.files import list_files
 from monitor.ingest.guessing import Column, guess_columns
 from monitor.ingest.parsed import Clue
-from monitor.ingest.reading import Reading
 from monitor.ingest.samples import read_sample
 
 MOST_SEGMENT_VALUES = 50

@@ -6,9 +6,9 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from monitor.days import bounds
-from monitor.evaluate.engine import load, open_duck
-from monitor.store.models import StoredModel
+from monitor.evaluate.engine import open_duck
 from monitor.evaluate.restate import Restatement
+from monitor.store.models import StoredModel
 from monitor.store.sources import reread_files
 from monitor.store.tallies import clear_tallies
 
@@ -18,7 +18,7 @@ def forget_days(connection: sa.Connection, model: StoredModel, first: int, last:
     removed = 0
     with open_duck() as duck, Restatement(connection, duck, model) as change:
         for predictions, _ in change.rows.between(*bounds(first, last, change.plan.zone)):
-            load(duck, "batch", predictions)
+            duck.register("batch", predictions)
             change.gather_predictions()
             change.remove_predictions()
             change.wait()
@@ -33,10 +33,10 @@ def forget_ids(connection: sa.Connection, model: StoredModel, ids: Collection[st
     with open_duck() as duck, Restatement(connection, duck, model) as change:
         labels = change.rows.labels_of(pa.chunked_array([sorted(set(ids))], pa.string()))
         predictions = change.rows.predictions_until(dict.fromkeys(ids, 0))
-        load(duck, "batch", labels)
+        duck.register("batch", labels)
         change.gather_labels()
         change.remove_labels()
-        load(duck, "batch", predictions)
+        duck.register("batch", predictions)
         change.gather_predictions()
         change.remove_predictions()
     return len(predictions), len(labels)

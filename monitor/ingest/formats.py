@@ -9,13 +9,13 @@ from typing import IO, Literal
 import numpy as np
 import pyarrow as pa
 
+from monitor.arrays import texts, to_arrow
+from monitor.config.reading import Reading
 from monitor.errors import SourceError
-from monitor.ingest.arrays import texts, to_arrow
 from monitor.ingest.columns import Wanted
 from monitor.ingest.files import File
 from monitor.ingest.limits import MOST_WHOLE_BYTES
 from monitor.ingest.origin import Origin
-from monitor.ingest.reading import Reading
 from monitor.ingest.text import blocks
 
 # An array, or an object on the first or second line: a log may start with the tail of a cut one.

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from monitor.ingest.arrays import from_cells
+from monitor.arrays import from_cells
+from monitor.config.reading import Reading
 from monitor.ingest.columns import Wanted
 from monitor.ingest.origin import BATCH_ROWS, Origin, batch
-from monitor.ingest.reading import Reading
 
 if TYPE_CHECKING:
     import pandas as pd

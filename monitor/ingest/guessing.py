@@ -8,9 +8,9 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
+from monitor.arrays import Numbers, distinct, present, to_numpy
 from monitor.config.model import MOST_CLASSES, NEGATIVE, POSITIVE
 from monitor.config.values import term
-from monitor.ingest.arrays import Numbers, distinct, present, to_numpy
 from monitor.ingest.columns import fold
 from monitor.ingest.numbers import read_numbers
 from monitor.ingest.parsed import EMPTY, Parsed

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from monitor.arrays import from_cells, texts
 from monitor.errors import SourceError
-from monitor.ingest.arrays import from_cells, texts
 from monitor.ingest.columns import Wanted, fold
 from monitor.ingest.limits import MOST_COLUMNS, MOST_JSON_DEPTH, MOST_WHOLE_BYTES
 from monitor.ingest.origin import batch

@@ -5,11 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+import numpy as np
 import sqlalchemy as sa
 from tqdm import tqdm
 
+from monitor.arrays import to_arrow
 from monitor.config.reading import Reading, digest_of
-from monitor.days import bounds, day_of, to_date, to_moment
+from monitor.days import bounds, day_of, to_date, to_micros, to_moment
 from monitor.errors import SourceError
 from monitor.evaluate.engine import Duck, first_row, open_duck
 from monitor.evaluate.plan import Plan, by_segment
@@ -89,6 +91,9 @@ class Load:
                     bar.update(size)
         self._check_stored_segments(connection, duck, model)
         sources.add_arrivals(connection, self.source.id, hours)
+        past = f"SELECT max(ts) FROM arrived WHERE reason IS NULL AND ts <= {to_micros(self.now)}"
+        if (newest := first_row(duck, past)[0]) is not None:
+            sources.note_newest(connection, self.source.id, newest)
         if self.source.first_run is None:
             sources.update_source(connection, self.source.id, first_run=self.run)
         self.rows += loaded
@@ -199,14 +204,15 @@ class Load:
             first = bad.slice(new[0], 1).to_pylist()[0]
             self.outcome.problem(
                 f"{self.model}: {item.after.path}: set aside {len(new):,} bad row{'s' * (len(new) > 1)} and loaded "
-                f"the rest. Line {first['line']}: {first['reason'].rstrip('.')}. `monitor rejects` lists them."
+                f"the rest. Line {first['line']}: {first['reason'].rstrip('.')}. `monitor rejects` lists them.",
+                bad_rows=True,
             )
         # A cursor reads only part of a table, so its earlier bad rows stay listed.
         if item.before.cursor is None or item.before.reading != item.after.reading:
             sources.clear_rejects(connection, [file_id])
             kept, new = 0, list(range(len(bad)))
         if new:
-            bulk.insert(connection, schema.rejects, bad.take(new))
+            bulk.insert(connection, schema.rejects, bad.take(to_arrow(np.array(new))))
         return kept + len(new)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from monitor.ingest.arrays import Numbers, as_text, each_distinct, present, to_arrow, to_mask, to_numpy
+from monitor.arrays import Numbers, as_text, each_distinct, present, to_arrow, to_mask, to_numpy
 from monitor.ingest.limits import MOST_NUMBER
 from monitor.ingest.parsed import EMPTY, Clue, Parsed
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from monitor.ingest.arrays import Numbers, to_arrow
+from monitor.arrays import Numbers, to_arrow
 
 BATCH_ROWS = 65_536
 

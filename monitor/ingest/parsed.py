@@ -5,7 +5,7 @@ from enum import IntFlag
 
 import pyarrow as pa
 
-from monitor.ingest.arrays import Mask, Numbers
+from monitor.arrays import Mask, Numbers
 
 # How databases, R, pandas and spreadsheets spell a missing value. An id or a segment is never one.
 EMPTY = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n"})

@@ -10,7 +10,7 @@ from monitor.evaluate.batch import SEPARATOR
 from monitor.evaluate.engine import duck_sql
 from monitor.evaluate.resolve import class_of
 from monitor.evaluate.restate import Restatement
-from monitor.ingest.batches import batches, day_ranges, good_rows
+from monitor.ingest.batches import batches, day_ranges, good_rows, narrow
 from monitor.ingest.labels import known_at
 
 _LATER = {"known_at": "NULL::BIGINT", "label_ts": "NULL::BIGINT", "label_run": "NULL::INTEGER"}
@@ -48,10 +48,11 @@ def _date_filled_labels(change: Restatement, now: datetime) -> None:
         duck_sql(class_of(sa.literal_column(f"{t}.label"), change.plan.label_codes)) for t in ("batch", "old")
     )
     dated = "batch.labelled_at" if "labelled_at" in change.rows.columns else "NULL::BIGINT"
-    change.duck.execute(
-        f"UPDATE batch SET known_at = CASE WHEN {new} = {old} THEN old.known_at "
-        f"WHEN batch.run > old.run THEN {known_at(dated, now)} END "
-        "FROM old_predictions old WHERE batch.label IS NOT NULL AND (old.utc_day, old.id) = (batch.utc_day, batch.id)"
+    filled = "batch.label IS NOT NULL AND batch.run > old.run"
+    known = f"CASE WHEN {new} = {old} THEN old.known_at WHEN {filled} THEN {known_at(dated, now)} END"
+    narrow(
+        change.duck,
+        f"SELECT batch.* REPLACE ({known} AS known_at) FROM batch LEFT JOIN old_predictions old USING (utc_day, id)",
     )
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from monitor.config import Config, Source
 from monitor.config.reading import Reading, digest_of, reading_digests
 from monitor.config.source import Role
-from monitor.errors import SourceError, UsageError
+from monitor.errors import MonitorError, SourceError, unexpected
 from monitor.ingest.files import list_files
 from monitor.ingest.ledger import MOVED_AWAY, Due, Ledger
 from monitor.outcome import Outcome
@@ -55,8 +55,10 @@ class Pull:
             reading = Reading.of(self.config, self.model, role, source)
             try:
                 errors = (self._files if source.path else self._warehouse)(source, stored, reading)
-            except (SourceError, UsageError) as error:
+            except MonitorError as error:
                 errors = [redact(error)]
+            except Exception as error:  # Whatever stops a load must raise an ingest alert.
+                errors = [redact(f"{source.name}: {unexpected(error)}")]
             if len(errors) > MOST_PROBLEMS:
                 errors[MOST_PROBLEMS:] = [
                     f"{len(errors) - MOST_PROBLEMS:,} more files were refused: see `monitor rejects`."

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from monitor.ingest.arrays import Mask, Numbers, as_text, present, texts, to_arrow, to_numpy
+from monitor.arrays import Mask, Numbers, as_text, present, texts, to_arrow, to_numpy
+from monitor.config.reading import Reading
 from monitor.ingest.numbers import read_numbers
 from monitor.ingest.parsed import Clue, Parsed
-from monitor.ingest.reading import Reading
 from monitor.ingest.times import read_times
 from monitor.ingest.words import blank, equal_to, read_ids, read_segment, read_terms, read_yes_or_no
 from monitor.redaction import redact

@@ -6,12 +6,12 @@ from itertools import chain
 
 import pyarrow as pa
 
+from monitor.arrays import as_text
+from monitor.config.reading import Reading
 from monitor.errors import SourceError
-from monitor.ingest.arrays import as_text
 from monitor.ingest.columns import Wanted
 from monitor.ingest.files import File
 from monitor.ingest.formats import read_file
-from monitor.ingest.reading import Reading
 from monitor.ingest.rows import as_one_array
 
 SAMPLE_CELLS = 4_000_000

@@ -8,15 +8,15 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from monitor.arrays import present, texts, to_arrow, to_numpy
+from monitor.config.reading import Reading
 from monitor.errors import MonitorError
 from monitor.evaluate.engine import Duck
-from monitor.ingest.arrays import present, texts, to_arrow, to_numpy
 from monitor.ingest.columns import COLUMNS
 from monitor.ingest.conventions import settle
 from monitor.ingest.limits import MOST_BAD_ROWS_KEPT, MOST_BAD_SHARE
 from monitor.ingest.origin import Origin
 from monitor.ingest.parsed import Clue
-from monitor.ingest.reading import Reading
 from monitor.ingest.rows import Sighting, read_rows
 from monitor.redaction import redact
 

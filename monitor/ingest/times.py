@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from monitor import days
+from monitor.arrays import Numbers, as_text, each_distinct, present, to_arrow, to_mask, to_numpy
 from monitor.days import DAY, HOUR, SECOND
-from monitor.ingest.arrays import Numbers, as_text, each_distinct, present, to_arrow, to_mask, to_numpy
 from monitor.ingest.dates import NO_ZONE, UNREADABLE, order_of, read_date, read_zone
 from monitor.ingest.parsed import EMPTY, Parsed
 

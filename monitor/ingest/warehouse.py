@@ -12,14 +12,14 @@ import numpy as np
 import pyarrow as pa
 import sqlalchemy as sa
 
+from monitor.arrays import from_cells
 from monitor.config import Source
+from monitor.config.reading import Reading
 from monitor.config.values import suggest
 from monitor.errors import MonitorError, SourceError
-from monitor.ingest.arrays import from_cells
 from monitor.ingest.columns import Wanted, fold
 from monitor.ingest.cursors import next_read
 from monitor.ingest.origin import BATCH_ROWS, Origin, batch
-from monitor.ingest.reading import Reading
 from monitor.redaction import redact
 from monitor.store.urls import engine_url
 

@@ -8,9 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from monitor.config.model import NEGATIVE, POSITIVE
-from monitor.config.values import term
-from monitor.ingest.arrays import (
+from monitor.arrays import (
     Mask,
     as_text,
     distinct,
@@ -22,6 +20,8 @@ from monitor.ingest.arrays import (
     to_mask,
     to_numpy,
 )
+from monitor.config.model import NEGATIVE, POSITIVE
+from monitor.config.values import term
 from monitor.ingest.limits import MOST_CHARACTERS
 from monitor.ingest.parsed import EMPTY, Parsed
 

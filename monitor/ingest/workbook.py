@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
+from monitor.arrays import cell_text, from_cells
 from monitor.config.values import suggest
 from monitor.errors import SourceError
-from monitor.ingest.arrays import cell_text, from_cells
 from monitor.ingest.columns import Wanted
 from monitor.ingest.limits import MOST_SHEET_BYTES, MOST_SHEET_CELLS, MOST_TITLE_ROWS
 from monitor.ingest.origin import BATCH_ROWS, batch

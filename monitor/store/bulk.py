@@ -4,25 +4,36 @@ import io
 from collections.abc import Sequence
 from typing import Any, Literal
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import sqlalchemy as sa
 
+from monitor import arrays
+
 Conflict = Literal["fail", "replace", "add"]
 ROWS_PER_STATEMENT = 200
-ROWS_PER_COPY = 20_000
-_ARROW_TYPES = {int: pa.int64(), float: pa.float64(), str: pa.string(), bool: pa.bool_()}
+# Rows become Python objects, or CSV, this many at a time: few enough to stay in the processor's cache.
+ROWS_PER_SLICE = 10_000
+_DTYPES = {int: np.int64, float: np.float64, bool: np.bool_}
 
 
 def to_arrow(table: sa.Table, names: Sequence[str], rows: Sequence[Sequence[Any]]) -> pa.Table:
     """Rows as the driver gave them, typed like the table's columns."""
-    arrays = []
-    for name, values in zip(names, zip(*rows, strict=True) if rows else [()] * len(names), strict=True):
-        kind = table.c[name].type.python_type
-        # SQLite hands booleans back as numbers.
-        typed = [None if value is None else bool(value) for value in values] if kind is bool else values
-        arrays.append(pa.array(typed, _ARROW_TYPES[kind]))
-    return pa.Table.from_arrays(arrays, list(names))
+    columns = ([row[place] for row in rows] for place in range(len(names)))
+    typed = (
+        _column(values, table.c[name].type.python_type) for name, values in zip(names, columns, strict=True)
+    )
+    return pa.Table.from_arrays(list(typed), list(names))
+
+
+def _column(values: list[Any], kind: type) -> pa.Array:
+    if kind is str:
+        return arrays.texts(values)
+    if None not in values:
+        return arrays.to_arrow(np.array(values, _DTYPES[kind]))
+    known = np.array([value is not None for value in values])
+    return arrays.to_arrow(np.array([value or 0 for value in values], _DTYPES[kind]), known)
 
 
 def insert(connection: sa.Connection, table: sa.Table, rows: pa.Table, conflict: Conflict = "fail") -> None:
@@ -54,25 +65,25 @@ def _on_conflict(table: sa.Table, conflict: Conflict) -> str:
 
 
 def _insert_sqlite(cursor: Any, table: sa.Table, rows: pa.Table, on_conflict: str) -> None:
-    # Binding values is most of the cost, so a number that all rows share is written into the statement.
-    cells = [_constant(column) for column in rows.columns]
-    bound = [column for column, cell in zip(rows.columns, cells, strict=True) if cell == "?"]
-    flat: list[Any] = [None] * (len(rows) * len(bound))
-    for place, column in enumerate(bound):
-        flat[place :: len(bound)] = column.to_pylist()
-    whole, left = divmod(len(rows), ROWS_PER_STATEMENT)
-    step = ROWS_PER_STATEMENT * len(bound)
-    for size, starts in ((ROWS_PER_STATEMENT, range(whole)), (left, [whole] if left else [])):
-        if starts:
-            values = ",".join([f"({','.join(cells)})"] * size)
-            # OR FAIL spares a journal for each statement; the transaction is rolled back whole anyway.
-            sql = (
-                f"INSERT OR FAIL INTO {table.name} ({_names(rows.column_names)}) VALUES {values}{on_conflict}"
-            )
-            cursor.executemany(sql, (flat[start * step : (start + 1) * step] for start in starts))
+    for part in rows.combine_chunks().to_batches(ROWS_PER_SLICE):
+        # Binding values is most of the cost, so a number that all rows share is written into the statement.
+        cells = [_constant(column) for column in part.columns]
+        bound = [column for column, cell in zip(part.columns, cells, strict=True) if cell == "?"]
+        flat: list[Any] = [None] * (len(part) * len(bound))
+        for place, column in enumerate(bound):
+            flat[place :: len(bound)] = column.to_pylist()
+        whole, left = divmod(len(part), ROWS_PER_STATEMENT)
+        step = ROWS_PER_STATEMENT * len(bound)
+        for size, starts in ((ROWS_PER_STATEMENT, range(whole)), (left, [whole] if left else [])):
+            if starts:
+                values = ",".join([f"({','.join(cells)})"] * size)
+                # OR FAIL spares a journal for each statement; the transaction is rolled back whole anyway.
+                into = f"INSERT OR FAIL INTO {table.name} ({_names(rows.column_names)})"
+                bindings = (flat[start * step : (start + 1) * step] for start in starts)
+                cursor.executemany(f"{into} VALUES {values}{on_conflict}", bindings)
 
 
-def _constant(column: pa.ChunkedArray) -> str:
+def _constant(column: pa.Array) -> str:
     if pa.types.is_integer(column.type) and not column.null_count:
         low, high = pc.min_max(column).as_py().values()
         if low == high:
@@ -88,7 +99,7 @@ def _copy_postgresql(cursor: Any, table: sa.Table, rows: pa.Table, on_conflict: 
     if on_conflict:
         cursor.execute(f"CREATE TEMPORARY TABLE {target} (LIKE {table.name})")
     with cursor.copy(f"COPY {target} ({names}) FROM STDIN (FORMAT csv)") as copy:
-        for batch in rows.to_batches(ROWS_PER_COPY):
+        for batch in rows.to_batches(ROWS_PER_SLICE):
             text = io.BytesIO()
             csv.write_csv(batch, text, csv.WriteOptions(include_header=False))
             copy.write(text.getbuffer())

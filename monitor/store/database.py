@@ -174,7 +174,7 @@ def _set_up_sqlite(connection: sqlite3.Connection, _: Any) -> None:
     for pragma in (
         "page_size = 16384",
         "journal_mode = WAL",
-        "cache_size = -65536",
+        "cache_size = -16384",
         "journal_size_limit = 67108864",
     ):
         connection.execute(f"PRAGMA {pragma}")

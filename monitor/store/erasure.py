@@ -4,6 +4,8 @@ import sqlalchemy as sa
 
 from monitor.days import DAY
 from monitor.store import schema
+from monitor.store.alerts import judgements
+from monitor.store.breaches import breaches
 from monitor.store.models import StoredModel
 from monitor.store.schema import labels, predictions
 from monitor.store.sources import count_labels
@@ -40,7 +42,16 @@ def drop_model(connection: sa.Connection, model: StoredModel) -> None:
         connection.execute(
             table.delete().where(table.c[key].in_(sa.select(parent.c.id).filter_by(model_id=model.id)))
         )
-    for table in (predictions, labels, schema.tallies, schema.days, schema.files, schema.sources):
+    for table in (
+        predictions,
+        labels,
+        schema.tallies,
+        schema.days,
+        schema.files,
+        schema.sources,
+        breaches,
+        judgements,
+    ):
         connection.execute(table.delete().filter_by(model_id=model.id))
     connection.execute(schema.daily_metrics.delete().filter_by(model=model.name))
     connection.execute(schema.models.delete().filter_by(id=model.id))

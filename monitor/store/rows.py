@@ -32,6 +32,13 @@ class Rows:
         self.columns += ["known_at", "label_ts", "label_run"] if "label" in model.filled else []
         self.columns += ["segments"] if model.segment_order else []
 
+    def has_any(self, first_day: int, last_day: int) -> bool:
+        """Whether there is a prediction on these UTC days, or any label at all."""
+        on_days = f"utc_day BETWEEN {int(first_day)} AND {int(last_day)} LIMIT 1"
+        return bool(
+            self._select(predictions, ["id"], on_days) or self._select(labels, ["id"], "TRUE LIMIT 1")
+        )
+
     def predictions_at(self, keys: pa.Table) -> pa.Table:
         """The predictions with these (utc_day, id), which come sorted."""
         found = [row for day, ids in _by_day(keys) for row in self._find(predictions, self.columns, ids, day)]
@@ -87,11 +94,11 @@ class Rows:
 
     def _find(self, table: sa.Table, names: Sequence[str], ids: Any, day: int | None = None) -> list[Row]:
         """Rows by distinct ids, held in Arrow or in Python. Where ids lie thick, their whole range is read."""
-        if not len(ids):
+        on_day = "" if day is None else f"utc_day = {int(day)} AND "
+        if not len(ids) or not self._select(table, ["id"], f"{on_day}TRUE LIMIT 1"):
             return []
         in_arrow = isinstance(ids, pa.ChunkedArray)
         low, high = pc.min_max(ids).as_py().values() if in_arrow else (min(ids), max(ids))
-        on_day = "" if day is None else f"utc_day = {int(day)} AND "
         in_range = f"{on_day}id BETWEEN :low AND :high"
         beyond = f"{in_range} ORDER BY id LIMIT 1 OFFSET {len(ids) // _PROBES_PER_ROW}"
         if not self._select(table, ["id"], beyond, low=low, high=high):

@@ -69,6 +69,8 @@ sources = sa.Table(
     # How many labels it has given, those that wait included.
     sa.Column("labels", sa.BigInteger, nullable=False),
     sa.Column("error", sa.Text),
+    # Its newest prediction that was not dated in the future.
+    sa.Column("newest", sa.BigInteger),
     sqlite_autoincrement=True,
 )
 

@@ -19,6 +19,7 @@ class StoredSource:
     labels: int
     error: str | None
     """Why the last run could not read it, or some file of it."""
+    newest: int | None
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,10 @@ def add_source(connection: sa.Connection, model_id: int, role: str, name: str) -
 
 def update_source(connection: sa.Connection, source_id: int, **values: Any) -> None:
     connection.execute(sources.update().where(sources.c.id == source_id).values(values))
+
+
+def note_newest(connection: sa.Connection, source_id: int, ts: int) -> None:
+    update_source(connection, source_id, newest=sa.case((sources.c.newest > ts, sources.c.newest), else_=ts))
 
 
 def count_labels(connection: sa.Connection, changes: Mapping[int, int]) -> None:

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+from monitor import pipeline  # noqa: F401 - brings in every table
 from monitor.store.database import REVISIONS
 from monitor.store.schema import metadata, runs
 from tests.site import day_of_counts
