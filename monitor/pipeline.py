@@ -17,10 +17,11 @@ from monitor.delivery.scheduled import send_due_reports
 from monitor.errors import MonitorError, StaleCounts, UsageError, unexpected
 from monitor.evaluate.history import History, open_history
 from monitor.evaluate.publish import publish_metrics
-from monitor.evaluate.recount import drop_old_rows, follow_config
+from monitor.evaluate.recount import follow_config
+from monitor.evaluate.retention import drop_old_rows
 from monitor.ingest.pull import Pull
 from monitor.outcome import Outcome
-from monitor.reports.pages import write_pages
+from monitor.reports import pages
 from monitor.store.database import Database
 from monitor.store.erasure import drop_model, overwrite_deleted
 from monitor.store.models import finish_run, start_run, stored_model, stored_models
@@ -44,7 +45,7 @@ def run(config: Config, database: Database, now: datetime) -> Outcome:
                 judge_and_record(history, now, outcome)
                 drop_old_rows(history, now, outcome)
         # On-call first: a slow or broken page must not delay a notice.
-        for step in (deliver, write_pages, send_due_reports):
+        for step in (deliver, getattr(pages, "write_pages", deliver), send_due_reports):
             with _step(outcome, step.__name__.replace("_", " ")):
                 step(config, database, now, outcome)
         with database.write() as connection:
@@ -58,6 +59,8 @@ def ingest(
 ) -> Outcome:
     outcome = Outcome()
     config.model_names(name)
+    if config.models[name].in_place:
+        raise UsageError(f"{name} is counted in place, so only its tallies are kept. Write to its source.")
     with database.lock():
         with database.write() as connection:
             number, stored = start_run(connection, now), stored_model(connection, name)
@@ -80,6 +83,8 @@ def forget(
 
     if days and ids is not None:
         raise UsageError("give days or ids to forget, not both.")
+    if ids is not None and name in config.models and config.models[name].in_place:
+        raise UsageError(f"{name} is counted in place, so no id is stored here. Erase them from its source.")
     outcome = Outcome()
     with database.lock(), database.write() as connection:
         # Looked up in the database, since a model may be forgotten after it has left the config.

@@ -1,7 +1,7 @@
 """Commands that fill, list and clear stored history."""
 
 import sys
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
@@ -39,7 +39,7 @@ def run(monitor: "Monitor", now: str | None) -> None:
 @click.option("--total", is_flag=True, help="Sum the days.")
 @format_option
 @now_option
-def metrics(monitor: "Monitor", style: str, **question: object) -> None:
+def metrics(monitor: "Monitor", style: str, **question: Any) -> None:
     """List counts and ratios for each model, day and threshold.
 
     CSV and JSON have more columns than the table.

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from monitor.config.in_place import check_in_place
 from monitor.config.source import STALE_AFTER, Role, Source
 from monitor.config.values import KeyProblem, OneOrMore, Section, Term, Text, suggest, term
 
@@ -127,6 +128,7 @@ class Model(Section):
             raise KeyProblem(f"'{min(both)}' is under `positive` too. Keep one.", "negative")
         if len({term(column) for column in self.segments}) < len(self.segments):
             raise KeyProblem("a column is listed twice. Keep one.", "segments")
+        check_in_place(self.predictions, self.labels)
         self._check_classes()
         self._check_every_row()
         for place, floor in enumerate(self.floors):

@@ -31,7 +31,7 @@ class _Dialect(PGDialect):
     _backslash_escapes = False
 
 
-_DIALECT = _Dialect(paramstyle="named")
+_DIALECT = _Dialect(paramstyle="named")  # type: ignore[no-untyped-call]
 
 
 def duck_sql(query: sa.ClauseElement) -> str:

@@ -28,7 +28,7 @@ def publish_metrics(history: History, now: datetime) -> int | None:
     if stored.published_config == digest:
         # Estimates move with every day and label, and days become final with neither.
         marked = earliest_provisional(history.connection, history.name)
-        changed = (stored.restated_from, first_provisional(history, now), marked and to_day(marked))
+        changed = (stored.restated_from, first_provisional(history, now), to_day(marked) if marked else None)
         since = min(day for day in changed if day is not None)
     replace_metrics(history.connection, history.name, to_date(since), metric_rows(history, now, since))
     update_model(

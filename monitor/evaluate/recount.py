@@ -1,4 +1,4 @@
-"""Keeps stored tallies in step with the config: a full recount when the plan changes, and `keep_days`."""
+"""Keeps stored tallies in step with the config: a full recount when the plan changes."""
 
 from datetime import datetime
 
@@ -6,14 +6,15 @@ import sqlalchemy as sa
 
 from monitor import days
 from monitor.config import Config
+from monitor.evaluate.counts import N
 from monitor.evaluate.history import History
-from monitor.evaluate.maturity import first_provisional
-from monitor.evaluate.plan import Plan
+from monitor.evaluate.plan import BY_DAY, Plan
+from monitor.evaluate.tallies import Tallies
 from monitor.outcome import Outcome
 from monitor.store.database import Database
 from monitor.store.erasure import drop_rows
 from monitor.store.models import StoredModel, add_model, update_model
-from monitor.store.tallies import add_tallies, clear_tallies, freeze_days
+from monitor.store.tallies import add_tallies, clear_tallies, read_tallies
 
 
 def follow_config(
@@ -30,36 +31,46 @@ def follow_config(
         newest, today = history.newest(now), days.day_of(now, config.timezone)
         # On old data a new threshold is an experiment. On fresh data it is a deploy.
         is_fresh = newest is not None and now - newest <= model.stale_after
-        earlier, plan = (
-            history.plan,
-            Plan.of(model, config.timezone, history.plan, today if is_fresh else None),
-        )
+        earlier = history.plan
+        plan = Plan.of(model, config.timezone, earlier, today if is_fresh else None)
         order = list(dict.fromkeys([*stored.segment_order, *model.segments]))
         stored = update_model(connection, stored.id, plan=plan.to_json(), segment_order=order)
         if history.span() is None:
             return stored
+        labelled = _labelled(connection, stored)
         recount(connection, stored)
-        frozen = list(history.frozen)
+        lost = labelled - _labelled(connection, stored) if plan.label_codes != earlier.label_codes else 0
+        frozen = [] if model.in_place else list(history.frozen)
         if frozen and plan.zone != earlier.zone:
             # Rows that the new zone moves into a frozen day are in its tallies now, and must not be added again.
             drop_rows(connection, stored.id, days.bounds(frozen[-1], frozen[-1], plan.zone)[1])
-    outcome.note(f"{name}: the config changed, so its stored history was counted again.")
-    if (
-        isinstance(model.threshold, float)
-        and plan.live_days[1:][-1:] == [today]
-        and earlier.live_on(today) != model.threshold
+    if not model.in_place:
+        outcome.note(f"{name}: the config changed, so its stored history was counted again.")
+    if lost > 0:
+        outcome.note(
+            f"{name}: {lost:,} stored labels have a value that the config no longer names, and are left out."
+        )
+    if isinstance(model.threshold, float) and plan.live_on(today - 1) != model.threshold != earlier.live_on(
+        today
     ):
         outcome.note(
-            f"{name}: threshold {model.threshold:g} is live from {days.to_date(today)}; earlier days keep "
-            f"{plan.live_on(today - 1):g}. To restate them, write dates: threshold: {{2020-01-01: {model.threshold:g}}}."
+            f"{name}: threshold {model.threshold:g} is live from {days.to_date(today)}; earlier days keep theirs. "
+            f"To restate them, give it a date: threshold: {{2020-01-01: {model.threshold:g}}}."
         )
     if frozen:
         changed = ", ".join(sorted({_KEYS[k] for k, v in plan.to_json().items() if v != getattr(earlier, k)}))
         outcome.note(
-            f"{name}: the days up to {days.to_date(frozen[-1])} have no rows left (`keep_days`), so they keep "
-            f"the {changed} that they were counted with. What their tallies cannot answer exactly is left out."
+            f"{name}: the days up to {days.to_date(frozen[-1])} have no rows left, so they keep the {changed} "
+            "that they were counted with. What their tallies cannot answer exactly is left out."
         )
     return stored
+
+
+def _labelled(connection: sa.Connection, stored: StoredModel) -> int:
+    tallies = Tallies.from_rows(
+        BY_DAY, read_tallies(connection, stored.id, BY_DAY, days.FIRST_DAY, days.LAST_DAY)
+    )
+    return int(tallies.sums[tallies.label >= 0, N].sum())
 
 
 _KEYS = {
@@ -79,32 +90,16 @@ def recount(connection: sa.Connection, stored: StoredModel) -> None:
     """Count every day that has rows afresh."""
     from monitor.evaluate.batch import BatchCounter
     from monitor.evaluate.engine import open_duck
-    from monitor.evaluate.stored_rows import with_progress
+    from monitor.progress import with_progress
     from monitor.store.rows import Rows
 
     rows = Rows(connection, stored)
     clear_tallies(connection, stored.id)
     with open_duck() as duck:
         counter = BatchCounter(duck, stored, Plan.from_json(stored.plan), rows.columns)
+        batches = rows.between(0, (days.LAST_DAY + 1) * days.DAY)
         for predictions, labels in with_progress(
-            rows.between(0, (days.LAST_DAY + 1) * days.DAY), stored.name, None
+            batches, f"Counting {stored.name}", None, lambda pair: len(pair[0])
         ):
             counter.add_stored(predictions, labels)
         add_tallies(connection, stored.id, counter.changes(), counter.newest())
-
-
-def drop_old_rows(history: History, now: datetime, outcome: Outcome) -> None:
-    """Drop the rows of days past `keep_days`, and freeze their tallies. Days that still wait for labels stay."""
-    if history.model.keep_days is None or history.stored is None or history.model.in_place:
-        return
-    kept_from = days.day_of(now, history.plan.zone) - history.model.keep_days
-    if all(day in history.frozen for day in history.newest_by_day if day < kept_from):
-        return
-    kept_from = min(kept_from, first_provisional(history, now))
-    freeze_days(history.connection, history.stored.id, kept_from, history.plan.to_json())
-    start = days.to_micros(days.day_start(kept_from, history.plan.zone))
-    if dropped := drop_rows(history.connection, history.stored.id, start):
-        outcome.note(
-            f"{history.name}: dropped {dropped:,} predictions from before {days.to_date(kept_from)} "
-            "(`keep_days`), and kept their counts."
-        )

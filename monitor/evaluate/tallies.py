@@ -151,12 +151,13 @@ class Tallied(ABC):
             flagged = decision == 1 if threshold is None else tallies.band >= threshold
             truth = self._truth(tallies, decision)
             positive = truth == 1
-        return np.where(truth >= 0, 2 * ~flagged + ~positive, UNKNOWN_FLAGGED + ~flagged)
+        outcomes: Ints = np.where(truth >= 0, 2 * ~flagged + ~positive, UNKNOWN_FLAGGED + ~flagged)
+        return outcomes
 
     def _truth(self, tallies: Tallies, decision: Ints) -> Ints:
         # Applied here and not in SQL, so that changing `unlabelled` restates even frozen days.
-        assumed = {"unknown": NONE, "negative": 0, "as_predicted": decision}[self.model.unlabelled]
-        return np.where(tallies.label == NONE, assumed, tallies.label)
+        assumed: dict[str, int | Ints] = {"unknown": NONE, "negative": 0, "as_predicted": decision}
+        return np.where(tallies.label == NONE, assumed[self.model.unlabelled], tallies.label)
 
 
 @dataclass

@@ -1,35 +1,32 @@
 """Loads a group of files, a SQL source or a frame in one transaction: rows, tallies, rejects and ledger."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-import numpy as np
 import sqlalchemy as sa
-from tqdm import tqdm
 
-from monitor.arrays import to_arrow
 from monitor.config.reading import Reading, digest_of
 from monitor.days import bounds, day_of, to_date, to_micros, to_moment
-from monitor.errors import SourceError
 from monitor.evaluate.engine import Duck, first_row, open_duck
-from monitor.evaluate.plan import Plan, by_segment
+from monitor.evaluate.handover import hand_over_days
+from monitor.evaluate.plan import Plan
 from monitor.evaluate.restate import Restatement
 from monitor.ingest.batches import describe_origins
 from monitor.ingest.labels import add_labels, remove_outdated_labels
 from monitor.ingest.ledger import Due
 from monitor.ingest.predictions import add_predictions, remove_outdated_predictions
+from monitor.ingest.rejects import set_aside
+from monitor.ingest.segment_limit import check_arrived, check_stored
 from monitor.ingest.staging import Origin, Staged, stage
 from monitor.outcome import Outcome
-from monitor.store import bulk, schema, sources
+from monitor.progress import with_progress
+from monitor.store import sources
 from monitor.store.database import Database
 from monitor.store.models import StoredModel, stored_model, update_model
 from monitor.store.rows import OPTIONAL_COLUMNS
 from monitor.store.sources import StoredSource
-from monitor.store.tallies import most_values, read_days
-
-MOST_SEGMENT_VALUES = 1000
+from monitor.store.tallies import read_days
 
 
 @dataclass
@@ -52,7 +49,7 @@ class Load:
             staged = stage(duck, [self.origin_of(item, self.reading) for item in due], self.reading)
             duck.execute("ALTER TABLE staged RENAME TO arrived")
             describe_origins(duck, due)
-            self._check_segments(duck)
+            check_arrived(duck, self.source.name, self.reading.segments)
             with self.database.write() as connection:
                 if any(result.rows for result in staged) or self._outdated(due, staged):
                     self._store_rows(connection, duck, due, staged)
@@ -68,7 +65,9 @@ class Load:
         }
         backlog = self.source.first_run in (None, self.run) or bool(outdated)
         hours: set[int] = set()
-        self._skip_frozen(connection, duck, model)
+        if self.reading.role == "predictions":
+            hand_over_days(connection, duck, model, "arrived")
+            self._skip_frozen(connection, duck, model)
         with Restatement(connection, duck, model) as change:
             for digest, settings in outdated.items():
                 self._remove_outdated(change, due, staged, digest, Reading.model_validate_json(str(settings)))
@@ -76,24 +75,13 @@ class Load:
                 steps = add_predictions(change, self.reading.segments, _with_ids(staged), self.now, hours)
             else:
                 steps = add_labels(change, self.source.id, self.reading.timezone, self.now, backlog, hours)
-            total, loaded = sum(result.rows for result in staged), 0
-            with tqdm(
-                desc=self.model,
-                total=total,
-                unit=" rows",
-                unit_scale=True,
-                delay=1,
-                disable=None,
-                leave=False,
-            ) as bar:
-                for size in steps:
-                    loaded += size
-                    bar.update(size)
-        self._check_stored_segments(connection, duck, model)
+            loaded = sum(with_progress(steps, self.model, sum(result.rows for result in staged), int))
         sources.add_arrivals(connection, self.source.id, hours)
         past = f"SELECT max(ts) FROM arrived WHERE reason IS NULL AND ts <= {to_micros(self.now)}"
         if (newest := first_row(duck, past)[0]) is not None:
             sources.note_newest(connection, self.source.id, newest)
+            day = day_of(to_moment(newest), change.plan.zone)
+            check_stored(connection, model.id, self.source.name, self.reading.segments, day)
         if self.source.first_run is None:
             sources.update_source(connection, self.source.id, first_run=self.run)
         self.rows += loaded
@@ -129,7 +117,7 @@ class Load:
     def _skip_frozen(self, connection: sa.Connection, duck: Duck, model: StoredModel) -> None:
         """A frozen day has no rows to tell a repeat from a new prediction, so it takes neither."""
         frozen = [day for day, _, plan in read_days(connection, model.id) if plan]
-        if not frozen or self.reading.role != "predictions":
+        if not frozen:
             return
         zone = Plan.from_json(model.plan).zone
         spans = ", ".join(str(bounds(day, day, zone)) for day in frozen)
@@ -140,35 +128,8 @@ class Load:
         )[0]
         if skipped:
             self.outcome.note(
-                f"{self.model}: skipped {skipped:,} predictions on days that `keep_days` has frozen "
+                f"{self.model}: skipped {skipped:,} predictions on frozen days, which keep only their counts "
                 f"(up to {to_date(max(frozen))}). To load such days afresh, `monitor forget` them first."
-            )
-
-    def _check_segments(self, duck: Duck) -> None:
-        for place, name in enumerate(self.reading.segments):
-            # The estimate is cheap, and spares counting millions of distinct values exactly.
-            rough = first_row(duck, f"SELECT approx_count_distinct(segment_{place}) FROM arrived")[0]
-            near = MOST_SEGMENT_VALUES / 2 < rough < MOST_SEGMENT_VALUES * 2
-            values = (
-                first_row(duck, f"SELECT count(DISTINCT segment_{place}) FROM arrived")[0] if near else rough
-            )
-            self._limit_values(name, values)
-
-    def _check_stored_segments(self, connection: sa.Connection, duck: Duck, model: StoredModel) -> None:
-        """Many small files can pass the limit together."""
-        if (
-            self.reading.segments
-            and (span := first_row(duck, "SELECT min(ts), max(ts) FROM arrived"))[0] is not None
-        ):
-            last = day_of(to_moment(span[1]), Plan.from_json(model.plan).zone)
-            for name in self.reading.segments:
-                self._limit_values(name, most_values(connection, model.id, by_segment(name), last - 1, last))
-
-    def _limit_values(self, name: str, values: int) -> None:
-        if values > MOST_SEGMENT_VALUES:
-            raise SourceError(
-                f"{self.source.name}: the segment column '{name}' has over {MOST_SEGMENT_VALUES:,} values, "
-                "the limit. Remove it from `segments`, or group its values."
             )
 
     def _record(
@@ -177,9 +138,11 @@ class Load:
         sources.save_reading(connection, digest_of(self.reading), self.reading.model_dump_json())
         entries = []
         for place, (item, result) in enumerate(zip(due, staged, strict=True)):
-            bad = (
-                self._set_aside(connection, duck, place, item, result) if result.bad or item.before.bad else 0
+            bad, news = (
+                set_aside(connection, duck, place, item) if result.bad or item.before.bad else (0, None)
             )
+            if news and not result.error:
+                self.outcome.problem(f"{self.model}: {news}", bad_rows=True)
             if result.error:
                 entries.append(replace(item.before, path=item.after.path, error=result.error, bad=bad))
                 continue
@@ -187,33 +150,6 @@ class Load:
             entries.append(replace(item.after, last_line=last_line, cursor=result.cursor, bad=bad))
             entries += [item.displaced] if item.displaced else []
         sources.save_files(connection, list({entry.id: entry for entry in entries}.values()))
-
-    def _set_aside(self, connection: sa.Connection, duck: Duck, place: int, item: Due, result: Staged) -> int:
-        """Store an origin's bad rows, and report those that are new. Returns how many it now has."""
-        file_id = item.after.id
-        bad = duck.sql(
-            f"SELECT {file_id} AS file_id, line, reason FROM arrived "
-            f"WHERE origin = {place} AND reason IS NOT NULL ORDER BY line"
-        ).to_arrow_table()
-        known = Counter(sources.reject_reasons(connection, file_id))
-        kept, new = known.total(), []
-        for row, reason in enumerate(bad["reason"].to_pylist()):
-            known[reason] -= 1
-            new += [row] if known[reason] < 0 else []
-        if new and not result.error:
-            first = bad.slice(new[0], 1).to_pylist()[0]
-            self.outcome.problem(
-                f"{self.model}: {item.after.path}: set aside {len(new):,} bad row{'s' * (len(new) > 1)} and loaded "
-                f"the rest. Line {first['line']}: {first['reason'].rstrip('.')}. `monitor rejects` lists them.",
-                bad_rows=True,
-            )
-        # A cursor reads only part of a table, so its earlier bad rows stay listed.
-        if item.before.cursor is None or item.before.reading != item.after.reading:
-            sources.clear_rejects(connection, [file_id])
-            kept, new = 0, list(range(len(bad)))
-        if new:
-            bulk.insert(connection, schema.rejects, bad.take(to_arrow(np.array(new))))
-        return kept + len(new)
 
 
 def _with_ids(staged: Sequence[Staged]) -> bool:

@@ -6,17 +6,18 @@ from monitor.days import DAY
 from monitor.store import schema
 from monitor.store.alerts import judgements
 from monitor.store.breaches import breaches
+from monitor.store.in_place import in_place
 from monitor.store.models import StoredModel
 from monitor.store.schema import labels, predictions
 from monitor.store.sources import count_labels
 
 
-def drop_rows(connection: sa.Connection, model_id: int, before: int) -> int:
-    """Drop the predictions made before an instant, their labels, and labels that have waited since then."""
+def drop_rows(connection: sa.Connection, model_id: int, before: int, since: int = 0) -> int:
+    """Drop the predictions made between two instants, their labels, and labels that have waited since the end."""
     old = (
         predictions.c.model_id == model_id,
-        predictions.c.utc_day <= before // DAY,
-        predictions.c.ts < before,
+        predictions.c.utc_day.between(since // DAY, before // DAY),
+        predictions.c.ts.between(since, before - 1),
     )
     owner = sa.exists().where(
         *old, predictions.c.utc_day == labels.c.utc_day, predictions.c.id == labels.c.id
@@ -51,6 +52,7 @@ def drop_model(connection: sa.Connection, model: StoredModel) -> None:
         schema.sources,
         breaches,
         judgements,
+        in_place,
     ):
         connection.execute(table.delete().filter_by(model_id=model.id))
     connection.execute(schema.daily_metrics.delete().filter_by(model=model.name))

@@ -51,14 +51,14 @@ def add_model(
     added = connection.execute(
         models.insert().values(name=name, first_run_at=now, **values).returning(models)
     )
-    return StoredModel(*added.one())
+    return StoredModel(**added.mappings().one())
 
 
 def update_model(connection: sa.Connection, model_id: int, **values: Any) -> StoredModel:
     updated = connection.execute(
         models.update().where(models.c.id == model_id).values(values).returning(models)
     )
-    return StoredModel(*updated.one())
+    return StoredModel(**updated.mappings().one())
 
 
 def mark_restated(connection: sa.Connection, model_id: int, day: int) -> None:

@@ -1,11 +1,12 @@
 """The record of each source: the files read, the rows set aside, and how its labels have been arriving."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
 
+from monitor.store.in_place import bad_in_place, waiting_in_place
 from monitor.store.schema import arrivals, files, labels, models, readings, rejects, sources
 
 
@@ -59,7 +60,7 @@ def stored_sources(connection: sa.Connection, model_id: int) -> list[StoredSourc
 
 def add_source(connection: sa.Connection, model_id: int, role: str, name: str) -> StoredSource:
     added = sources.insert().values(model_id=model_id, role=role, name=name, labels=0).returning(sources)
-    return StoredSource(*connection.execute(added).one())
+    return StoredSource(**connection.execute(added).mappings().one())
 
 
 def update_source(connection: sa.Connection, source_id: int, **values: Any) -> None:
@@ -79,7 +80,7 @@ def waiting_labels(connection: sa.Connection, model_id: int) -> dict[int, int]:
     """How many labels of each source match no prediction."""
     waiting = labels.c.model_id == model_id, labels.c.utc_day.is_(None)
     counted = sa.select(labels.c.source_id, sa.func.count()).where(*waiting).group_by(labels.c.source_id)
-    return {source_id: count for source_id, count in connection.execute(counted)}  # noqa: C416
+    return {row[0]: row[1] for row in connection.execute(counted)} | waiting_in_place(connection, model_id)
 
 
 def add_arrivals(connection: sa.Connection, source_id: int, hours: Collection[int]) -> None:
@@ -125,16 +126,18 @@ def save_reading(connection: sa.Connection, digest: str, settings: str) -> None:
 
 
 def stored_reading(connection: sa.Connection, digest: str) -> str | None:
-    return connection.scalar(sa.select(readings.c.settings).where(readings.c.digest == digest))
+    settings: str | None = connection.scalar(
+        sa.select(readings.c.settings).where(readings.c.digest == digest)
+    )
+    return settings
 
 
 def reject_reasons(connection: sa.Connection, file_id: int) -> list[str]:
     return list(connection.scalars(sa.select(rejects.c.reason).where(rejects.c.file_id == file_id)))
 
 
-def clear_rejects(connection: sa.Connection, file_ids: Iterable[int]) -> None:
-    if cleared := [{"id": file_id} for file_id in file_ids]:
-        connection.execute(rejects.delete().where(rejects.c.file_id == sa.bindparam("id")), cleared)
+def clear_rejects(connection: sa.Connection, file_id: int) -> None:
+    connection.execute(rejects.delete().where(rejects.c.file_id == file_id))
 
 
 def list_rejects(connection: sa.Connection, names: Collection[str]) -> list[dict[str, Any]]:
@@ -158,4 +161,4 @@ def list_rejects(connection: sa.Connection, names: Collection[str]) -> list[dict
 def bad_rows(connection: sa.Connection, model_id: int) -> int:
     """How many of a model's rows are set aside at present."""
     total = sa.select(sa.func.sum(files.c.bad)).where(files.c.model_id == model_id, files.c.path != "")
-    return int(connection.scalar(total) or 0)
+    return int(connection.scalar(total) or 0) + bad_in_place(connection, model_id)

@@ -78,7 +78,7 @@ def test_other_columns_replace_what_the_wrong_ones_gave(each_site):
     each_site.run(NOW)
     [row] = each_site.list("metrics")
     assert (row["tp"], row["fp"], row["fn"], row["tn"], row["unlabelled"]) == (0, 1, 1, 0, 1)
-    assert "match" not in each_site.call("status", "--now", NOW, code=None).stdout
+    assert "0 unmatched" in each_site.call("status", "--now", NOW, code=None).stdout
     assert_equals_recount(each_site)
 
 

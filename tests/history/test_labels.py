@@ -21,7 +21,7 @@ def delays(site):
         tallies = history.tallies(BY_DELAY)
     return sorted(
         int(d)
-        for d, label, n in zip(tallies.value, tallies.label, tallies.sums[:, 0])
+        for d, label, n in zip(tallies.value, tallies.label, tallies.sums[:, 0], strict=True)
         if label >= 0
         for _ in range(int(n))
     )

@@ -1,0 +1,34 @@
+"""`keep_days`: old days lose their rows, and their tallies are frozen."""
+
+from datetime import datetime
+
+from monitor import days
+from monitor.evaluate.history import History
+from monitor.evaluate.maturity import first_provisional
+from monitor.outcome import Outcome
+from monitor.store.erasure import drop_rows
+from monitor.store.sources import stored_sources
+from monitor.store.tallies import freeze_days
+
+
+def drop_old_rows(history: History, now: datetime, outcome: Outcome) -> None:
+    """Freezing cannot be undone, so it spares provisional days, and waits while a source is failing."""
+    model, stored = history.model, history.stored
+    if model.keep_days is None or stored is None or model.in_place:
+        return
+    kept_from = days.day_of(now, history.plan.zone) - model.keep_days
+    if all(day in history.frozen for day in history.newest_by_day if day < kept_from):
+        return
+    names = {(role, source.name) for role, source in model.sources}
+    if any(s.error and (s.role, s.name) in names for s in stored_sources(history.connection, stored.id)):
+        return
+    # Labels may still come for the newest days, should it be the clock that has jumped ahead.
+    newest = days.day_start(max(history.newest_by_day), history.plan.zone)
+    kept_from = min(kept_from, first_provisional(history, now), first_provisional(history, min(newest, now)))
+    freeze_days(history.connection, stored.id, kept_from, history.plan.to_json())
+    start = days.to_micros(days.day_start(kept_from, history.plan.zone))
+    if dropped := drop_rows(history.connection, stored.id, start):
+        outcome.note(
+            f"{history.name}: dropped {dropped:,} predictions from before {days.to_date(kept_from)} "
+            "(`keep_days`), and kept their counts."
+        )

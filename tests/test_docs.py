@@ -1,0 +1,98 @@
+"""The manual's examples run, and it names every command and key."""
+
+import inspect
+import re
+import shlex
+from pathlib import Path
+
+import jsonschema
+import pytest
+from click.testing import CliRunner
+from ruamel.yaml import YAML
+
+from monitor.cli import main
+from monitor.config import load_config
+from monitor.config.schema import json_schema
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MANUAL = "\n".join(page.read_text() for page in PAGES)
+BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+EXAMPLES = [
+    pytest.param(text, id=f"{page.name}-{number}")
+    for page in PAGES
+    for number, (language, text) in enumerate(BLOCK.findall(page.read_text()))
+    if language == "yaml"
+] + [pytest.param(path.read_text(), id=path.name) for path in sorted((ROOT / "config").glob("*.yaml"))]
+
+
+@pytest.mark.parametrize("text", EXAMPLES)
+def test_each_example_config_loads_and_fits_the_schema(tmp_path, monkeypatch, text):
+    config, model = YAML(typ="safe", pure=True).load(text), {"predictions": "scores.csv"}
+    if text.startswith("# in a model"):
+        config = {"models": {"example": model | config}}
+    elif text.startswith("# at the top level"):
+        config = {"models": {"example": model}} | config
+    YAML(typ="safe", pure=True).dump(config, tmp_path / "monitor.yaml")
+    for name in re.findall(r"\$\{(\w+)\}", text):
+        whole_value = re.search(rf"""(url|heartbeat): ["']?\$\{{{name}\}}""", text)
+        monkeypatch.setenv(
+            name, "https://hooks.example.com/example" if whole_value else "0123456789abcdef" * 2
+        )
+    assert load_config(tmp_path / "monitor.yaml").models
+    jsonschema.validate(_text_keys(config), json_schema())
+
+
+def _text_keys(value):
+    if isinstance(value, dict):
+        return {str(key): _text_keys(inner) for key, inner in value.items()}
+    return [_text_keys(inner) for inner in value] if isinstance(value, list) else value
+
+
+def test_the_schema_refuses_a_mistyped_key():
+    with pytest.raises(jsonschema.ValidationError, match="treshold"):
+        jsonschema.validate({"models": {"a": {"predictions": "a.csv", "treshold": 1}}}, json_schema())
+
+
+def test_every_key_is_in_the_manual():
+    schema = json_schema()
+    sections = [schema, *(section.get("anyOf", [section])[0] for section in schema["$defs"].values())]
+    keys = {key for section in sections for key in section["properties"]}
+    assert [key for key in sorted(keys) if not re.search(rf"`{key}`|\b{key}: ", MANUAL)] == []
+
+
+@pytest.mark.parametrize("name", main.commands)
+def test_every_command_has_help_and_is_in_the_manual(name):
+    assert inspect.cleandoc(main.commands[name].help)
+    assert f"monitor {name}" in MANUAL
+
+
+def test_every_option_that_the_manual_gives_to_a_command_exists():
+    for name, rest in re.findall(r"(?:^|`)monitor ([a-z-]+)([^`\n#|]*)", MANUAL, re.MULTILINE):
+        known = {flag for option in main.commands[name].params for flag in option.opts} | {"--help"}
+        assert set(re.findall(r" (--[a-z-]+)", rest)) <= known, f"monitor {name}{rest}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_getting_started_works_as_written(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    page, printed = (ROOT / "docs/getting-started.md").read_text(), {}
+    for block in BLOCK.finditer(page):
+        language, text = block.groups()
+        if language == "sh":
+            for line in text.splitlines():
+                result = CliRunner().invoke(main, shlex.split(line)[1:], catch_exceptions=False)
+                assert result.exit_code == 0, result.output
+                printed[line] = result.stdout
+        elif language == "python":
+            exec(text)
+        else:
+            Path(re.findall(r"`([\w.]+)`:", page[: block.start()])[-1]).write_text(text)
+    assert "2026-03-02" in printed["monitor breaches"]
+    assert capsys.readouterr().out.startswith("True []")
+    assert Path("reports/card-fraud.html").exists()
