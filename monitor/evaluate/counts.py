@@ -16,6 +16,8 @@ Floats = NDArray[np.float64]
 # Outcomes.
 TP, FP, FN, TN, UNKNOWN_FLAGGED, UNKNOWN_PASSED = range(6)
 OUTCOMES = 6
+FLAGGED, PASSED = [TP, FP, UNKNOWN_FLAGGED], [FN, TN, UNKNOWN_PASSED]
+_SAME_DECISION = {TP: FP, FP: TP, FN: TN, TN: FN}
 # Measures. N is never weighted, AMOUNT always is. LABELLED counts real labels, not those that
 # `unlabelled` assumes. DECIDED counts recorded decisions.
 N, WEIGHT, WEIGHT2, AMOUNT, AMOUNT2, SCORE, SCORE2, LABELLED, UNSCORED, DECIDED = range(10)
@@ -134,14 +136,25 @@ class Counts:
     def cases(self, metric: str) -> Floats:
         """The effective sample size: how many unweighted cases would pin the ratio down as well."""
         hits, rest, hits2, rest2 = self.parts(metric)
-        measure, ratio = RATIOS[metric].measure, share(hits, hits + rest)
-        # A side with no case yet may be one whose cases weigh most, as under a holdout.
-        heaviest = np.fmax.reduce(
-            share(self.sums[..., :4, measure + 1], self.sums[..., :4, measure]), axis=-1
+        ratio, (hit_outcomes, rest_outcomes, measure, worth) = share(hits, hits + rest), RATIOS[metric]
+        hit_weight = np.where(
+            hits > 0, share(hits2, hits), self._unseen_weight(hit_outcomes, measure) * worth
         )
-        hit_weight = np.where(hits > 0, share(hits2, hits), heaviest * RATIOS[metric].hit_worth)
-        rest_weight = np.where(rest > 0, share(rest2, rest), heaviest)
+        rest_weight = np.where(rest > 0, share(rest2, rest), self._unseen_weight(rest_outcomes, measure))
         return np.nan_to_num(share(hits + rest, (1 - ratio) * hit_weight + ratio * rest_weight))
+
+    def _unseen_weight(self, outcomes: tuple[int, ...], measure: int) -> Floats:
+        """What a case of these outcomes would weigh, when none has been seen.
+
+        Samples and holdouts are drawn by decision, so it weighs like the other cases on its side of the
+        threshold. Failing those, or for an amount, it may weigh like the heaviest.
+        """
+        typical = share(self.sums[..., :4, measure + 1], self.sums[..., :4, measure])
+        heaviest: Floats = np.fmax.reduce(typical, axis=-1)
+        if measure == AMOUNT:
+            return heaviest
+        alike = typical[..., [_SAME_DECISION[outcome] for outcome in outcomes]].max(axis=-1)
+        return np.where(np.isnan(alike), heaviest, alike)
 
     def interval(self, metric: str) -> tuple[Floats, Floats]:
         return wilson(self.ratio(metric), self.cases(metric))

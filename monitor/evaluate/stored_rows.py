@@ -5,18 +5,21 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 from tqdm import tqdm
 
 from monitor.days import bounds, to_date
-from monitor.errors import MonitorError
+from monitor.errors import MonitorError, StaleCounts
 from monitor.evaluate.batch import BatchCounter
+from monitor.evaluate.counts import Floats
 from monitor.evaluate.engine import open_duck
 from monitor.evaluate.history import History
-from monitor.evaluate.plan import BY_DAY, Plan
+from monitor.evaluate.plan import BY_DAY, UNSCORED, Plan
 from monitor.evaluate.tallies import Snapshot, Tallies
 from monitor.store.models import StoredModel
 from monitor.store.rows import Rows
 from monitor.store.schema import TALLY_KEYS, TALLY_SUMS
+from monitor.store.sifted import Sieve, sifted
 
 
 def with_progress(
@@ -39,6 +42,8 @@ def with_progress(
 def _require_rows(history: History, first: int, last: int, question: str) -> StoredModel:
     if history.stored is None:
         raise MonitorError(f"{history.name}: nothing is stored yet. Run `monitor run` first.")
+    if history.stale:
+        raise StaleCounts(history.stale)
     if history.model.in_place:
         raise MonitorError(
             f"{history.name}: {question} needs stored rows, and with `in_place` only tallies are kept."
@@ -56,10 +61,10 @@ def _batches(history: History, rows: Rows, first: int, last: int) -> Iterator[tu
     return with_progress(rows.between(*bounds(first, last, history.plan.zone)), history.name, total)
 
 
-def recounted(history: History, first: int, last: int, threshold: float) -> Snapshot:
-    """These days counted afresh, with one more threshold tracked."""
-    stored = _require_rows(history, first, last, f"threshold {threshold:g}, which is not tracked,")
-    plan: Plan = replace(history.plan, tracked=sorted({*history.plan.tracked, threshold}))
+def recounted(history: History, first: int, last: int, *thresholds: float) -> Snapshot:
+    """These days counted afresh, with more thresholds tracked."""
+    stored = _require_rows(history, first, last, f"threshold {thresholds[0]:g}, which is not tracked,")
+    plan: Plan = replace(history.plan, tracked=sorted({*history.plan.tracked, *thresholds}))
     rows = Rows(history.connection, stored)
     with open_duck() as duck:
         counter = BatchCounter(duck, stored, plan, rows.columns)
@@ -73,22 +78,39 @@ def recounted(history: History, first: int, last: int, threshold: float) -> Snap
     return Snapshot(history.name, history.model, plan, groupings)
 
 
-def marked_rows(
-    history: History, first: int, last: int, threshold: float | None = None
-) -> Iterator[tuple[pa.Table, Tallies]]:
-    """Batches of predictions one by one (see `tally.mark`), each also as a tally of its own.
+def marked_rows(history: History, first: int, last: int, sieve: Sieve) -> Iterator[tuple[pa.Table, Tallies]]:
+    """Batches of the predictions that the sieve keeps (see `tally.mark`), each also as a tally of its own.
 
-    `history.outcomes(tallies, threshold)` then says which were missed or wrongly flagged.
+    Such a tally's band is the score itself, so it answers for any threshold.
     """
     stored = _require_rows(history, first, last, "a list of single predictions")
-    extra = [] if threshold is None else [threshold]
-    plan = replace(history.plan, tracked=sorted({*history.plan.tracked, *extra}))
     rows = Rows(history.connection, stored)
+    batches = sifted(rows, *bounds(first, last, history.plan.zone), sieve)
     with open_duck() as duck:
-        counter = BatchCounter(duck, stored, plan, rows.columns)
-        for predictions, labels in _batches(history, rows, first, last):
+        counter = BatchCounter(duck, stored, history.plan, rows.columns)
+        for predictions, labels in with_progress(batches, history.name, None):
             marked = counter.marked(predictions, labels)
-            day, band, decision, label = (
-                marked[name].to_numpy() for name in ("day", "tier", "decision", "label")
-            )
-            yield marked, Tallies(day, np.zeros(len(day)), band, decision, label, np.zeros((len(day), 0)))
+            yield marked, _one_each(marked)
+
+
+def segment_column(history: History, column: str) -> str:
+    """What marked rows call a segment column."""
+    return f"segment_{history.plan.segments.index(column)}"
+
+
+def of_segment(history: History, marked: pa.Table, column: str, value: str) -> NDArray[np.bool_]:
+    return np.array([each == value for each in marked[segment_column(history, column)].to_pylist()], np.bool_)
+
+
+def _one_each(marked: pa.Table) -> Tallies:
+    def numbers(name: str, empty: float) -> Floats:
+        if name not in marked.column_names:
+            return np.full(len(marked), empty, np.float64)
+        # Through a list, since Arrow's own way to NumPy imports pandas.
+        return np.nan_to_num(np.array(marked[name].to_pylist(), np.float64), nan=empty)
+
+    day, decision, label = (numbers(name, 0).astype(np.int64) for name in ("day", "decision", "label"))
+    weight, score = numbers("weight", 1), numbers("score", 0)
+    worth = numbers("amount", 0) * weight
+    sums = np.stack([np.ones(len(day)), weight, weight**2, worth, worth**2, score, score**2], axis=1)
+    return Tallies(day, np.full(len(day), "", object), numbers("score", UNSCORED), decision, label, sums)

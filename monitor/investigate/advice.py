@@ -12,6 +12,7 @@ from monitor.errors import UsageError
 from monitor.evaluate.counts import AMOUNT, FN, FP, SCORE, TP, Counts, Floats, N, share
 from monitor.evaluate.maturity import maturity_days
 from monitor.evaluate.plan import BY_BAND, LOWEST, UNSCORED
+from monitor.evaluate.summed import summed
 from monitor.evaluate.tallies import Tallied
 from monitor.investigate.coverage import hidden_truth
 from monitor.investigate.curve import Curve, threshold_curve
@@ -56,7 +57,7 @@ def f_beta(counts: Counts, beta: float) -> Floats:
 
 
 def has_scores(tallied: Tallied, first: int, last: int) -> bool:
-    return not tallied.model.classes and bool((tallied.tallies(BY_BAND, first, last).band != UNSCORED).any())
+    return not tallied.model.classes and bool((summed(tallied, BY_BAND, first, last).band != UNSCORED).any())
 
 
 def advise(
@@ -94,16 +95,15 @@ def advise(
 
 def _pick(advice: Advice, tallied: Tallied) -> None:
     counts, costs = advice.curve.counts, tallied.model.costs
-    score = f_beta(counts, advice.beta)
-    if advice.floors and (allowed := advice.meets_floors).any():
-        advice.picks["meets_floors"] = _best(advice, np.where(allowed, score, -np.inf))
+    merits = {"best_f_beta": f_beta(counts, advice.beta)}
     if costs and "amount" in (costs.fp, costs.fn) and not counts.of(TP, FP, FN, measure=AMOUNT).any():
-        advice.notes.append(
-            "`costs` uses the amount, which these predictions lack: none is named the cheapest."
-        )
+        advice.notes.append("None is the cheapest: `costs` uses the amount, which these predictions lack.")
     elif costs:
-        advice.picks["cheapest"] = _best(advice, -counts.cost(costs))
-    advice.picks["best_f_beta"] = _best(advice, score)
+        merits = {"cheapest": -counts.cost(costs)} | merits
+    if advice.floors and (allowed := advice.meets_floors).any():
+        merit = merits.get("cheapest", merits["best_f_beta"])
+        merits = {"meets_floors": np.where(allowed, merit, -np.inf)} | merits
+    advice.picks = {name: _best(advice, merit) for name, merit in merits.items()}
 
 
 def _best(advice: Advice, merit: Floats) -> int:
@@ -116,7 +116,7 @@ def _best(advice: Advice, merit: Floats) -> int:
 
 def range_notes(tallied: Tallied, first: int, last: int) -> list[str]:
     """Says so if scores lie beyond the thresholds that were tried."""
-    tallies, (low, high) = tallied.tallies(BY_BAND, first, last), tallied.plan.score_range
+    tallies, (low, high) = summed(tallied, BY_BAND, first, last), tallied.plan.score_range
     n, band = tallies.sums[:, N], tallies.band
     under = (band >= LOWEST) & (band < low)
     # The top band also holds the scores that equal its edge.
@@ -124,6 +124,6 @@ def range_notes(tallied: Tallied, first: int, last: int) -> list[str]:
     if not (under | over).any():
         return []
     return [
-        f"About {n[under | over].sum() / n[band != UNSCORED].sum():.1%} of the scores lie outside `score_range` "
-        f"({low:g} to {high:g}), where no threshold was tried. Widen it and run again."
+        f"About {n[under | over].sum() / n[band != UNSCORED].sum():.1%} of the scores lie outside "
+        f"`score_range` ({low:g} to {high:g}), where no threshold was tried. Widen it and run again."
     ]

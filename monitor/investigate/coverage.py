@@ -4,6 +4,7 @@ import numpy as np
 
 from monitor.evaluate.counts import FN, FP, LABELLED, TN, TP, UNKNOWN_FLAGGED, WEIGHT2, N, share
 from monitor.evaluate.plan import BY_BAND, UNSCORED, WITHHELD
+from monitor.evaluate.summed import summed
 from monitor.evaluate.tallies import Tallied, Tallies
 
 # Labels are uneven if one side of some score has this many times the other's share of them,
@@ -16,7 +17,7 @@ _MANY_FLAGS = 30
 
 def hidden_truth(tallied: Tallied, first: int, last: int) -> str | None:
     """Why the labels of these days cannot tell what another threshold would have done, if they cannot."""
-    model, tallies = tallied.model, tallied.tallies(BY_BAND, first, last)
+    model, tallies = tallied.model, summed(tallied, BY_BAND, first, last)
     live = tallied.count(tallies, np.zeros(len(tallies), np.int64), 1)[0]
     if model.unlabelled == "as_predicted":
         return (
@@ -61,7 +62,7 @@ def _uneven_labels(tallied: Tallied, tallies: Tallies) -> str | None:
         at = int(np.argmax(np.where(uneven, gap, 0)))
         lower = "unscored predictions" if bands[at] == UNSCORED else "the lower ones"
         found.append(
-            f"labels cover {covered[1, at]:.0%} of the scores from {bands[at + 1]:g} up but {covered[0, at]:.0%} "
-            f"of {lower}. Give each label the `weight` of its sample, or set `unlabelled`"
+            f"labels cover {covered[1, at]:.0%} of the scores from {bands[at + 1]:g} up but "
+            f"{covered[0, at]:.0%} of {lower}. Give labels the `weight` of their sample, or set `unlabelled`"
         )
     return found[0]

@@ -6,12 +6,12 @@ from datetime import datetime
 import numpy as np
 
 from monitor.evaluate.counts import (
+    FLAGGED,
     FN,
     FP,
+    PASSED,
     TN,
     TP,
-    UNKNOWN_FLAGGED,
-    UNKNOWN_PASSED,
     WEIGHT,
     WEIGHT2,
     Counts,
@@ -20,9 +20,8 @@ from monitor.evaluate.counts import (
 )
 from monitor.evaluate.estimates import estimate
 from monitor.evaluate.plan import BY_BAND
+from monitor.evaluate.summed import summed
 from monitor.evaluate.tallies import Tallied, Tallies
-
-_FLAGGED, _PASSED = [TP, FP, UNKNOWN_FLAGGED], [FN, TN, UNKNOWN_PASSED]
 
 
 @dataclass(frozen=True)
@@ -44,19 +43,20 @@ def threshold_curve(tallied: Tallied, first: int, last: int) -> Curve:
         for edge in tallied.plan.edges
         if not any(first <= day <= last for day in tallied.blind_days(BY_BAND, edge))
     ]
-    return curve_of(tallied, tallied.tallies(BY_BAND, first, last), np.array(edges))
+    days = int(np.count_nonzero(tallied.daily(first, last).volume))
+    return curve_of(tallied, summed(tallied, BY_BAND, first, last), np.array(edges), days)
 
 
-def curve_of(tallied: Tallied, tallies: Tallies, thresholds: Floats) -> Curve:
+def curve_of(tallied: Tallied, tallies: Tallies, thresholds: Floats, days: int) -> Curve:
     """Exact if the tallies are cut at these thresholds."""
     steps = np.searchsorted(thresholds, tallies.band, side="right")
     # With nothing flagged each step holds its positives, negatives and unknowns.
-    each = tallied.count(tallies, steps, len(thresholds) + 1, np.inf).sums[:, _PASSED]
+    each = tallied.count(tallies, steps, len(thresholds) + 1, np.inf).sums[:, PASSED]
     live = tallied.count(tallies, np.zeros_like(steps), 1)[0]
     sums = np.zeros((len(thresholds), *live.sums.shape))
-    sums[:, _PASSED] = each.cumsum(axis=0)[:-1]
-    sums[:, _FLAGGED] = each[::-1].cumsum(axis=0)[::-1][1:]
-    return Curve(thresholds, Counts(sums), live, len(np.unique(tallies.day)))
+    sums[:, PASSED] = each.cumsum(axis=0)[:-1]
+    sums[:, FLAGGED] = each[::-1].cumsum(axis=0)[::-1][1:]
+    return Curve(thresholds, Counts(sums), live, days)
 
 
 def estimated_curve(tallied: Tallied, now: datetime, first: int, last: int) -> Curve | None:
@@ -66,7 +66,7 @@ def estimated_curve(tallied: Tallied, now: datetime, first: int, last: int) -> C
     its score was from the live threshold. The same goes for the catches.
     """
     finals = [estimate(tallied, now, first, last, name, total=True) for name in ("recall", "precision")]
-    seen, tallies = threshold_curve(tallied, first, last), tallied.tallies(BY_BAND, first, last)
+    seen, tallies = threshold_curve(tallied, first, last), summed(tallied, BY_BAND, first, last)
     if finals[0] is None or not seen.live.fn or not seen.live.tp:
         return None
     recall, precision = float(finals[0].value[0]), float((finals[1].value if finals[1] else [np.nan])[0])
@@ -80,7 +80,7 @@ def estimated_curve(tallied: Tallied, now: datetime, first: int, last: int) -> C
     weights[outcomes == FN] = caught * (1 - recall) / recall / seen.live.fn
     sums = tallies.sums.copy()
     sums[:, WEIGHT : WEIGHT2 + 3] *= np.stack([weights, weights**2] * 2, axis=1)
-    curve = curve_of(tallied, replace(tallies, sums=sums), seen.thresholds)
+    curve = curve_of(tallied, replace(tallies, sums=sums), seen.thresholds, seen.days)
     # Whatever is not expected to be positive is negative.
     for final, as_seen in ((curve.counts, seen.counts), (curve.live, seen.live)):
         for positive, negative in ((TP, FP), (FN, TN)):

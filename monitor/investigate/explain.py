@@ -5,15 +5,16 @@ from datetime import datetime
 import numpy as np
 
 from monitor.config.model import Floor
-from monitor.config.values import term
 from monitor.evaluate.counts import DECIDED
 from monitor.evaluate.maturity import first_provisional, maturity_days
 from monitor.evaluate.tallies import Tallied
 from monitor.investigate.advice import has_scores, meets, range_notes
+from monitor.investigate.classes import class_place
 from monitor.investigate.coverage import hidden_truth
 from monitor.investigate.curve import Curve, estimated_curve, threshold_curve
 from monitor.investigate.periods import final_days
 from monitor.investigate.segments import Drop, SegmentPart, find_drop
+from monitor.investigate.wording import figure, quantity, value_name
 
 _MOST_NAMED = 3
 # The ratios that a lower threshold can only improve.
@@ -21,10 +22,10 @@ _RECALLS = ("recall", "amount_recall", "fnr")
 
 
 def explain_drop(tallied: Tallied, floor: Floor, first: int, last: int, now: datetime) -> list[str]:
-    """Lines about the days of an alert's evidence. Tallies are not crossed, so a floor on segments has none."""
+    """Lines about an alert's days of evidence. Tallies are not crossed, so a floor on segments has none."""
     if floor.column:
         return []
-    class_ = tallied.model.label_codes[term(floor.class_)] if floor.class_ else None
+    class_ = class_place(tallied, floor.class_)
     lines = []
     if tallied.model.segments:
         lines += drop_lines(
@@ -51,12 +52,12 @@ def _part_line(drop: Drop, part: SegmentPart) -> str:
     assert part.share is not None
     amount = "all" if part.share >= 0.995 else f"{part.share:.0%}"
     gap = "the drop" if drop.before else "the gap to the floor"
-    lead = f"{part.column} {part.value or '(empty)'} accounts for {amount} of {gap}"
-    ratio = f"{'estimated ' * drop.estimated}{drop.metric} {_figure(part.ratio)}"
+    lead = f"{part.column} {value_name(part.value)} accounts for {amount} of {gap}"
+    ratio = f"{'estimated ' * drop.estimated}{drop.metric} {figure(part.ratio)}"
     if part.cause == "mix":
         return (
             f"{lead}: it went from {part.case_share_before:.0%} to {part.case_share:.0%} of the cases, "
-            f"with {ratio} (was {_figure(part.before)})."
+            f"with {ratio} (was {figure(part.before)})."
         )
     was = (
         " (a new value)"
@@ -102,9 +103,9 @@ def _restoring(tallied: Tallied, floor: Floor, curve: Curve, estimated: bool) ->
     how = " on the score alone" if floor.threshold is None and curve.live.of(measure=DECIDED) else ""
     lines = [
         f"{basis}a threshold of {threshold:.10g}{how} would restore {floor.metric} to "
-        f"{then.ratio(floor.metric):.2f}, with precision {_figure(then.ratio('precision'))} "
-        f"(now {_figure(before.ratio('precision'))}) and {then.flagged / curve.days:,.0f} flagged a day "
-        f"(now {before.flagged / curve.days:,.0f})."
+        f"{then.ratio(floor.metric):.2f}, with precision {figure(then.ratio('precision'))} "
+        f"(now {figure(before.ratio('precision'))}) and {quantity(then.flagged / curve.days)} flagged a day "
+        f"(now {quantity(before.flagged / curve.days)})."
     ]
     others = (
         other for other in tallied.model.floors if other.threshold == floor.threshold and not other.column
@@ -114,7 +115,3 @@ def _restoring(tallied: Tallied, floor: Floor, curve: Curve, estimated: bool) ->
     ]:
         lines.append(f"That would miss the floor of {' and '.join(broken)}.")
     return lines
-
-
-def _figure(ratio: object) -> str:
-    return "n/a" if ratio is None or ratio != ratio else f"{ratio:.2f}"

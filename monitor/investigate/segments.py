@@ -17,7 +17,8 @@ from monitor.evaluate.counts import FN, FP, MEASURES, OUTCOMES, Counts, Floats, 
 from monitor.evaluate.estimates import estimate
 from monitor.evaluate.maturity import first_provisional
 from monitor.evaluate.plan import by_segment
-from monitor.evaluate.tallies import Tallied
+from monitor.evaluate.summed import summed
+from monitor.evaluate.tallies import Tallied, Tallies
 from monitor.investigate.periods import USUAL_DAYS, Period
 
 # The chance of naming any value of any column when the drop is the same everywhere.
@@ -26,6 +27,7 @@ _FALSE_LEADS = 0.05
 _LEAST_SHARE, _LEAST_CONCENTRATION = 0.05, 2
 # An earlier period with fewer cases is no reference.
 _LEAST_CASES_BEFORE = 20
+_NO_DAYS = (0, -1)
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class SegmentPart:
     share: float | None
     """`part` over the whole drop. None where the ratio did not drop."""
     cause: Literal["rate", "mix", "new"]
-    """Whether most of `part` comes from the value's own ratio, from its share of the cases, or from its being new."""
+    """What most of `part` comes from: the value's own ratio, its share of the cases, or its being new."""
     stands_out: bool
     """Whether the drop is concentrated here, beyond what chance would do to one of this many values."""
 
@@ -79,22 +81,21 @@ def find_drop(
 ) -> Drop:
     """A period against the one before; against the floor's `bound` if that one was under it too, or empty."""
     sign = -1 if metric in ERROR_RATES else 1
-    before: Period | None = (first - max(last - first + 1, USUAL_DAYS), first - 1)
-    assert before
+    earlier_days = (first - max(last - first + 1, USUAL_DAYS), first - 1)
     late, late_before = (
-        _late_weights(tallied, now, *days, threshold, class_) for days in ((first, last), before)
+        _late_weights(tallied, now, *days, threshold, class_) for days in ((first, last), earlier_days)
     )
     ratio = float(tallied.daily(first, last, threshold, class_).total().reweighted(late).ratio(metric))
-    earlier = tallied.daily(*before, threshold, class_).total().reweighted(late_before)
+    earlier = tallied.daily(*earlier_days, threshold, class_).total().reweighted(late_before)
     reference = float(earlier.ratio(metric))
+    before: Period | None = earlier_days
     if earlier.cases(metric) < _LEAST_CASES_BEFORE or (bound is not None and sign * (reference - bound) < 0):
         before, reference = None, np.nan if bound is None else bound
     columns = tallied.model.segments if columns is None else columns
     parts = []
     for column in columns:
-        start = before[0] if before else first
-        values, (then, present) = _by_value(tallied, column, start, first, last, threshold, class_)
-        sides = _Side(present.reweighted(late), metric), _Side(then.reweighted(late_before), metric)
+        values, counts = _by_value(tallied, column, [(first, last), before or _NO_DAYS], threshold, class_)
+        sides = _Side(counts[0].reweighted(late), metric), _Side(counts[1].reweighted(late_before), metric)
         parts += _parts(column, values, *sides, reference, sign, _FALSE_LEADS / len(columns))
     parts.sort(key=lambda part: (not part.stands_out, -part.part))
     estimated = bool((late != 1).any())
@@ -116,22 +117,15 @@ def _late_weights(
 
 
 def _by_value(
-    tallied: Tallied,
-    column: str,
-    start: int,
-    first: int,
-    last: int,
-    threshold: float | None,
-    class_: int | None,
-) -> tuple[list[str], tuple[Counts, Counts]]:
-    """A column's values, and their counts before `first` and from then on."""
-    tallies = tallied.exact(by_segment(column), start, last, threshold)
+    tallied: Tallied, column: str, periods: Sequence[Period], threshold: float | None, class_: int | None
+) -> tuple[list[str], Counts]:
+    """A column's values, and their counts shaped (period, value)."""
+    each = [summed(tallied, by_segment(column), *days, threshold) for days in periods]
+    tallies = Tallies.joined(each)
     values, places = tallies.distinct()
-    flat = tallied.count(
-        tallies, (tallies.day >= first) * len(values) + places, 2 * len(values), threshold, class_
-    )
-    both = Counts(flat.sums.reshape(2, len(values), OUTCOMES, MEASURES))
-    return values, (both[0], both[1])
+    bins = np.repeat(np.arange(len(each)), list(map(len, each))) * len(values) + places
+    flat = tallied.count(tallies, bins, len(each) * len(values), threshold, class_)
+    return values, Counts(flat.sums.reshape(len(each), len(values), OUTCOMES, MEASURES))
 
 
 class _Side:
@@ -148,7 +142,7 @@ class _Side:
         spread = np.nan_to_num(share(hits2 * (1 - self.ratio) ** 2 + rest2 * self.ratio**2, total**2))
         seen = (1 - mix) ** 2 * spread + mix**2 * (spread.sum() - spread)
         expected = mix * (1 - mix) * spread.sum()
-        # As in Bernstein's bound: a few rare mistakes in a small value are less telling than a normal curve says.
+        # As in Bernstein's bound: a few rare mistakes in a small value tell less than a normal curve says.
         self.variance = np.maximum(expected, (2 * expected + seen) / 3)
 
     def pull_under(self, reference: float) -> Floats:

@@ -1,0 +1,58 @@
+"""Which tallies answer a question about a threshold or a segment, or why none does."""
+
+from collections.abc import Sequence
+
+from monitor.config.values import suggest
+from monitor.days import to_date
+from monitor.errors import MonitorError, UsageError
+from monitor.evaluate.history import History
+from monitor.evaluate.plan import BY_BAND, BY_DAY, by_segment
+from monitor.evaluate.tallies import Tallied
+
+# No score is larger: reading refuses it.
+_LARGEST_THRESHOLD = 1e50
+
+
+def check_segment(history: History, column: str | None) -> None:
+    if column is not None and column not in history.model.segments:
+        advice = (
+            suggest(column, history.model.segments)
+            if history.model.segments
+            else "Add it there and run again."
+        )
+        raise UsageError(f"{history.name}: '{column}' is not under its `segments`. {advice}")
+
+
+def check_scores(history: History, *thresholds: float) -> None:
+    """That thresholds apply to this model, and that these are thresholds."""
+    if history.model.classes:
+        raise UsageError(f"{history.name}: a model with `classes` has no thresholds. See `monitor matrix`.")
+    if history.span() and not history.has("score"):
+        raise UsageError(
+            f"{history.name}: its predictions have decisions but no scores, so no threshold applies. "
+            "Log the score, and name its column under `columns`."
+        )
+    for threshold in thresholds:
+        if not abs(threshold) <= _LARGEST_THRESHOLD:
+            raise UsageError(f"{threshold} is no threshold. Write a number on the scale of the scores.")
+
+
+def answering(
+    history: History, first: int, last: int, thresholds: Sequence[float] = (), by: str | None = None
+) -> tuple[Tallied, str]:
+    """The tallies and grouping that answer exactly, counting stored rows if no stored tally does."""
+    grouping = BY_DAY if by is None else by_segment(by)
+    if untracked := set(thresholds) - set(history.plan.tracked):
+        if by is not None or untracked - set(history.plan.edges):
+            from monitor.evaluate.stored_rows import recounted
+
+            return recounted(history, first, last, *sorted(untracked)), grouping
+        grouping = BY_BAND
+    asked: Sequence[float | None] = thresholds or ([None] if by else [])
+    finest = BY_BAND if by is None else grouping
+    if blind := [day for each in asked for day in history.blind_days(finest, each) if first <= day <= last]:
+        raise MonitorError(
+            f"{history.name}: `keep_days` has dropped the rows that could answer this exactly. "
+            f"Ask for days from {to_date(max(blind) + 1)} on (--from)."
+        )
+    return history, grouping

@@ -1,0 +1,48 @@
+"""Counts as the named columns that listings share."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from monitor.config.model import Costs
+from monitor.evaluate.counts import AMOUNT, FN, FP, TP, Counts, Floats
+
+Row = dict[str, Any]
+Columns = dict[str, Sequence[Any]]
+
+_COUNTS = ("tp", "fp", "fn", "tn", "unlabelled", "volume", "flagged", "unscored")
+_RATIOS = ("precision", "recall", "f1", "accuracy", "fpr", "fnr")
+_AMOUNTS = {"amount_caught": TP, "amount_missed": FN, "amount_wrongly_flagged": FP}
+
+
+def figure_columns(counts: Counts, with_amounts: bool, costs: Costs | None) -> Columns:
+    """A value of each column for each place on the counts' one axis."""
+    figures = {name: counts.ratio(name) for name in _RATIOS} | {"baseline_accuracy": counts.baseline_accuracy}
+    for name in ("precision", "recall"):
+        figures[f"{name}_low"], figures[f"{name}_high"] = counts.interval(name)
+    if with_amounts:
+        figures |= {name: counts.of(outcome, measure=AMOUNT).round(6) for name, outcome in _AMOUNTS.items()}
+        figures["amount_recall"] = counts.ratio("amount_recall")
+    if costs:
+        # Without amounts, a cost that rests on them is unknown rather than nothing.
+        priced = with_amounts or "amount" not in (costs.fp, costs.fn)
+        figures["cost"] = counts.cost(costs).round(6) * (1 if priced else np.nan)
+    columns: Columns = {name: count_cells(getattr(counts, name)) for name in _COUNTS}
+    return columns | {name: cells(values) for name, values in figures.items()}
+
+
+def cells(figures: Floats) -> list[float | None]:
+    """Undefined becomes None."""
+    return [None if figure != figure else figure for figure in figures.tolist()]
+
+
+def count_cells(figures: Floats) -> list[float | int]:
+    """Whole numbers unless weights make them otherwise."""
+    return [int(figure) if figure.is_integer() else figure for figure in figures.round(6).tolist()]
+
+
+def to_rows(shared: Row, columns: Mapping[str, Sequence[Any]]) -> list[Row]:
+    size = len(next(iter(columns.values())))
+    every = {name: [value] * size for name, value in shared.items()} | dict(columns)
+    return [dict(zip(every, row, strict=True)) for row in zip(*every.values(), strict=True)]

@@ -1,0 +1,130 @@
+"""The answer of `monitor cases`: the predictions that were missed or wrongly flagged."""
+
+from collections.abc import Mapping
+from datetime import datetime
+
+import numpy as np
+import pyarrow as pa
+
+from monitor import arrays
+from monitor.days import FIRST_DAY, LAST_DAY, to_date, to_moment
+from monitor.errors import UsageError
+from monitor.evaluate.answering import check_scores, check_segment
+from monitor.evaluate.counts import FN, FP
+from monitor.evaluate.figures import Row
+from monitor.evaluate.history import History
+from monitor.evaluate.maturity import first_provisional
+from monitor.evaluate.stored_rows import marked_rows, of_segment, segment_column
+from monitor.evaluate.tallies import Ints
+from monitor.investigate.answer import Answer
+from monitor.investigate.classes import class_place
+from monitor.investigate.periods import latest_days, period_text
+from monitor.store.sifted import Sieve
+
+COLUMNS = ("model", "id", "kind", "timestamp", "day", "score", "predicted", "label", "amount", "provisional")
+KINDS = {"missed": FN, "wrongly_flagged": FP}
+
+
+def cases(
+    history: History,
+    now: datetime,
+    first: int = FIRST_DAY,
+    last: int = LAST_DAY,
+    kind: str | None = None,
+    threshold: float | None = None,
+    segment: Mapping[str, str] | None = None,
+    class_: str | None = None,
+    limit: int | None = None,
+) -> Answer:
+    """Largest amount first, then newest. With `classes` and no class named, every wrong answer is a miss."""
+    segment, place = segment or {}, class_place(history, class_)
+    for column in segment:
+        check_segment(history, column)
+    if threshold is not None:
+        check_scores(history, threshold)
+    if kind is not None and kind not in KINDS:
+        raise UsageError(f"unknown kind '{kind}'. Write {' or '.join(KINDS)}.")
+    if limit is not None and limit < 1:
+        raise UsageError("the limit is a number of cases, from 1 up.")
+    first, last = latest_days(history, now, first, last)
+    wanted = [KINDS[kind]] if kind else list(KINDS.values())
+    found: list[Row] = []
+    counted = dict.fromkeys(KINDS.values(), 0)
+    for marked, tallies in marked_rows(history, first, last, _sieve(history, threshold)):
+        outcomes = history.outcomes(tallies, threshold, place)
+        chosen = np.isin(outcomes, wanted)
+        for column, value in segment.items():
+            chosen &= of_segment(history, marked, column, str(value))
+        for outcome in counted:
+            counted[outcome] += int((outcomes[chosen] == outcome).sum())
+        found = sorted([*found, *_records(marked, outcomes, chosen)], key=_order)[:limit]
+    provisional_from = first_provisional(history, now)
+    weighted = any(record.get("weight", 1) != 1 for record in found)
+    rows = [_row(history, record, provisional_from, weighted) for record in found]
+    kinds = (
+        f"{counted[outcome]:,} {name.replace('_', ' ')}"
+        for name, outcome in KINDS.items()
+        if outcome in wanted
+    )
+    lines = [f"{history.name}, {period_text(first, last)}: {' and '.join(kinds)}."]
+    if len(rows) < sum(counted.values()):
+        lines.append(f"These are the first {len(rows):,}. For more, raise --limit.")
+    if any(row["label"] is None for row in rows):
+        lines.append(
+            "A case without a label counts as a mistake only through `unlabelled`: its label may yet come."
+        )
+    return Answer(rows, [*COLUMNS, *(_listed_name(column) for column in history.model.segments)], lines)
+
+
+def _sieve(history: History, threshold: float | None) -> Sieve:
+    """Every mistake was flagged or is positive, and most predictions are neither."""
+    plan = history.plan
+    if history.model.classes:
+        return Sieve(labels=list(plan.label_codes), unlike_decision=True)
+    positive = [word for word, code in plan.label_codes.items() if code == 1]
+    thresholds = [*plan.live_thresholds, *([] if threshold is None else [threshold])]
+    return Sieve(min(thresholds, default=None), plan.flagged or positive, positive)
+
+
+def _records(marked: pa.Table, outcomes: Ints, chosen: arrays.Mask) -> list[Row]:
+    names = [
+        name
+        for name in marked.column_names
+        if name in ("id", "ts", "day", "score", "predicted", "label", "amount", "weight")
+        or name.startswith("segment_")
+    ]
+    places = np.flatnonzero(chosen)
+    taken = marked.select(names).take(arrays.to_arrow(places))
+    return [
+        record | {"outcome": outcome}
+        for record, outcome in zip(taken.to_pylist(), outcomes[places].tolist(), strict=True)
+    ]
+
+
+def _order(record: Row) -> tuple[bool, float, int, str]:
+    amount = record.get("amount")
+    return amount is None, -(amount or 0), -record["ts"], record["id"]
+
+
+def _row(history: History, record: Row, provisional_from: int, weighted: bool) -> Row:
+    labels = history.model.classes or ("negative", "positive")
+    row = {
+        "model": history.name,
+        "id": record["id"],
+        "kind": "missed" if record["outcome"] == FN else "wrongly_flagged",
+        "timestamp": to_moment(record["ts"]),
+        "day": to_date(record["day"]),
+        "score": record.get("score"),
+        "predicted": record.get("predicted"),
+        "label": labels[record["label"]] if record["label"] >= 0 else None,
+        "amount": record.get("amount"),
+        "provisional": record["day"] >= provisional_from,
+    }
+    row |= {
+        _listed_name(column): record[segment_column(history, column)] for column in history.model.segments
+    }
+    return row | ({"weight": record["weight"]} if weighted else {})
+
+
+def _listed_name(column: str) -> str:
+    return f"segment_{column}" if column in (*COLUMNS, "weight") else column

@@ -1,0 +1,31 @@
+"""A model's classes by name, and what guessing the commonest would score."""
+
+import numpy as np
+
+from monitor.config.values import suggest, term
+from monitor.errors import UsageError
+from monitor.evaluate.counts import Counts, Floats
+from monitor.evaluate.metrics import class_averages
+from monitor.evaluate.tallies import Ints, Tallied, Tallies
+
+
+def class_place(tallied: Tallied, name: str | None) -> int | None:
+    if name is None:
+        return None
+    if not tallied.model.classes:
+        raise UsageError(f"{tallied.name} has no `classes`. Leave out the class.")
+    if term(name) not in tallied.model.label_codes:
+        raise UsageError(f"{tallied.name} has no class '{name}'. {suggest(name, tallied.model.classes)}")
+    return tallied.model.label_codes[term(name)]
+
+
+def baseline(tallied: Tallied, tallies: Tallies, bins: Ints, size: int, class_: int | None) -> Floats:
+    """For each bin, the accuracy of always guessing the commonest class."""
+    if class_ is not None or not tallied.model.classes:
+        return tallied.count(tallies, bins, size, None, class_).baseline_accuracy
+    return class_averages(each_class(tallied, tallies, bins, size))["overall_baseline_accuracy"]
+
+
+def each_class(tallied: Tallied, tallies: Tallies, bins: Ints, size: int) -> Counts:
+    classes = range(len(tallied.model.classes or ()))
+    return Counts(np.stack([tallied.count(tallies, bins, size, None, class_).sums for class_ in classes]))

@@ -1,0 +1,166 @@
+"""The answer of `monitor compare`: two sides as they ran and at equal flagged volume."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from math import hypot
+
+import numpy as np
+
+from monitor.days import FIRST_DAY, LAST_DAY
+from monitor.errors import MonitorError
+from monitor.evaluate.counts import DECIDED, Counts, share
+from monitor.evaluate.estimates import estimate
+from monitor.evaluate.figures import Row, cells, figure_columns, to_rows
+from monitor.evaluate.history import History
+from monitor.evaluate.maturity import first_provisional, maturity_days
+from monitor.investigate.advice import has_scores
+from monitor.investigate.answer import Answer, period_cells
+from monitor.investigate.classes import baseline, class_place
+from monitor.investigate.coverage import hidden_truth
+from monitor.investigate.equal_volume import CLOSE_ENOUGH, at_flag_rate
+from monitor.investigate.periods import period_text
+from monitor.investigate.sides import Side, choose_sides
+
+COLUMNS = (
+    *("at", "side", "model", "class", "from", "to", "threshold", "volume", "flagged", "flag_rate"),
+    *("tp", "fp", "fn", "tn", "unlabelled", "precision", "precision_low", "precision_high"),
+    *("recall", "recall_low", "recall_high", "provisional"),
+)
+DIFFERENCE = "difference"
+_COMPARED = ("precision", "recall", "f1", "accuracy", "amount_recall")
+_ESTIMATED = ("precision", "recall")
+_ENDS = ("", "_low", "_high")
+
+
+def compare(
+    histories: Sequence[History],
+    now: datetime,
+    first: int = FIRST_DAY,
+    last: int = LAST_DAY,
+    names: Sequence[str] = (),
+    by: str | None = None,
+) -> Answer:
+    """Three rows for each operating point or class: each side, then the second less the first."""
+    one, other = sides = choose_sides(histories, now, first, last, names, by)
+    for side in sides:
+        if not len(side.tallies()):
+            raise MonitorError(
+                f"{side.name} has no predictions for {period_text(*side.days)}. Choose other days."
+            )
+    waiting = any(_waits(side, now) for side in sides)
+    classes = one.history.model.classes
+    groups = [[_live_row(side, now, name) for side in sides] for name in (None, *(classes or ()))]
+    notes: list[str] = []
+    if not classes:
+        equal, notes = _equal_volume(one, other, groups[0][0], now)
+        groups += equal
+    rows = [row for a, b in groups for row in (a, b, _difference(a, b, waiting))]
+    lines = [
+        f"{one.name} ({period_text(*one.days)}) against {other.name} ({period_text(*other.days)})."
+        if one.history is not other.history or by
+        else f"{one.history.name}: {one.name} against {other.name}."
+    ]
+    lines += [line for row in rows[2::3] if (line := _verdict(row, other.name))]
+    if waiting:
+        notes.append(
+            "Labels for these days are still arriving, so only estimated final figures are compared."
+        )
+    if any(side.history.model.unlabelled == "as_predicted" for side in sides):
+        notes.append("With `unlabelled: as_predicted` the ratios are upper bounds.")
+    return Answer(rows, COLUMNS, lines + notes)
+
+
+def _waits(side: Side, now: datetime) -> bool:
+    return side.days[1] >= first_provisional(side.history, now) and maturity_days(side.history, now) > 0
+
+
+def _row(side: Side, now: datetime, at: str, threshold: float | None, counts: Counts) -> Row:
+    history, one = side.history, counts[None]
+    columns = figure_columns(one, history.has("amount"), history.model.costs)
+    columns["flag_rate"] = cells(share(one.flagged, one.volume))
+    for metric in _COMPARED:
+        if metric in columns:
+            columns[f"{metric}_low"], columns[f"{metric}_high"] = map(cells, one.interval(metric))
+    shared = {"at": at, "side": side.name, "model": history.name, "class": None, "threshold": threshold}
+    shared |= period_cells(*side.days) | {"provisional": side.days[1] >= first_provisional(history, now)}
+    return to_rows(shared, columns)[0]
+
+
+def _live_row(side: Side, now: datetime, class_name: str | None) -> Row:
+    history, tallies, class_ = side.history, side.tallies(), class_place(side.history, class_name)
+    one_bin = np.zeros(len(tallies), np.int64)
+    counts = history.count(tallies, one_bin, 1, None, class_)[0]
+    live = {history.plan.live_on(day) for day in tallies.day.tolist()}
+    threshold = live.pop() if len(live) == 1 and not counts.of(measure=DECIDED) else None
+    row = _row(side, now, "live", threshold, counts) | {"class": class_name}
+    if history.model.classes and class_ is None:
+        # Over all classes there are only right and wrong answers.
+        kept = ("at", "side", "model", "class", "from", "to", "provisional", "volume", "unlabelled")
+        row = {name: value for name, value in row.items() if name in kept or name.startswith("accuracy")}
+        return row | {"baseline_accuracy": cells(baseline(history, tallies, one_bin, 1, None))[0]}
+    for metric in _ESTIMATED if side.segment is None and _waits(side, now) else ():
+        final = estimate(history, now, *side.days, metric, None, class_, total=True)
+        row |= {
+            f"{metric}_estimate{end}": cells(each)[0] for end, each in zip(_ENDS, final or (), strict=False)
+        }
+    return row
+
+
+def _equal_volume(one: Side, other: Side, live: Row, now: datetime) -> tuple[list[list[Row]], list[str]]:
+    """The first side as it ran, and the second at the threshold that flags the same share."""
+    lacking = "No comparison at equal flagged volume:"
+    if not has_scores(other.history, *other.days):
+        return [], [f"{lacking} {other.name} has no scores. The side named second needs them."]
+    if _waits(one, now) or _waits(other, now):
+        return [], [f"{lacking} it needs final days."]
+    if hidden := hidden_truth(other.history, *other.days):
+        return [], [f"{lacking} {hidden}."]
+    if not live["flagged"] or not (found := at_flag_rate(other, live["flag_rate"])):
+        return [], [f"{lacking} {other.name if live['flagged'] else one.name} flags nothing on these days."]
+    row = _row(other, now, "equal_volume", *found)
+    notes = []
+    if abs(row["flag_rate"] - live["flag_rate"]) > max(CLOSE_ENOUGH * live["flag_rate"], 1 / row["volume"]):
+        notes.append(
+            f"At the nearest threshold {other.name} flags {row['flag_rate']:.2%}, not "
+            f"{live['flag_rate']:.2%}: "
+            "its scores are tied there, or its rows are not kept."
+        )
+    return [[live | {"at": "equal_volume"}, row]], notes
+
+
+def _difference(one: Row, other: Row, waiting: bool) -> Row:
+    """With Newcombe's interval, which is built from the two sides' own and takes them as independent."""
+    row = {"at": one["at"], "side": DIFFERENCE, "class": one["class"]}
+    row["provisional"] = one["provisional"] or other["provisional"]
+    if "flag_rate" in one:
+        row["flag_rate"] = other["flag_rate"] - one["flag_rate"]
+    for metric in _ESTIMATED if waiting else _COMPARED:
+        ranges = [_range(side, metric, waiting) for side in (one, other)]
+        if ranges[0] and ranges[1]:
+            (a, a_low, a_high), (b, b_low, b_high) = ranges[0], ranges[1]
+            ends = b - a, b - a - hypot(b - b_low, a_high - a), b - a + hypot(b_high - b, a - a_low)
+            name = f"{metric}_estimate" if waiting else metric
+            row |= {f"{name}{end}": value for end, value in zip(_ENDS, ends, strict=True)}
+    if not waiting and None not in (baselines := [side["baseline_accuracy"] for side in (one, other)]):
+        row["baseline_accuracy"] = baselines[1] - baselines[0]
+    return row
+
+
+def _range(row: Row, metric: str, waiting: bool) -> list[float] | None:
+    name = f"{metric}_estimate" if waiting and row["provisional"] else metric
+    figures = [row[f"{name}{end}"] for end in _ENDS if row.get(f"{name}{end}") is not None]
+    return figures if len(figures) == len(_ENDS) else None
+
+
+def _verdict(difference: Row, name: str) -> str | None:
+    shown = ("recall", "precision", "recall_estimate", "precision_estimate")
+    metrics = [metric for metric in shown if metric in difference] or ["accuracy"]
+    said = []
+    for metric in (metric for metric in metrics if metric in difference):
+        change, low, high = (difference[f"{metric}{end}"] for end in _ENDS)
+        reading = "higher" if low > 0 else "lower" if high < 0 else "within chance"
+        title = f"estimated {metric.removesuffix('_estimate')}" if metric.endswith("_estimate") else metric
+        said.append(f"{title} {change:+.3f} ({low:+.3f} to {high:+.3f}, {reading})")
+    where = "At equal flagged volume" if difference["at"] == "equal_volume" else "As run"
+    where += f", on {difference['class']}" if difference["class"] else ""
+    return f"{where}, {name} has {' and '.join(said)}." if said else None

@@ -1,0 +1,55 @@
+"""The answer of `monitor matrix`: the confusion matrix of a period."""
+
+from datetime import datetime
+
+import numpy as np
+
+from monitor.days import FIRST_DAY, LAST_DAY
+from monitor.evaluate.counts import FN, TP
+from monitor.evaluate.figures import Row, count_cells
+from monitor.evaluate.maturity import first_provisional
+from monitor.evaluate.plan import BY_DAY
+from monitor.evaluate.summed import summed
+from monitor.evaluate.tallies import Tallied
+from monitor.investigate.answer import Answer, period_cells
+from monitor.investigate.classes import baseline, each_class
+from monitor.investigate.periods import period_text, stored_days
+from monitor.investigate.wording import figure
+
+COLUMNS = ("model", "actual", "predicted", "count", "from", "to", "provisional")
+UNDECIDED = "(none)"
+
+
+def matrix(tallied: Tallied, now: datetime, first: int = FIRST_DAY, last: int = LAST_DAY) -> Answer:
+    """A row for each actual and predicted class, at the live operating point."""
+    first, last = stored_days(tallied, now, first, last)
+    tallies = summed(tallied, BY_DAY, first, last)
+    one_bin = np.zeros(len(tallies), np.int64)
+    total = tallied.count(tallies, one_bin, 1)[0]
+    actual = predicted = tallied.model.classes or ["positive", "negative"]
+    cells = (
+        tallied.matrix(tallies)
+        if tallied.model.classes
+        else np.array([[total.tp, total.fn], [total.fp, total.tn]])
+    )
+    if tallied.model.classes:
+        support = each_class(tallied, tallies, one_bin, 1).of(TP, FN)[:, 0]
+        # A labelled row without a decision is a miss, and needs a column of its own.
+        if (undecided := (support - cells.sum(axis=1)).round(6)).any():
+            cells, predicted = np.column_stack([cells, undecided]), [*actual, UNDECIDED]
+    shared = period_cells(first, last) | {"provisional": last >= first_provisional(tallied, now)}
+    rows: list[Row] = [
+        {"model": tallied.name, "actual": truth, "predicted": guess, "count": count} | shared
+        for truth, counts in zip(actual, cells, strict=True)
+        for guess, count in zip(predicted, count_cells(counts), strict=True)
+    ]
+    lines = [f"{tallied.name}, {period_text(first, last)}{' (provisional)' * shared['provisional']}."]
+    if labelled := cells.sum():
+        bound = "at most " * (tallied.model.unlabelled == "as_predicted")
+        lines.append(
+            f"Accuracy {bound}{figure(cells.trace() / labelled, 3)}; always guessing the commonest class "
+            f"scores {figure(baseline(tallied, tallies, one_bin, 1, None)[0], 3)}."
+        )
+    if total.unlabelled:
+        lines.append(f"{total.unlabelled:,.0f} unlabelled predictions are left out.")
+    return Answer(rows, COLUMNS, lines)

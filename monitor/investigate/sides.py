@@ -1,0 +1,142 @@
+"""The two sides of a comparison: two models, two values of a segment column, or two periods."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+
+from monitor.config.values import suggest, term
+from monitor.days import FIRST_DAY, LAST_DAY
+from monitor.errors import MonitorError, UsageError
+from monitor.evaluate.answering import check_segment
+from monitor.evaluate.history import History
+from monitor.evaluate.maturity import first_provisional
+from monitor.evaluate.plan import BY_DAY, by_segment
+from monitor.evaluate.summed import summed, value_days
+from monitor.evaluate.tallies import Ints, Tallies
+from monitor.investigate.periods import USUAL_DAYS, Period, final_days, latest_days, period_text, stored_days
+from monitor.investigate.wording import value_name
+from monitor.moments import period
+
+_RANGE = ".."
+
+
+@dataclass(frozen=True)
+class Side:
+    name: str
+    history: History
+    days: Period
+    segment: tuple[str, str] | None = None
+    """A column and its value."""
+
+    def tallies(self) -> Tallies:
+        if self.segment is None:
+            return summed(self.history, BY_DAY, *self.days)
+        tallies = summed(self.history, by_segment(self.segment[0]), *self.days)
+        return tallies[tallies.value == self.segment[1]]
+
+
+def choose_sides(
+    histories: Sequence[History], now: datetime, first: int, last: int, names: Sequence[str], by: str | None
+) -> tuple[Side, Side]:
+    """`names` are values of `by`, or two of `histories`, or periods written FIRST..LAST."""
+    if len(names) not in (0, 2):
+        raise UsageError("name two things to compare: two models, two values of --by, or two periods.")
+    if by is not None:
+        able = [history for history in histories if by in history.model.segments] or histories
+        return _values(only_model(able), now, first, last, by, names)
+    models = {history.name: history for history in histories}
+    if names and not set(names) & set(models) and all(name[:1].isdigit() for name in names):
+        if (first, last) != (FIRST_DAY, LAST_DAY):
+            raise UsageError("two periods need no --from or --to. Leave those out.")
+        history = only_model(histories)
+        return _periods(history, *(stored_days(history, now, *_named_period(name)) for name in names))
+    if not names and len(models) != 2:
+        history = only_model(histories)
+        start, end = _usual_days(history, now, first, last)
+        if (span := stored_days(history, now))[0] >= start:
+            raise MonitorError(
+                f"{history.name}: history covers {period_text(*span)}, so no period comes before this one. "
+                "Give a later --from, or name two periods: FIRST..LAST FIRST..LAST."
+            )
+        return _periods(history, (max(2 * start - end - 1, span[0]), start - 1), (start, end))
+    for name in set(names) - set(models):
+        raise UsageError(
+            f"no model '{name}' to compare. {suggest(name, models)} For segment values add --by."
+        )
+    one, other = (models[name] for name in names or models)
+    return _models(one, other, now, first, last)
+
+
+def only_model(histories: Sequence[History]) -> History:
+    if len(histories) != 1:
+        names = ", ".join(history.name for history in histories[:10])
+        raise UsageError(
+            f"this question is about one model. Name it with --model: {names or 'the config has none'}."
+        )
+    return histories[0]
+
+
+def _named_period(text: str) -> Period:
+    start, _, end = text.partition(_RANGE)
+    return period(start, end or start)
+
+
+def _usual_days(history: History, now: datetime, first: int, last: int) -> Period:
+    """Days that are asked for are kept. Otherwise final ones are preferred."""
+    unasked = (first, last) == (FIRST_DAY, LAST_DAY)
+    return (unasked and final_days(history, now)) or latest_days(history, now, first, last)
+
+
+def _periods(history: History, *periods: Period) -> tuple[Side, Side]:
+    one, other = (Side(period_text(*days).replace(" to ", _RANGE), history, days) for days in periods)
+    return one, other
+
+
+def _models(one: History, other: History, now: datetime, first: int, last: int) -> tuple[Side, Side]:
+    if set(map(term, one.model.classes or ())) != set(map(term, other.model.classes or ())):
+        raise UsageError(f"{one.name} and {other.name} have different `classes`, so they cannot be compared.")
+    spans = [stored_days(history, now, first, last) for history in (one, other)]
+    days = [
+        np.flatnonzero(h.daily(*span).volume) + span[0] for h, span in zip((one, other), spans, strict=True)
+    ]
+    until = min(first_provisional(history, now) for history in (one, other))
+    periods = _shared_days(days, until, first, last)
+    return Side(one.name, one, periods[0]), Side(other.name, other, periods[1])
+
+
+def _values(
+    history: History, now: datetime, first: int, last: int, column: str, names: Sequence[str]
+) -> tuple[Side, Side]:
+    check_segment(history, column)
+    start, end = stored_days(history, now, first, last)
+    spans = value_days(history, by_segment(column), start, end)
+    if not names and len(spans) != 2:
+        raise UsageError(f"{history.name}: {column} has {len(spans)} values. Name the two to compare.")
+    names = names or sorted(spans, key=lambda value: (spans[value], value))
+    for name in set(names) - set(spans):
+        raise UsageError(f"{history.name}: {column} is never '{name}' in this period. {suggest(name, spans)}")
+    days = [np.arange(spans[name][0], spans[name][1] + 1) for name in names]
+    periods = _shared_days(days, first_provisional(history, now), first, last)
+    one, other = (
+        Side(value_name(name), history, each, (column, name))
+        for name, each in zip(names, periods, strict=True)
+    )
+    return one, other
+
+
+def _shared_days(days: Sequence[Ints], until: int, first: int, last: int) -> list[Period]:
+    """The same period for both if they ran side by side; if one replaced the other, each one's own."""
+    both = np.intersect1d(days[0], days[1])
+    # The day of a switch-over is no trial side by side.
+    alongside = len(both) > 1 or (len(both) == 1 and min(map(len, days)) == 1)
+    periods = []
+    for own in [both, both] if alongside else days:
+        if not len(own):
+            raise MonitorError("one side has no predictions in this period. Check --from and --to.")
+        if (first, last) == (FIRST_DAY, LAST_DAY) and own[0] < until:
+            own = own[own < until]
+        start = own[0] if first != FIRST_DAY else max(own[0], own[-1] - USUAL_DAYS + 1)
+        periods.append((int(start), int(own[-1])))
+    return periods

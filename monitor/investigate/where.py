@@ -1,0 +1,101 @@
+"""The answer of `monitor segments`: each value's part in how a ratio changed."""
+
+from datetime import datetime
+
+from monitor.config.values import suggest
+from monitor.days import FIRST_DAY, LAST_DAY
+from monitor.errors import UsageError
+from monitor.evaluate.answering import check_segment
+from monitor.evaluate.counts import RATIOS
+from monitor.evaluate.figures import cells
+from monitor.evaluate.history import History
+from monitor.evaluate.maturity import first_provisional, maturity_days
+from monitor.evaluate.plan import by_segment
+from monitor.evaluate.summed import summed
+from monitor.investigate.answer import Answer, period_cells
+from monitor.investigate.classes import baseline, class_place
+from monitor.investigate.explain import drop_lines
+from monitor.investigate.periods import USUAL_DAYS, latest_days, period_text
+from monitor.investigate.segments import find_drop
+from monitor.investigate.wording import figure
+
+COLUMNS = (
+    *("model", "column", "segment", "metric", "value", "before", "cases", "case_share", "case_share_before"),
+    *("drop", "drop_share", "cause", "stands_out", "from", "to", "estimated", "provisional"),
+)
+_RECENT_DAYS = 7
+
+
+def where(
+    history: History,
+    now: datetime,
+    first: int = FIRST_DAY,
+    last: int = LAST_DAY,
+    metric: str | None = None,
+    by: str | None = None,
+    class_: str | None = None,
+) -> Answer:
+    """The metric defaults to recall, or to accuracy over all `classes`."""
+    model, place = history.model, class_place(history, class_)
+    check_segment(history, by)
+    if not model.segments:
+        raise UsageError(
+            f"{history.name} has no `segments`. List columns there, such as [country], and run again."
+        )
+    overall = bool(model.classes) and place is None
+    metric = metric or ("accuracy" if overall else "recall")
+    if metric not in RATIOS:
+        raise UsageError(f"unknown metric '{metric}'. {suggest(metric, RATIOS)}")
+    if overall and metric != "accuracy":
+        raise UsageError(f"{history.name} has `classes`. Name the one whose {metric} to look at (--class).")
+    # Where labels come late, the last week holds hardly any of its misses yet.
+    late = maturity_days(history, now) >= _RECENT_DAYS
+    first, last = latest_days(history, now, first, last, USUAL_DAYS if late else _RECENT_DAYS)
+    guarding = (
+        floor.bound
+        for floor in model.floors
+        if (floor.metric, floor.threshold, floor.column, class_place(history, floor.class_))
+        == (metric, None, None, place)
+    )
+    drop = find_drop(
+        history, now, first, last, metric, next(guarding, None), None, place, [by] if by else None
+    )
+    provisional = last >= first_provisional(history, now)
+    rows = [
+        {"model": history.name, "column": part.column, "segment": part.value, "metric": metric}
+        | {"value": part.ratio, "before": part.before, "cases": round(part.cases)}
+        | {"case_share": part.case_share, "case_share_before": part.case_share_before}
+        | {"drop": part.part, "drop_share": part.share, "cause": part.cause, "stands_out": part.stands_out}
+        | period_cells(first, last)
+        | {"estimated": drop.estimated, "provisional": provisional}
+        for part in drop.parts
+    ]
+    if metric == "accuracy":
+        baselines = {
+            column: _baselines(history, column, first, last, place)
+            for column in {part.column for part in drop.parts}
+        }
+        rows = [
+            row | {"baseline_accuracy": baselines[p.column].get(p.value)}
+            for row, p in zip(rows, drop.parts, strict=True)
+        ]
+    basis = " (estimated)" if drop.estimated else " (provisional)" * provisional
+    against = "nothing earlier to compare with"
+    if drop.before:
+        against = (
+            f"against {figure(drop.reference, 3)} in the {drop.before[1] - drop.before[0] + 1} days before"
+        )
+    elif drop.reference is not None:
+        against = f"against the floor of {drop.reference:g}"
+    heading = (
+        f"{history.name}, {period_text(first, last)}: {metric} {figure(drop.ratio, 3)}{basis}, {against}."
+    )
+    return Answer(rows, COLUMNS, [heading, *drop_lines(drop)])
+
+
+def _baselines(
+    history: History, column: str, first: int, last: int, class_: int | None
+) -> dict[str, float | None]:
+    tallies = summed(history, by_segment(column), first, last)
+    values, places = tallies.distinct()
+    return dict(zip(values, cells(baseline(history, tallies, places, len(values), class_)), strict=True))

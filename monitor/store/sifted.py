@@ -1,0 +1,51 @@
+"""The few stored predictions that a question can be about, picked out by the database."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+import pyarrow as pa
+import sqlalchemy as sa
+
+from monitor.days import DAY
+from monitor.store import bulk
+from monitor.store.rows import BATCH_ROWS, Rows
+from monitor.store.schema import labels, predictions
+
+
+@dataclass(frozen=True)
+class Sieve:
+    """Keeps a prediction that meets any of these. It may keep too many: the counting queries decide."""
+
+    least_score: float | None = None
+    decisions: Collection[str] = ()
+    labels: Collection[str] = ()
+    """Whether in its own row or apart, and whether or not another label outranks it."""
+    unlike_decision: bool = False
+    """Keeps, of those with one of `labels`, only the ones where it is not the recorded decision."""
+    segment_value: str = ""
+    """Besides, this text must be somewhere among its segments."""
+
+
+def sifted(rows: Rows, start: int, end: int, sieve: Sieve) -> Iterator[tuple[pa.Table, pa.Table]]:
+    """Like `Rows.between`, for the predictions that the sieve keeps."""
+    own, days = predictions.c, (start // DAY, (end - 1) // DAY)
+
+    def telling(label: sa.ColumnElement[str]) -> sa.ColumnElement[bool]:
+        listed = label.in_(sieve.labels)
+        return listed & label.is_distinct_from(own.predicted) if sieve.unlike_decision else listed
+
+    tests = [telling(own.label), own.predicted.in_(sieve.decisions)]
+    tests += [] if sieve.least_score is None else [own.score >= sieve.least_score]
+    by_own_row = sa.func.coalesce(sa.or_(*tests), sa.false())
+    made = sa.select(*(own[name] for name in rows.columns)).where(
+        own.model_id == rows.model_id, own.ts >= start, own.ts < end
+    )
+    if sieve.segment_value:
+        made = made.where(own.segments.contains(sieve.segment_value, autoescape=True))
+    owner = sa.and_(*(labels.c[name] == own[name] for name in ("model_id", "utc_day", "id")))
+    by_label = made.join(labels, owner).where(labels.c.utc_day.between(*days), telling(labels.c.label))
+    for query in (made.where(own.utc_day.between(*days), by_own_row), by_label.where(~by_own_row).distinct()):
+        with rows.connection.execute(query.execution_options(yield_per=BATCH_ROWS)) as result:
+            for found in result.partitions():
+                kept = bulk.to_arrow(predictions, rows.columns, found)
+                yield kept, rows.labels_of(pa.chunked_array([kept["id"].unique()]))
