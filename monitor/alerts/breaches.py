@@ -34,7 +34,7 @@ def misses(floor: Floor, value: Any) -> Any:
 
 
 def floor_counts(tallied: Tallied, floor: Floor, first: int, last: int) -> tuple[list[str | None], Counts]:
-    """The segments that a floor looks at ([None] for the whole model), and their counts shaped (day, segment)."""
+    """A floor's segments ([None] for the whole model), and their counts shaped (day, segment)."""
     class_ = None if floor.class_ is None else tallied.model.label_codes[term(floor.class_)]
     if floor.column is None:
         return [None], tallied.daily(first, last, floor.threshold, class_)[:, None]

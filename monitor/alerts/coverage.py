@@ -21,7 +21,7 @@ def recent_counts(tallied: Tallied, now: datetime, days: int) -> Counts:
 
 
 def unconfirmed_flags(tallied: Tallied, now: datetime) -> str | None:
-    """Says so if flagged predictions almost never get a label, as when a blocked payment cannot charge back."""
+    """Says so if flagged predictions almost never get a label."""
     model = tallied.model
     if model.classes or model.holdout or model.unlabelled == "as_predicted":
         return None
@@ -33,9 +33,9 @@ def unconfirmed_flags(tallied: Tallied, now: datetime) -> str | None:
     if counts.of(FN, TN, measure=LABELLED) <= labelled or (model.unlabelled == "unknown" and labelled >= 10):
         return None
     return (
-        f"Flagged predictions almost never get a label ({labelled:,} of {flagged:,}), as when blocked payments "
-        "cannot charge back, so precision cannot be measured and recall reads too low. Let a sample through "
-        "(`holdout`), add a review feed under `labels`, or set `unlabelled: as_predicted`."
+        f"Flagged predictions almost never get a label ({labelled:,} of {flagged:,}), as when blocked "
+        "payments cannot charge back, so precision cannot be measured and recall reads too low. Let a sample "
+        "through (`holdout`), add a review feed under `labels`, or set `unlabelled: as_predicted`."
     )
 
 

@@ -1,11 +1,167 @@
-"""The `flag_rate` rule, which needs no labels."""
+"""The `flag_rate` rule: the share flagged or unscored has left its history, or the scores have stuck.
 
-from datetime import datetime
+It needs no labels. Windows end at the newest prediction and not at the clock, so late data is judged when it
+lands. A dead model trips several signals at once, and they share one alert.
+"""
 
-from monitor.alerts.alert import Finding, Latest
+from dataclasses import replace
+from datetime import datetime, timedelta
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from monitor.alerts.alert import Alert, Finding, Latest
 from monitor.alerts.health import Health
+from monitor.alerts.hours import LONGEST_WINDOW, Hours
+from monitor.alerts.shares import WEEK, Comparison, surprise
+from monitor.alerts.stuck import FEWEST_SCORES, constant, is_unusual, trailing_run
+from monitor.alerts.wording import counted
+from monitor.days import to_date, to_day
 from monitor.evaluate.tallies import Tallied
+
+KEY = "flag_rate"
+WINDOWS = (1, 2, 3, 6, 12, 24, LONGEST_WINDOW)
+SIGMAS = 5.5
+# How many times its usual level, up or down, a share must be. Before a week is known, only a collapse counts.
+FAR, COLLAPSE = 1.75, 10
+LEAST_EXCESS = 15
+LEAST_UNSCORED = 0.02
+NEAR, RECOVERY_SIGMAS, RECOVERY_HOURS = 1.25, 3.5, 3
+NEW_USUAL_DAYS = 14
+# A daily export is a day old when it lands.
+OLDEST_DATA = timedelta(hours=48)
 
 
 def judge_flag_rate(tallied: Tallied, health: Health, latest: Latest, now: datetime) -> list[Finding]:
-    return []
+    if health.newest is None or not health.is_fresh(now, max(tallied.model.stale_after, OLDEST_DATA)):
+        return []
+    local = health.newest.astimezone(ZoneInfo(tallied.plan.zone))
+    hour, previous = to_day(local.date()) * 24 + local.hour, latest.get(("flag_rate", KEY))
+    if previous and not previous.resolved_at:
+        hours = Hours.read(tallied, hour, previous.facts["first_hour"])
+        finding = hours and (_recovery(hours, previous) or _still(_failure(tallied, hours), previous))
+    else:
+        # The last incident is neither a reference nor news.
+        hours = Hours.read(
+            tallied, hour, None, previous.facts["recovery"]["left_out"] if previous else (0, 0)
+        )
+        finding = hours and _failure(tallied, hours)
+    return [finding] if finding else []
+
+
+def _failure(tallied: Tallied, hours: Hours) -> Finding | None:
+    """The first signal to fail, of those that would explain the rest."""
+    unscored, *others = hours.shares
+    return (
+        _shifted(tallied, hours, unscored)
+        or _stuck(tallied, hours)
+        or next(filter(None, (_shifted(tallied, hours, signal) for signal in others)), None)
+    )
+
+
+def _still(finding: Finding | None, alert: Alert) -> Finding | None:
+    """Fresh figures for an open alert, which keeps its beginning."""
+    kept = {name: alert.facts[name] for name in ("first_hour", "seen_by_hour", "since")}
+    return finding and replace(finding, facts=finding.facts | kept)
+
+
+def _is_far(signal: str, window: Comparison) -> bool:
+    rises, far = window.seen > window.expected, FAR if window.days >= WEEK else COLLAPSE
+    if signal == "unscored" and window.seen - window.expected < LEAST_UNSCORED * window.volume:
+        return False
+    if rises and (signal == "passed" or window.seen - window.expected < LEAST_EXCESS):
+        return False
+    levels = filter(None, (window.expected, window.same_weekday))
+    beyond = all(window.seen > far * level if rises else window.seen < level / far for level in levels)
+    return beyond and abs(window.sigmas) >= SIGMAS
+
+
+def _shifted(tallied: Tallied, hours: Hours, signal: str) -> Finding | None:
+    found = []
+    for length in WINDOWS:
+        windows = [
+            series.compare(min(length, hours.end - hours.changed_at)) for series in hours.shares[signal]
+        ]
+        far = [window for window in windows if window and _is_far(signal, window)]
+        if len(far) == len(windows) and len({window.sigmas > 0 for window in far}) == 1:
+            found.append(min(far, key=lambda window: abs(window.sigmas)))
+    if not found:
+        return None
+    worst = max(found, key=lambda window: abs(window.sigmas))
+    name, seen, expected = signal, worst.seen, worst.expected
+    if signal == "passed":
+        name, seen, expected = "flagged", worst.volume - seen, max(worst.volume - expected, 0)
+    value, usual = seen / worst.volume, min(expected / worst.volume, 1)
+    summary = f"{_percent(value)} of predictions are {name}, against a usual {_percent(usual)}"
+    details = [
+        f"{seen:,.0f} of {worst.volume:,.0f} since {_clock(hours.end - worst.hours)} ({tallied.plan.zone}), "
+        f"where the same hours of {worst.days} earlier days would give about {expected:,.0f}."
+    ]
+    facts = {"signal": signal, "value": value, "usual": usual, "factor": worst.factor}
+    return _failing(summary, details, facts, hours, worst.hours)
+
+
+def _stuck(tallied: Tallied, hours: Hours) -> Finding | None:
+    stuck = trailing_run(hours.scores)
+    if stuck is None or not is_unusual(tallied, stuck, hours.scores, hours.end):
+        return None
+    began = f"{_clock(hours.end - stuck.hours)} ({tallied.plan.zone})"
+    details = [f"All {stuck.count:,.0f} scores since {began} are the same."]
+    facts = {"signal": "stuck", "score": stuck.score}
+    return _failing(f"scores are stuck at {stuck.score:.6g}", details, facts, hours, stuck.hours)
+
+
+def _failing(summary: str, details: list[str], facts: dict[str, Any], hours: Hours, length: int) -> Finding:
+    first = hours.end - length
+    advice = "Look for a deploy, a dead feature feed or a change in traffic at that time."
+    span = {"since": _clock(first), "first_hour": first, "seen_by_hour": hours.end}
+    return Finding("flag_rate", KEY, "failing", summary, [*details, advice], facts | span)
+
+
+def _recovery(hours: Hours, alert: Alert) -> Finding | None:
+    """From hours that came after the alert opened, enough of them to tell its level from the usual one."""
+    facts, first = alert.facts, alert.facts["first_hour"]
+    for length in WINDOWS:
+        if RECOVERY_HOURS <= length <= hours.end - facts["seen_by_hour"] and _is_back(hours, facts, length):
+            what = (
+                "scores vary again" if facts["signal"] == "stuck" else "the share is back at its usual level"
+            )
+            summary = f"{what} over the last {counted(length, 'hour')}"
+            return Finding(
+                "flag_rate", KEY, "recovered", summary, facts={"left_out": [first, hours.end - length]}
+            )
+    lasting = facts["signal"] not in ("stuck", "unscored") and 1 / COLLAPSE < facts["factor"] < COLLAPSE
+    if lasting and hours.end - first >= NEW_USUAL_DAYS * 24:
+        summary = (
+            f"the share has not come back in {NEW_USUAL_DAYS} days, and its new level now counts as usual"
+        )
+        return Finding("flag_rate", KEY, "recovered", summary, facts={"left_out": [0, first]})
+    return None
+
+
+def _is_back(hours: Hours, facts: dict[str, Any], length: int) -> bool:
+    windows = {signal: [each.compare(length) for each in series] for signal, series in hours.shares.items()}
+    if any(all(w and _is_far(signal, w) for w in each) for signal, each in windows.items()):
+        return False
+    if facts["signal"] == "stuck":
+        scores = hours.scores[:, -length:]
+        varied = scores[0, ~constant(scores)].sum()
+        enough = FEWEST_SCORES if length < 24 else 2
+        return bool(varied >= enough and not (constant(scores) & (scores[0] >= FEWEST_SCORES / 3))[-1])
+    rose = facts["factor"] > 1
+    for window in filter(None, windows.get(facts["signal"], ())):
+        during = min(facts["factor"] * (window.expected + 0.5), window.volume)
+        # A share that has no history to speak of has a vast spread, which says nothing about the incident.
+        left = surprise(window.seen, during, 0 if facts["signal"] == "unscored" else window.spread)
+        near = window.factor < NEAR if rose else window.factor > 1 / NEAR
+        slight = facts["signal"] == "unscored" and window.seen < LEAST_UNSCORED / 2 * window.volume
+        if (near or slight or abs(window.sigmas) < 1) and (-left if rose else left) >= RECOVERY_SIGMAS:
+            return True
+    return False
+
+
+def _percent(value: float) -> str:
+    return "100%" if value > 0.9995 else f"{100 * value:.3g}%" if value >= 1e-6 else "0%"
+
+
+def _clock(hour: int) -> str:
+    return f"{to_date(hour // 24)} {hour % 24:02d}:00"

@@ -66,14 +66,14 @@ class Health:
 
 
 def read_health(history: History, now: datetime, arrivals_kept: int | None = None) -> Health:
-    """Of a model that has run. Unless told how many arrivals to keep, it reads only what judging needs now."""
+    """Of a model that has run. Unless told how many arrivals to keep, it reads only those that matter."""
     assert history.stored is not None
     stored = stored_sources(history.connection, history.stored.id)
     by_name = {(source.role, source.name): source for source in stored}
     sources, feeds = {}, {}
     for role, source in history.model.sources:
         known = by_name.get((role, source.name))
-        newest = getattr(known, "newest", None)
+        newest = known and known.newest
         sources[role, source.name] = SourceHealth(
             role,
             source.name,

@@ -28,7 +28,7 @@ def judge_freshness(tallied: Tallied, health: Health, latest: Latest, now: datet
     findings = [whole]
     for source in sources:
         previous = latest.get(("no_data", source.key))
-        # A source that has given nothing new since the first run is an archive, unless it has a limit of its own.
+        # One that has given nothing new since the first run is an archive, unless it has its own limit.
         is_live = source.stale_after or (source.newest and source.newest > health.first_run_at)
         if (len(sources) > 1 and is_live) or (previous and not previous.resolved_at):
             finding = _judge(tallied, health, source, source.stale_after or STALE_AFTER, previous, now)

@@ -78,7 +78,7 @@ def _judge(tallied: Tallied, health: Health, feed: Feed, latest: Latest, now: da
         last = when(newest, zone) if newest else f"the first run, {when(since, zone)}"
         basis = "its `stale_after`" if feed.stale_after else "far longer than its usual gaps"
         details = [
-            f"It has been quiet for over {duration(timedelta(hours=limit))}, {basis}, while predictions go on.",
+            f"Quiet for over {duration(timedelta(hours=limit))}, {basis}, while predictions go on.",
             "Without its labels the ratios cannot be trusted: recall may look perfect.",
         ]
         return Finding(

@@ -126,7 +126,7 @@ def _judgement(history: History, health: Health, now: datetime) -> Judgement:
 
 def _scope(history: History, last: Judgement | None, present: Judgement) -> Scope:
     if last and present.judged_at < last.judged_at:
-        # Either this clock is behind or that one was ahead. Only new data that ends by now speaks for this one.
+        # This clock is behind, or that one was ahead. Only new data that ends by now speaks for this one.
         start, end = to_micros(present.judged_at), to_micros(last.judged_at)
         if last.data == present.data or any(start < ts <= end for ts in history.newest_by_day.values()):
             return "sources"

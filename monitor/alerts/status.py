@@ -11,10 +11,10 @@ from monitor.alerts.coverage import recent_counts, rests_on_confirmations, uncon
 from monitor.alerts.floors import floor_key, judge_floor
 from monitor.alerts.health import read_health
 from monitor.alerts.listings import latest_by_rule
-from monitor.alerts.wording import counted, floor_name, when
+from monitor.alerts.wording import counted, floor_name
 from monitor.config.model import Floor
 from monitor.days import day_of
-from monitor.evaluate.counts import LABELLED, Counts, share
+from monitor.evaluate.counts import LABELLED, Counts, Floats, share
 from monitor.evaluate.history import History
 from monitor.store.alerts import Silence, active_silences
 from monitor.store.sources import bad_rows, stored_sources, waiting_labels
@@ -48,6 +48,10 @@ class FloorStatus:
     def estimated(self) -> bool:
         return bool(self.finding.facts.get("estimated"))
 
+    @property
+    def too_few(self) -> bool:
+        return bool(self.finding.facts.get("too_few"))
+
 
 @dataclass(frozen=True)
 class SourceStatus:
@@ -64,6 +68,7 @@ class SourceStatus:
 class ModelStatus:
     name: str
     never_run: bool = False
+    has_classes: bool = False
     stale: str | None = None
     """Why its counts cannot be shown. It then has no floors, recent counts or coverage."""
     floors: list[FloorStatus] = field(default_factory=list)
@@ -111,8 +116,8 @@ class ModelStatus:
         return next((state for state, holds in ranked.items() if holds), "ok")
 
 
-def defined(figure: object) -> float | None:
-    number = float(figure)  # type: ignore[arg-type]
+def defined(figure: Floats) -> float | None:
+    number = float(figure)
     return None if math.isnan(number) else number
 
 
@@ -144,6 +149,7 @@ def model_status(history: History, now: datetime) -> ModelStatus:
     bad = bad_rows(connection, stored.id)
     return ModelStatus(
         history.name,
+        has_classes=bool(history.model.classes),
         stale=history.stale,
         floors=[
             _floor_status(history, floor, now, previous.get(floor_key(floor)), bool(unconfirmed))
@@ -190,7 +196,7 @@ def _warnings(history: History, sources: list[SourceStatus], bad: int, now: date
     today = day_of(now, history.plan.zone)
     if ahead := sum(day > today for day in history.newest_by_day):
         warnings.append(
-            f"Predictions on {counted(ahead, 'day')} are dated after {when(now, history.plan.zone)}, and are not "
-            "judged. Check the source's `timezone` and `date_format`."
+            f"Predictions on {counted(ahead, 'day')} are dated in the future, and are not judged. "
+            "Check the source's `timezone` and `date_format`."
         )
     return warnings

@@ -1,0 +1,67 @@
+"""Replays stored history, as it was known at the end of each day, through the judging that a run uses."""
+
+from bisect import bisect_left
+from dataclasses import replace
+from datetime import datetime
+
+from tqdm import tqdm
+
+from monitor.alerts.alert import Alert, Kind
+from monitor.alerts.health import ARRIVALS_KEPT, Health, read_health
+from monitor.alerts.judge import judge
+from monitor.alerts.listings import Row, was_open
+from monitor.days import FIRST_DAY, HOUR, LAST_DAY, day_of, day_start, to_micros, to_moment
+from monitor.errors import StaleCounts
+from monitor.evaluate.history import History
+from monitor.evaluate.maturity import maturity_days
+from monitor.evaluate.replay import as_known_on
+
+COLUMNS = ("model", "kind", "metric", "state", "opened_at", "resolved_at", "value", "bound", "summary")
+# An alert that is firing on the first day asked for opened before it.
+LEAD_IN_DAYS = 60
+EVERY_ARRIVAL = 24 * LAST_DAY
+
+
+def backtest_rows(history: History, now: datetime, first: int = FIRST_DAY, last: int = LAST_DAY) -> list[Row]:
+    rows = (alert.to_row() for alert in backtest(history, now, first, last))
+    return [{name: row[name] for name in (*COLUMNS, "resolution")} for row in rows]
+
+
+def backtest(history: History, now: datetime, first: int = FIRST_DAY, last: int = LAST_DAY) -> list[Alert]:
+    """The alerts that would have been open in these days, as they stood on the last. Each is as it opened."""
+    if history.stale:
+        raise StaleCounts(history.stale)
+    zone, today = history.plan.zone, day_of(now, history.plan.zone)
+    filled = [day for day in history.newest_by_day if day <= today]
+    if not filled:
+        return []
+    # After its last prediction a model changes only by late labels, and by being found missing.
+    tail = max(maturity_days(history, now), history.model.stale_after.days + 1)
+    replayed = sorted({later for day in filled for later in range(day, day + tail + 1)})
+    replayed = [day for day in replayed if first - LEAD_IN_DAYS <= day <= min(last, today)]
+    whole = read_health(history, now, EVERY_ARRIVAL)
+    latest: dict[tuple[Kind, str], Alert] = {}
+    raised: dict[tuple[Kind, str, datetime], Alert] = {}
+    for day in tqdm(replayed, desc=history.name, unit=" days", delay=1, disable=None, leave=False):
+        moment = min(day_start(day + 1, zone), now)
+        health = _health_on(history, whole, filled, day, moment)
+        for change in judge(as_known_on(history, day), health, latest, moment):
+            alert = latest[change.alert.kind, change.alert.key] = change.alert
+            opening = raised.get((alert.kind, alert.key, alert.opened_at), alert)
+            ending = replace(opening, resolved_at=alert.resolved_at, resolution=alert.resolution)
+            raised[alert.kind, alert.key, alert.opened_at] = ending
+    return [alert for alert in raised.values() if was_open(alert, first, LAST_DAY, zone)]
+
+
+def _health_on(history: History, whole: Health, filled: list[int], day: int, moment: datetime) -> Health:
+    """The past errors and newest predictions of each source are not kept, and so not replayed."""
+    started, hour = day_start(filled[0], history.plan.zone), -(-to_micros(moment) // HOUR)
+    feeds = []
+    for feed in whole.feeds:
+        if known := bisect_left(feed.arrivals, hour):
+            arrivals = feed.arrivals[max(known - ARRIVALS_KEPT, 0) : known]
+            feeds.append(replace(feed, arrivals=arrivals, watched_since=min(feed.watched_since, started)))
+    newest = history.newest_by_day[filled[bisect_left(filled, day + 1) - 1]]
+    # The end of old history is no outage: it counts from the real first run.
+    first_run = whole.first_run_at if day >= filled[-1] else started
+    return Health(first_run, min(to_moment(newest), moment), whole.days, [], feeds)
