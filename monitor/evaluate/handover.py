@@ -13,7 +13,7 @@ from monitor.store.tallies import clear_tallies, read_tallies
 
 
 def hand_over_days(connection: sa.Connection, duck: Duck, model: StoredModel, predictions: str) -> None:
-    """Clear the days counted in place that these staged predictions are about to fill. The rest stay frozen."""
+    """Clear the days counted in place that these staged predictions will fill. The rest stay frozen."""
     if not (held := days_in_place(connection, model.id)):
         return
     good = f"{predictions} WHERE reason IS NULL"

@@ -1,9 +1,11 @@
 """What the database remembers of a model that is counted in place, beside its tallies."""
 
+import json
 from typing import Any
 
 import sqlalchemy as sa
 
+from monitor.store.schema import days as tallied_days
 from monitor.store.schema import files, metadata, rejects
 
 in_place = sa.Table(
@@ -60,3 +62,9 @@ def retire_files(connection: sa.Connection, model_id: int) -> None:
     connection.execute(
         files.update().where(mine).values(stamp=None, cursor=None, last_line=0, bad=0, error=None)
     )
+
+
+def freeze(connection: sa.Connection, model_id: int, first: int, last: int, plan: dict[str, Any]) -> None:
+    """A day counted in place has no rows here, so like any such day it keeps its plan until it is replaced."""
+    chosen = tallied_days.c.model_id == model_id, tallied_days.c.day.between(first, last)
+    connection.execute(tallied_days.update().where(*chosen).values(frozen_plan=json.dumps(plan)))

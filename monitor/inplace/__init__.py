@@ -1,0 +1,1 @@
+"""Counts a source where it lies, so that only tallies come back."""

@@ -1,0 +1,72 @@
+"""A table or query counted in place. It gives no sign of change, so the days that can still change are read."""
+
+from typing import Any, cast
+
+from monitor.errors import SourceError
+from monitor.inplace.engine import Engine
+from monitor.inplace.holdings import Holding
+from monitor.inplace.ledger import NO_DAY, Part, Stretch, utc_days
+from monitor.inplace.rows import Rows
+from monitor.inplace.runs import EVERY_DAY, Runs, holds, joined, runs_of, since, widened, without
+from monitor.inplace.servers import Server
+from monitor.inplace.survey import labelled_since, survey
+
+# How long a day without rows is watched for a backfill.
+GAP_DAYS = 35
+# How long unlabelled predictions are watched for a label in their own row, where no `maturity_days` says.
+LABEL_DAYS = 120
+
+
+class Tables(Holding):
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._rows: Rows | None = None
+        self._surveyed: Runs = []
+
+    def may_have_changed(self) -> bool:
+        return True
+
+    def rows(self, engine: Engine, utc: Runs) -> list[Rows]:
+        if self._rows is None:
+            table = cast(Server, engine).table(self.source)
+            self._rows = Rows(engine, table, self.reading, self.plan, self.source.partition)
+        return [self._rows]
+
+    def restless(self, engine: Engine, open_from: int, counted_on: int, patient: bool) -> tuple[Runs, Runs]:
+        (rows,) = self.rows(engine, [])
+        past = {day: each for day, each in self.before.items() if NO_DAY < day <= counted_on}
+        # A feed that has stalled catches up from where it stopped.
+        watched = since(max(past, default=0))
+        watched += without(since(counted_on - GAP_DAYS), runs_of(past))
+        counted = since(open_from)
+        if "label" in rows.columns and "labelled_at" in rows.columns:
+            counted += widened(runs_of(labelled_since(rows, counted_on - 1, open_from)))
+        if "label" in rows.columns and patient:
+            recent = (day for day in past if day >= counted_on - LABEL_DAYS)
+            watched += runs_of(day for day in recent if past[day].labelled < past[day].rows - past[day].bad)
+        return joined(counted), joined(watched)
+
+    def survey(self, engine: Engine, utc: Runs) -> Runs:
+        (rows,) = self.rows(engine, utc)
+        written = without(rows.written_days(utc), self._surveyed)
+        if not written:
+            return []
+        self._surveyed = joined(self._surveyed + written)
+        (found,) = survey(rows, written)
+        old = self.record.parts[""].days if self.record.parts else {}
+        saw_undated = written == EVERY_DAY or self.role == "labels"
+        unseen = {d: s for d, s in old.items() if not (saw_undated if d == NO_DAY else holds(written, d))}
+        changed = [(day, each) for day, each in found.days.items() if each != old.get(day)]
+        known_bad = sum(old[day].bad for day, _ in changed if day in old)
+        # Judged on the days that changed, or a long window would hide a day that is all bad.
+        if (faults := found.new_faults(known_bad)) and (refusal := found.refusal([s for _, s in changed])):
+            raise SourceError(refusal)
+        self.new_faults += faults
+        self.record.replace_parts({"": Part(days=unseen | found.days)})
+        return utc_days(changed)
+
+    def reach(self, engine: Engine) -> list[tuple[int, Stretch]]:
+        if not self.reading.where:
+            return list(self.record.stretches())
+        (rows,) = self.rows(engine, EVERY_DAY)
+        return list(survey(Rows(engine, rows.table, self._unfiltered(), self.plan))[0].days.items())
