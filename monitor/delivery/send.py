@@ -49,8 +49,8 @@ def _bearer(channel: Channel) -> dict[str, str]:
 
 def _notify_by_apprise(url: str, message: Message) -> None:
     apprise = require("apprise", "apprise")
-    # In this thread, where its log is kept quiet.
-    services = apprise.Apprise(asset=apprise.AppriseAsset(async_mode=False))
+    # These keep it in this thread, which has our time limit and a quiet log.
+    services = apprise.Apprise(asset=apprise.AppriseAsset(async_mode=False, service_timeout=0))
     # With several, one that fails would have the others told again and again.
     if not services.add(url) or len(services) != 1:
         raise Failure("Apprise does not take this `url`. Give one service's URL to each channel")
