@@ -105,8 +105,8 @@ class Chart:
 
     @property
     def legend(self) -> dict[str, str]:
-        """What is drawn on top comes first."""
-        return dict(sorted(reversed(self.keys.items()), key=lambda key: "breach" in key[0]))
+        """What is drawn on top comes first, and the ticks along the foot last."""
+        return dict(sorted(list(self.keys.items())[::-1], key=lambda key: "breach" in key[0]))
 
     def line(self, kind: str, x: Any, y: Floats, key: str | None = None) -> None:
         """Broken where a value is undefined. A value between two gaps is a dot."""
@@ -129,15 +129,13 @@ class Chart:
                 outline += f"M{int(across) - 4} {top}h8V{bottom}h-8z"
         self._add(kind, outline, key)
 
-    def bars(self, kind: str, left: Any, right: Any, low: Any, high: Floats, key: str | None = None) -> None:
-        lefts, rights = self._across(left), self._across(right)
-        lows, highs = self._down(np.broadcast_to(low, high.shape)), self._down(high)
-        gap = min(WIDTH // (6 * len(lefts) or 1), 20)
-        drawn = itertools.compress(zip(lefts, rights, lows, highs, strict=True), high > low)
-        # Anything above nothing stays visible.
-        self._add(
-            kind, "".join(f"M{a + gap} {y}V{min(top, y - 2)}H{b - gap}V{y}" for a, b, y, top in drawn), key
-        )
+    def bars(self, kind: str, left: Any, right: Any, heights: Floats, key: str | None = None) -> None:
+        """From zero, up or down. However small, anything but nothing stays visible."""
+        zero, gap = self._down([0])[0], min(WIDTH // (6 * len(heights)), 20)
+        tips = np.array(self._down(heights))
+        tips = np.where(heights > 0, np.minimum(tips, zero - 2), np.maximum(tips, zero + 2)).tolist()
+        drawn = itertools.compress(zip(self._across(left), self._across(right), tips, strict=True), heights)
+        self._add(kind, "".join(f"M{a + gap} {zero}V{tip}H{b - gap}V{zero}" for a, b, tip in drawn), key)
 
     def spans(
         self, kind: str, spans: Sequence[tuple[float, float]], key: str | None = None, top: int = 0

@@ -1,6 +1,7 @@
 """The one Jinja environment. A template in the config's `templates` folder replaces ours of the same name."""
 
 import functools
+import re
 import traceback
 from contextlib import suppress
 from importlib.resources import files
@@ -13,6 +14,7 @@ from monitor.reports import wording
 
 if TYPE_CHECKING:
     import jinja2
+    from markupsafe import Markup
 
 BUILT_IN = Path(str(files("monitor.templates")))
 
@@ -65,8 +67,16 @@ def _environment(folders: tuple[Path, ...], zone: str) -> "jinja2.Environment":
     )
     jinja.filters |= {function.__name__: function for function in wording.FILTERS}
     jinja.filters["moment"] = functools.partial(wording.moment, zone=zone)
+    jinja.filters["prose"] = _prose
     jinja.tests["known"] = wording.known
     return jinja
+
+
+def _prose(text: str) -> "Markup":
+    """One of our messages as HTML, with what it puts in backquotes set as code."""
+    from markupsafe import Markup, escape
+
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 def _bytecode_cache() -> "jinja2.BytecodeCache | None":

@@ -1,11 +1,14 @@
 """The ratios that a model's reports follow, and each one's figure for a period."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Self
 
 import numpy as np
 
+from monitor.alerts.breaches import misses
+from monitor.alerts.coverage import rests_on_confirmations
+from monitor.alerts.status import FloorStatus, ModelStatus
 from monitor.config import Floor, Model
 from monitor.config.model import ERROR_RATES
 from monitor.config.values import term
@@ -78,64 +81,47 @@ class Figure:
     metric: str
     title: str
     value: float
-    """The estimate of the final value where there is one, else the value as seen."""
-    low: float
-    high: float
-    seen: float
-    estimated: bool
-    unsettled: bool
+    """The estimate of the final value where there is one, else the value as seen. NaN is undefined."""
+    low: float = np.nan
+    high: float = np.nan
+    seen: float = np.nan
+    estimated: bool = False
+    unsettled: bool = False
     """Late labels will move it, and too little is known to say how far."""
-    upper_bound: bool
-    floor: float | None
-    missed: bool
-    baseline: float | None
+    upper_bound: bool = False
+    floor: float | None = None
+    missed: bool = False
+    standing: FloorStatus | None = None
+    """How its floor stands now. A long period can average out a recent drop."""
+    baseline: float | None = None
     """With accuracy: what always guessing the commonest class would score."""
     change: float | None = None
     """Since the period before."""
 
     @property
     def text(self) -> str:
-        sign = ("≥ " if self.metric in ERROR_RATES else "≤ ") if self.upper_bound else "≈ " * self.estimated
-        return (sign if wording.known(self.value) else "") + wording.percent(self.value)
-
-    @property
-    def floor_word(self) -> str:
-        return "limit" if self.metric in ERROR_RATES else "floor"
+        return wording.ratio(self.value, self.metric, self.upper_bound, self.estimated)
 
 
-def figure(
-    history: History, now: datetime, measure: Measure, period: Period, compare: bool = False
-) -> Figure:
-    model, metric = history.model, measure.metric
-    counts = measure.daily(history, period.first, period.last).total()
-    seen = float(counts.ratio(metric))
-    value, (low, high) = seen, map(float, counts.interval(metric))
-    final = measure.estimate(history, now, period.first, period.last, total=True)
-    estimated = final is not None and not np.isnan(final.value[0])
-    if final and estimated:
-        value, low, high = (float(each[0]) for each in final)
-    unsettled, change = final is not None and not estimated, None
-    if compare and not unsettled:
-        before = figure(history, now, measure, period.previous)
-        change = (
-            value - before.value if wording.known(value - before.value) and not before.unsettled else None
-        )
-    floor = measure.floor(model)
-    return Figure(
-        metric,
-        measure.title(model),
-        value,
-        low,
-        high,
-        seen,
-        estimated,
-        unsettled,
+def figure(history: History, now: datetime, measure: Measure, period: Period, status: ModelStatus) -> Figure:
+    model, floor = history.model, measure.floor(history.model)
+    if not measurable(measure.metric, status):
+        return Figure(measure.metric, measure.title(model), np.nan, floor=floor and floor.bound)
+    present, before = (_counted(history, now, measure, each) for each in (period, period.previous))
+    change = present.value - before.value
+    return replace(
+        present,
         upper_bound=model.unlabelled == "as_predicted",
-        floor=floor.bound if floor else None,
-        missed=floor is not None and (value > floor.bound if floor.max is not None else value < floor.bound),
-        baseline=_baseline(history, measure, period, counts) if metric == "accuracy" else None,
-        change=change,
+        floor=floor and floor.bound,
+        missed=floor is not None and misses(floor, present.value),
+        standing=next((each for each in status.floors if each.floor is floor), None),
+        baseline=_baseline(history, measure, period) if measure.metric == "accuracy" else None,
+        change=None if np.isnan(change) or present.unsettled or before.unsettled else change,
     )
+
+
+def measurable(metric: str, status: ModelStatus) -> bool:
+    return not (status.unconfirmed and rests_on_confirmations(Floor.model_construct(metric=metric)))
 
 
 def class_counts(history: History, period: Period) -> Counts:
@@ -144,7 +130,19 @@ def class_counts(history: History, period: Period) -> Counts:
     return Counts(np.stack([history.daily(period.first, period.last, None, c).total().sums for c in classes]))
 
 
-def _baseline(history: History, measure: Measure, period: Period, counts: Counts) -> float:
+def _counted(history: History, now: datetime, measure: Measure, period: Period) -> Figure:
+    metric, title = measure.metric, measure.title(history.model)
+    counts = measure.daily(history, period.first, period.last).total()
+    seen = float(counts.ratio(metric))
+    final = measure.estimate(history, now, period.first, period.last, total=True) if counts.volume else None
+    if final is not None and not np.isnan(final.value[0]):
+        value, low, high = (float(each[0]) for each in final)
+        return Figure(metric, title, value, low, high, seen, estimated=True)
+    low, high = map(float, counts.interval(metric))
+    return Figure(metric, title, seen, low, high, seen, unsettled=final is not None)
+
+
+def _baseline(history: History, measure: Measure, period: Period) -> float:
     if history.model.classes and measure.class_ is None:
         return float(class_averages(class_counts(history, period))["overall_baseline_accuracy"])
-    return float(counts.baseline_accuracy)
+    return float(measure.daily(history, period.first, period.last).total().baseline_accuracy)

@@ -1,5 +1,117 @@
-"""Writes the overview and each model's page."""
+"""Writes the overview, and each model's page and CSV, to the config's `output` folder."""
 
-from monitor.reports.names import page_name
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from urllib.parse import quote
 
-__all__ = ["page_name"]
+from monitor.config import Config
+from monitor.days import FIRST_DAY, LAST_DAY
+from monitor.errors import MonitorError
+from monitor.evaluate.history import History, open_histories, open_history
+from monitor.outcome import Outcome
+from monitor.progress import with_progress
+from monitor.reports.kept import KEPT, Kept, as_written, read_kept
+from monitor.reports.names import OVERVIEW, csv_name, page_name, page_names
+from monitor.reports.overview import Row, overview_page, overview_row
+from monitor.reports.stamps import input_digests, stamp
+from monitor.store.database import Database
+
+__all__ = ["page_name", "write_pages", "write_report"]
+
+LOCK_SECONDS = 600
+
+
+def write_pages(config: Config, database: Database, now: datetime, outcome: Outcome) -> None:
+    """A run's part. A page that is still true is left as it is."""
+    with _output(config, outcome):
+        _write_all(config, database, now, outcome, (FIRST_DAY, LAST_DAY), afresh=False)
+
+
+def write_report(
+    config: Config,
+    database: Database,
+    now: datetime,
+    outcome: Outcome,
+    model: str | None = None,
+    first: int = FIRST_DAY,
+    last: int = LAST_DAY,
+) -> None:
+    """Every page afresh, or one model's alone."""
+    config.model_names(model)
+    with _output(config, outcome):
+        if model is None:
+            _write_all(config, database, now, outcome, (first, last), afresh=True)
+            return
+        name = page_name(model, config.models)
+        with database.read() as connection:
+            _write_model(open_history(connection, config, model), now, name, (first, last))
+        outcome.note(f"Wrote {config.output / name}")
+
+
+def _write_all(
+    config: Config, database: Database, now: datetime, outcome: Outcome, days: tuple[int, int], afresh: bool
+) -> None:
+    folder, names = config.output, page_names(config.models)
+    before, after = read_kept(folder), {}
+    # The page of a model that has left the config would go on showing its last health for ever.
+    for name in before.keys() - set(names.values()):
+        (folder / name).unlink(missing_ok=True)
+        (folder / csv_name(name)).unlink(missing_ok=True)
+    with database.read() as connection:
+        inputs = input_digests(open_histories(connection, config), now, days)
+        for model, name in with_progress(names.items(), "Pages", len(names), unit="page"):
+            kept = None if afresh else before.get(name)
+            if not (
+                kept and kept.stamp.holds(inputs[model], now) and kept.written == as_written(folder, name)
+            ):
+                history = open_history(connection, config, model)
+                row = _write_model(history, now, name, days)
+                kept = Kept(stamp(history, now, inputs[model]), as_written(folder, name), row)
+            after[name] = kept
+        _replace(
+            folder / OVERVIEW, overview_page(config, connection, now, (kept.row for kept in after.values()))
+        )
+    if after != before:
+        _replace(folder / KEPT, json.dumps(after))
+    outcome.note(f"Wrote {folder / OVERVIEW}")
+
+
+def _write_model(history: History, now: datetime, name: str, days: tuple[int, int]) -> Row:
+    from monitor.reports.model_page import ModelPage
+
+    page, folder = ModelPage(history, now, *days), history.config.output
+    html = page.html(OVERVIEW, quote(csv_name(name)))
+    _replace(folder / csv_name(name), page.csv())
+    _replace(folder / name, html)
+    return overview_row(history, now, page.summary, quote(name), page.trends if page.summary.period else None)
+
+
+@contextmanager
+def _output(config: Config, outcome: Outcome) -> Iterator[None]:
+    """One writer at a time. A fault of the disk or of a template is a problem of the outcome."""
+    from filelock import FileLock
+
+    try:
+        config.output.mkdir(parents=True, exist_ok=True)
+        with FileLock(config.output / ".pages.lock", timeout=LOCK_SECONDS):
+            yield
+    except OSError as error:
+        outcome.problem(
+            f"output: cannot write the pages in {config.output}: {error.strerror or error}. "
+            "Check that it is a writable folder with free space."
+        )
+    except MonitorError as error:
+        outcome.problem(f"the pages are not up to date. {error}")
+
+
+def _replace(path: Path, text: str) -> None:
+    """A reader gets the old file or the new one, never a part."""
+    partial = path.with_name(".partial")
+    try:
+        partial.write_bytes(text.encode(errors="replace"))
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

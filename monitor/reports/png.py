@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from monitor.alerts.listings import list_alerts
 from monitor.evaluate.history import History
 from monitor.reports.chart import Chart
 from monitor.reports.environment import render
@@ -14,7 +15,7 @@ def trend_pngs(history: History, now: datetime, period: Period | None) -> list[t
     """The title, description and picture of each leading trend. They are 1120 pixels wide, to show at 560."""
     if period is None:
         return []
-    trends = Trends(history, now, period)
+    trends = Trends(history, now, period, list_alerts(history.connection, history.config, history.name))
     charts = [trends.measure(measure) for measure in leading_measures(history.model)]
     return [(chart.title, chart.description, _picture(history, chart)) for chart in charts]
 

@@ -111,8 +111,8 @@ class Trends:
         axis = round_axis(0, max(float(heights.max()), 2), steps=3)
         chart = Chart(title, f"{title} by {period.step}, {period.label}", self.axis, axis)
         key = "Final" if np.any(open_) else None
-        chart.bars(kind, period.starts, period.ends + 1, 0, np.where(open_, 0, heights), key)
-        chart.bars("so-far", period.starts, period.ends + 1, 0, np.where(open_, heights, 0), "As seen so far")
+        chart.bars(kind, period.starts, period.ends + 1, np.where(open_, 0, heights), key)
+        chart.bars("so-far", period.starts, period.ends + 1, np.where(open_, heights, 0), "As seen so far")
         return chart
 
     def _estimates(self, measure: Measure) -> Floats | None:

@@ -5,6 +5,7 @@ from datetime import date, datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from monitor.config.model import ERROR_RATES
 from monitor.days import to_date
 
 UNDEFINED = "n/a"
@@ -31,6 +32,12 @@ def percent(value: Any) -> str:
         return f"{value:.0%}"
     nearest = abs(min(value, 1 - value))
     return f"{value:.{1 if nearest >= 0.01 else min(-math.floor(math.log10(nearest)) - 1, 6)}%}"
+
+
+def ratio(value: Any, metric: str, best_case: bool = False, estimated: bool = False) -> str:
+    """Marked if it is an estimate, or the best that it can be because unreported mistakes count as right."""
+    sign = ("≥ " if metric in ERROR_RATES else "≤ ") if best_case else "≈ " * estimated
+    return sign + percent(value) if known(value) else UNDEFINED
 
 
 def bound(value: float) -> str:
@@ -90,8 +97,29 @@ def moment(when: datetime | None, zone: str) -> str:
     return f"{day(local)}, {local:%H:%M %Z}"
 
 
+def sentence(text: str) -> str:
+    """Closed with a full stop, and capitalised where it starts with a plain word and not a name."""
+    first = text.partition(" ")[0]
+    text = text[0].upper() + text[1:] if first.isalpha() else text
+    return text.rstrip(".") + "."
+
+
 def metric_name(metric: str) -> str:
     return METRIC_NAMES[metric]
 
 
-FILTERS = (percent, bound, points, count, money, compact, score, plural, day, days, metric_name)
+FILTERS = (
+    percent,
+    ratio,
+    sentence,
+    bound,
+    points,
+    count,
+    money,
+    compact,
+    score,
+    plural,
+    day,
+    days,
+    metric_name,
+)

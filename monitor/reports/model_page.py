@@ -1,0 +1,212 @@
+"""What a model's page shows. Each part is worked out when a template first asks for it."""
+
+from collections import defaultdict
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from monitor.alerts.alert import Alert
+from monitor.alerts.floors import floor_key
+from monitor.alerts.listings import breach_rows, list_alerts
+from monitor.alerts.notifying import covers
+from monitor.days import FIRST_DAY, LAST_DAY, to_day
+from monitor.evaluate.counts import AMOUNT, FN, FP, LABELLED, TP, Counts, Floats
+from monitor.evaluate.history import History
+from monitor.evaluate.maturity import first_provisional
+from monitor.evaluate.metrics import COLUMNS, class_averages, metric_rows
+from monitor.evaluate.plan import BY_DAY
+from monitor.investigate.advice import Advice, advise
+from monitor.investigate.explain import drop_lines
+from monitor.investigate.segments import Drop, find_drop
+from monitor.listing import columns_of, to_csv
+from monitor.reports import wording
+from monitor.reports.chart import Chart
+from monitor.reports.environment import render
+from monitor.reports.measures import Measure, class_counts, measurable, measures
+from monitor.reports.period import DEFAULT_DAYS, choose_period
+from monitor.reports.scores import distribution_chart, threshold_chart
+from monitor.reports.segments import SegmentTable, segment_tables
+from monitor.reports.summary import positive_noun, summarise
+from monitor.reports.trends import Trends
+from monitor.store.alerts import Silence
+
+MOST_TRENDS = 6
+
+
+class ModelPage:
+    def __init__(
+        self,
+        history: History,
+        now: datetime,
+        first: int = FIRST_DAY,
+        last: int = LAST_DAY,
+        days: int = DEFAULT_DAYS,
+    ) -> None:
+        self.history, self.now, self.model, self.first_asked = history, now, history.model, first
+        self.summary = summarise(history, now, choose_period(history, now, first, last, days))
+        self.status, self.noun = self.summary.status, positive_noun(history)
+        if self.summary.period:
+            self.period = self.summary.period
+            self.days = self.period.first, self.period.last
+
+    def html(self, overview: str, download: str, live: Any = None) -> str:
+        config, links = self.history.config, {"overview": overview, "download": download}
+        return render(config, "model.html", page=self, now=self.now, zone=config.timezone, live=live, **links)
+
+    def csv(self) -> str:
+        rows = metric_rows(self.history, self.now, *self.days) if self.summary.period else []
+        return to_csv(rows, columns_of(rows, COLUMNS))
+
+    def ratio(self, counts: Counts, metric: str) -> str:
+        """As text, marked where it is only a bound, and withheld where labels cannot measure it."""
+        if not self.measurable(metric):
+            return wording.UNDEFINED
+        return wording.ratio(float(counts.ratio(metric)), metric, self.model.unlabelled == "as_predicted")
+
+    def measurable(self, metric: str) -> bool:
+        return measurable(metric, self.status)
+
+    def threshold_on(self, first: int, last: int) -> float | None:
+        """The threshold that was live on all these days, if one was."""
+        live = {self.history.plan.live_on(day) for day in range(first, last + 1)}
+        return live.pop() if len(live) == 1 and not self.history.has("predicted") else None
+
+    def silences(self, alert: Alert) -> list[Silence]:
+        return [silence for silence in self.status.silences if covers(silence, alert)]
+
+    @cached_property
+    def total(self) -> Counts:
+        return self.history.daily(*self.days).total()
+
+    @cached_property
+    def labelled(self) -> float:
+        """How many of the period's predictions have a label of their own."""
+        return float(self.total.of(measure=LABELLED))
+
+    @cached_property
+    def provisional_from(self) -> int | None:
+        first = first_provisional(self.history, self.now)
+        return max(first, self.period.first) if first <= self.period.last else None
+
+    @cached_property
+    def alerts(self) -> list[Alert]:
+        """Those open at any time from the period's first day on, newest first."""
+        history, first = self.history, self.period.first if self.summary.period else FIRST_DAY
+        return list_alerts(history.connection, history.config, history.name, first)[::-1]
+
+    @cached_property
+    def breaches(self) -> list[dict[str, Any]]:
+        """Newest first."""
+        return breach_rows(self.history, self.now, *self.days)[::-1]
+
+    @cached_property
+    def trends(self) -> Trends:
+        return Trends(self.history, self.now, self.period, self.alerts)
+
+    @cached_property
+    def trend_charts(self) -> list[tuple[Measure, Chart]]:
+        breached = defaultdict(set)
+        for breach in self.breaches:
+            breached[breach["floor"]].add(to_day(breach["day"]))
+        charts = []
+        for measure in measures(self.model)[:MOST_TRENDS]:
+            if self.measurable(measure.metric) and measure.daily(self.history, *self.days).total().cases(
+                measure.metric
+            ):
+                whole, parts = (
+                    {
+                        day
+                        for f in measure.floors(self.model)
+                        if bool(f.column) == split
+                        for day in breached[floor_key(f)]
+                    }
+                    for split in (False, True)
+                )
+                charts.append((measure, self.trends.measure(measure, whole, parts)))
+        return charts
+
+    @cached_property
+    def drop(self) -> Drop | None:
+        """Which segments account for the worst missed floor, over the days of its evidence."""
+        missed = [
+            each for each in self.status.floors if each.state in ("alert", "under") and not each.floor.column
+        ]
+        if not self.model.segments or not missed:
+            return None
+        worst = min(missed, key=lambda each: each.state != "alert")
+        facts, measure = (worst.alert or worst.finding).facts, Measure.of(worst.floor, self.model)
+        first, last = (to_day(datetime.fromisoformat(facts[end])) for end in ("since", "until"))
+        if first > self.period.last:
+            return None
+        question = measure.metric, worst.floor.bound, measure.threshold, measure.class_
+        drop = find_drop(self.history, self.now, first, last, *question)
+        return drop if drop_lines(drop) else None
+
+    @cached_property
+    def segments(self) -> list[SegmentTable]:
+        return segment_tables(self.history, self.period)
+
+    @cached_property
+    def matrix(self) -> Floats:
+        """Of a model with `classes`: actual in rows, predicted in columns."""
+        return self.history.matrix(self.history.tallies(BY_DAY, *self.days))
+
+    @cached_property
+    def by_class(self) -> Counts:
+        return class_counts(self.history, self.period)
+
+    @cached_property
+    def class_averages(self) -> dict[str, float]:
+        return {name: float(value) for name, value in class_averages(self.by_class).items()}
+
+    @cached_property
+    def by_threshold(self) -> list[tuple[float, Counts]]:
+        """Each tracked threshold that every day of the period can answer for."""
+        tracked = self.history.plan.tracked if self.history.has("score") else []
+        totals = ((threshold, self.history.daily(*self.days, threshold).total()) for threshold in tracked)
+        return [(threshold, counts) for threshold, counts in totals if counts.volume == self.total.volume]
+
+    @cached_property
+    def advice(self) -> Advice | None:
+        if self.model.classes or not self.history.has("score"):
+            return None
+        return advise(self.history, self.now, self.first_asked, self.period.last)
+
+    @cached_property
+    def threshold_chart(self) -> Chart | None:
+        return threshold_chart(self.advice) if self.advice and not self.advice.withheld else None
+
+    @cached_property
+    def distribution_chart(self) -> Chart | None:
+        return self.advice and distribution_chart(self.advice)
+
+    @cached_property
+    def money(self) -> dict[str, float]:
+        """The amounts caught, missed and wrongly flagged, if there are any."""
+        outcomes = {"caught": TP, "missed": FN, "wrongly_flagged": FP}
+        sums = {name: float(self.total.of(outcome, measure=AMOUNT)) for name, outcome in outcomes.items()}
+        return sums if any(sums.values()) and not self.model.classes else {}
+
+    @cached_property
+    def money_chart(self) -> Chart | None:
+        counts, costs = self.trends.counts, self.model.costs
+        title, sums = (
+            ("Cost of mistakes", counts.cost(costs))
+            if costs
+            else ("Amount missed", counts.of(FN, measure=AMOUNT))
+        )
+        return self.trends.money(title, sums) if np.any(sums) and (costs or self.money) else None
+
+    @cached_property
+    def steps(self) -> list[tuple[Any, ...]]:
+        """The trends as a table, newest first: label, provisional, volume, tp, fp, fn, recall, precision."""
+        counts = self.trends.counts
+        columns = (self.trends.provisional, counts.volume, counts.tp, counts.fp, counts.fn)
+        ratios = (
+            counts.ratio(metric) if self.measurable(metric) else counts.tp * np.nan
+            for metric in ("recall", "precision")
+        )
+        rows = zip(self.period.labels, *(column.tolist() for column in (*columns, *ratios)), strict=True)
+        return [row for row in rows if row[2]][::-1]

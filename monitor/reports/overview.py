@@ -1,0 +1,53 @@
+"""The overview: a row for each model, the most troubled first."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from monitor.config import Config
+from monitor.evaluate.history import History
+from monitor.reports.environment import render
+from monitor.reports.measures import leading_measures
+from monitor.reports.summary import Summary, headline_of
+from monitor.reports.trends import Trends
+from monitor.reports.verdict import LEVELS, Level
+from monitor.store.models import last_run
+from monitor.store.notices import unsent
+
+
+class Row(NamedTuple):
+    """Plain values, so that it can be kept between runs."""
+
+    rank: list[Any]
+    level: Level
+    html: str
+
+
+def overview_row(
+    history: History, now: datetime, summary: Summary, link: str, trends: Trends | None = None
+) -> Row:
+    if trends is None and summary.period:
+        trends = Trends(history, now, summary.period)
+    sparklines = [trends.sparkline(measure) for measure in leading_measures(history.model)] if trends else []
+    html = render(history.config, "overview_row.html", summary=summary, sparklines=sparklines, link=link)
+    return Row(list(summary.rank), summary.verdict.level, html)
+
+
+def overview_page(
+    config: Config, connection: sa.Connection, now: datetime, rows: Iterable[Row], live: Any = None
+) -> str:
+    rows = sorted(rows)
+    run = last_run(connection) if live else None
+    return render(
+        config,
+        "overview.html",
+        headline=headline_of(row.level for row in rows),
+        levels={level: found for level in LEVELS if (found := [row for row in rows if row.level == level])},
+        unsent=len(unsent(connection)),
+        last_run=run and run.started_at,
+        now=now,
+        zone=config.timezone,
+        live=live,
+    )

@@ -1,0 +1,52 @@
+"""A period's figures for each value of a model's segment columns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from monitor.evaluate.counts import Counts
+from monitor.evaluate.history import History
+from monitor.evaluate.metrics import class_averages
+from monitor.evaluate.plan import by_segment
+from monitor.evaluate.summed import summed
+from monitor.reports.period import Period
+
+# Shared among a model's columns, so that a page stays small.
+MOST_ROWS = 60
+FEWEST_ROWS = 5
+
+
+@dataclass(frozen=True)
+class SegmentTable:
+    column: str
+    values: list[str]
+    """Those with the most misses first."""
+    counts: Counts
+    """Shaped (value)."""
+    left_out: int
+    baselines: list[float]
+    """With `classes`: the accuracy of always guessing each value's commonest class."""
+
+
+def segment_tables(history: History, period: Period) -> list[SegmentTable]:
+    tables, columns = [], history.model.segments
+    for column in columns:
+        tallies = summed(history, by_segment(column), period.first, period.last)
+        values, places = tallies.distinct()
+        if any(values):
+            counts = history.count(tallies, places, len(values))
+            most = min(max(MOST_ROWS // len(columns), FEWEST_ROWS), 20)
+            shown = np.lexsort((-counts.volume, -counts.fp, -counts.fn))[:most]
+            baselines = []
+            if classes := history.model.classes:
+                each = [
+                    history.count(tallies, places, len(values), None, c).sums for c in range(len(classes))
+                ]
+                baselines = class_averages(Counts(np.stack(each)))["overall_baseline_accuracy"][
+                    shown
+                ].tolist()
+            left_out = len(values) - len(shown)
+            tables.append(
+                SegmentTable(column, [values[n] for n in shown], counts[shown], left_out, baselines)
+            )
+    return tables

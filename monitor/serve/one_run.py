@@ -1,0 +1,57 @@
+"""One run, in a process of its own: `python -m monitor.serve.one_run CONFIG NOW`.
+
+Pages then stay quick during an ingest, its memory goes back to the system, and it can be stopped if it hangs.
+The config's text comes on standard input, since the file may be broken by now. The report goes to standard output.
+"""
+
+import json
+import logging
+import os
+import sys
+import traceback
+from contextlib import closing, redirect_stdout
+from datetime import datetime
+from pathlib import Path
+
+from monitor import pipeline
+from monitor.config.file import parse_config
+from monitor.errors import MonitorError
+from monitor.outcome import Outcome
+from monitor.redaction import redact
+from monitor.store.database import Database
+
+
+class _Redacted(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return redact(super().format(record))
+
+
+def _run(text: bytes, path: Path, now: datetime) -> Outcome:
+    outcome = Outcome()
+    try:
+        config = parse_config(text, path)
+        with closing(Database(config.database.get_secret_value(), config.folder)) as database:
+            return pipeline.run(config, database, now)
+    except MonitorError as error:
+        outcome.problem(error)
+    # Caught so that no secret reaches the log in a traceback.
+    except Exception as error:
+        print(redact(traceback.format_exc()), file=sys.stderr)
+        outcome.problem(f"the run crashed: {error!r}")
+    return outcome
+
+
+def main() -> None:
+    if hasattr(os, "nice"):
+        os.nice(5)
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Redacted())
+    logging.basicConfig(handlers=[handler])
+    logging.getLogger("monitor").setLevel(logging.INFO)
+    with redirect_stdout(sys.stderr):
+        outcome = _run(sys.stdin.buffer.read(), Path(sys.argv[1]), datetime.fromisoformat(sys.argv[2]))
+    json.dump({"notes": outcome.notes, "problems": outcome.problems, "failed": outcome.failed}, sys.stdout)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,160 @@
+"""Runs the pipeline under the last good config, and remembers how that went."""
+
+import json
+import logging
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import NamedTuple
+
+from monitor.config import Config
+from monitor.config.file import parse_config, read_config
+from monitor.delivery.cron import next_time
+from monitor.delivery.scheduled import next_report_time
+from monitor.errors import MonitorError
+from monitor.evaluate.history import open_histories
+from monitor.listing import one_line
+from monitor.serve.address import check_exposure
+from monitor.store.database import Database
+from monitor.store.models import last_run
+
+log = logging.getLogger(__name__)
+
+# A run that is due starts within seconds, so one this late means that scheduling has stopped.
+OVERDUE = timedelta(minutes=5)
+
+
+class Setup(NamedTuple):
+    """Replaced as one, so that no request sees one config with another's database."""
+
+    text: bytes
+    config: Config
+    database: Database
+
+
+class Runner:
+    def __init__(self, path: Path, host: str | None, clock: Callable[[], datetime]) -> None:
+        self.path, self.clock = path.absolute(), clock
+        text = read_config(path)
+        config = parse_config(text, path)
+        self.host = host or config.serve.host
+        check_exposure(config, self.host)
+        self.setup = Setup(text, config, Database(config.database.get_secret_value(), config.folder))
+        self.started_at: datetime | None = None
+        """When the latest run began. None asks for one at once."""
+        self.running = False
+        self.config_problem: str | None = None
+        self.run_problem: str | None = None
+        self._child: subprocess.Popen[bytes] | None = None
+        self._stopping, self._starting = False, threading.Lock()
+
+    def resume(self) -> None:
+        """Carry on from the last stored run, unless it left something to do."""
+        _, config, database = self.setup
+        try:
+            with database.read() as connection:
+                run, histories = last_run(connection), open_histories(connection, config)
+                if run and not run.problems and all(each.stored and not each.stale for each in histories):
+                    self.started_at = run.started_at
+        except MonitorError as error:
+            log.error("Error: %s", error)
+
+    def due(self, now: datetime) -> datetime:
+        """When the next run is due, for the pipeline or a mailed report. However many were missed, that is one."""
+        # A run from the future means that the clock went back. Waiting for it could take days.
+        return now if self.started_at is None or self.started_at > now else self.due_after(self.started_at)
+
+    def due_after(self, moment: datetime) -> datetime:
+        config = self.setup.config
+        scheduled = next_time(config.schedule, config.timezone, moment)
+        return min(scheduled, next_report_time(config, moment) or scheduled)
+
+    def problems(self, now: datetime) -> dict[str, str]:
+        """What is wrong with the service itself, and the detail of each."""
+        found = {"the config is broken": self.config_problem, "the last run failed": self.run_problem}
+        if not self.running and now - self.due(now) > OVERDUE:
+            found["a run is overdue"] = f"It was due at {self.due(now):%Y-%m-%d %H:%M} UTC."
+        return {problem: detail for problem, detail in found.items() if detail}
+
+    def run_if_due(self) -> None:
+        now = self.clock()
+        if self.due(now) > now:
+            return
+        self.running, self.started_at = True, now
+        try:
+            self._reload()
+            self.run_problem = self._run(now)
+        # Whatever went wrong, it is reported and the next run is tried.
+        except Exception as error:
+            log.exception("Error: the run could not be made.")
+            self.run_problem = f"The run could not be made: {type(error).__name__}. See the log."
+        finally:
+            self.running = False
+
+    def stop(self, grace: float) -> None:
+        """Let a run finish for this many seconds. Killing it then is safe, since each step is a transaction."""
+        with self._starting:
+            self._stopping, child = True, self._child
+        if child:
+            try:
+                child.wait(grace)
+            except subprocess.TimeoutExpired:
+                child.kill()
+
+    def _reload(self) -> None:
+        _, before, database = self.setup
+        try:
+            text = read_config(self.path)
+            config = parse_config(text, self.path)
+            check_exposure(config, self.host)
+            if config.database != before.database:
+                database, old = Database(config.database.get_secret_value(), config.folder), database
+                old.close()
+        except MonitorError as error:
+            self.config_problem = str(error)
+            log.error("Error: %s\nRunning with the last good config until that is fixed.", error)
+        else:
+            self.setup, self.config_problem = Setup(text, config, database), None
+
+    def _run(self, now: datetime) -> str | None:
+        """Returns why it failed, if it did."""
+        text, config, _ = self.setup
+        command = [sys.executable, "-P", "-m", "monitor.serve.one_run", str(self.path), now.isoformat()]
+        with self._starting:
+            if self._stopping:
+                return self.run_problem
+            # In its own session, so that Ctrl-C reaches only us and the run gets its grace.
+            child = self._child = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
+            )
+        log.info("Run of %s started.", now.isoformat(timespec="seconds"))
+        try:
+            output, _ = child.communicate(text, config.serve.run_timeout.total_seconds())
+        except subprocess.TimeoutExpired:
+            child.kill()
+            child.communicate()
+            return _failure(
+                f"the run took over {config.serve.run_timeout}, and was stopped. "
+                "Check that each source answers, or raise `serve.run_timeout`."
+            )
+        if child.returncode and self._stopping:
+            log.info("The run was stopped. The next one carries on where it left off.")
+            return None
+        if child.returncode:
+            return _failure(
+                f"the run's process ended with status {child.returncode}. Check its memory limit."
+            )
+        report = json.loads(output)
+        for note in report["notes"]:
+            log.info("%s", one_line(note))
+        problems = [_failure(problem) for problem in report["problems"]]
+        log.info("Run finished. The next is due at %s.", self.due_after(now).isoformat(timespec="seconds"))
+        return " ".join(problems[:3]) if report["failed"] else None
+
+
+def _failure(problem: str) -> str:
+    log.error("Error: %s", one_line(problem))
+    return problem

@@ -1,0 +1,28 @@
+"""What a model's page rests on beside its tallies, read for all models at once."""
+
+from collections import defaultdict
+from typing import Any
+
+import sqlalchemy as sa
+
+from monitor.store.alerts import alerts, judgements
+from monitor.store.schema import files, sources
+
+_QUERIES: tuple[sa.Select[Any], ...] = (
+    sa.select(sources.c.model_id, sources.c.name, sources.c.labels, sources.c.error).order_by(sources.c.id),
+    sa.select(files.c.model_id, sa.func.sum(files.c.bad)).group_by(files.c.model_id),
+    sa.select(alerts.c.model_id, sa.func.count()).group_by(alerts.c.model_id),
+    sa.select(*(alerts.c[name] for name in ("model_id", "id", "opened_at", "acked_at", "summary", "details")))
+    .where(alerts.c.resolved_at.is_(None))
+    .order_by(alerts.c.number),
+    sa.select(judgements.c.model_id, judgements.c.data, judgements.c.occasion),
+)
+
+
+def standings(connection: sa.Connection) -> dict[int, list[Any]]:
+    """For each model's id, values that change whenever its sources' health or its alerts do."""
+    found = defaultdict(list)
+    for query in _QUERIES:
+        for model_id, *values in connection.execute(query):
+            found[model_id].append(values)
+    return found
