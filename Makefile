@@ -18,6 +18,10 @@ lint: .venv/installed-dev
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.speed $(ONLY)
 
+trino:
+	@.ci/trino install >&2
+	@.ci/trino start
+
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 

@@ -1,6 +1,6 @@
 """The Python API. The command line is built on it."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 from monitor.config import load_config
 from monitor.config.source import Role
 from monitor.listing import Rows, columns_of
-from monitor.moments import Day, When, moment, period
+from monitor.moments import Day, When, day, moment, period
 from monitor.outcome import Outcome
 from monitor.store.database import Database
 
@@ -17,15 +17,29 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from monitor.evaluate.history import History
+    from monitor.investigate.questions import Question
+
+
+# Columns of text or times. Any other that is undefined throughout is still a column of numbers.
+_NOT_FIGURES = {
+    "day",
+    "segment",
+    "segment_column",
+    "class",
+    "metric",
+    "advice",
+    "predicted",
+    "label",
+    "resolution",
+}
 
 
 def to_frame(rows: Rows, always: Collection[str] = ()) -> "pd.DataFrame":
     import pandas as pd
 
     frame = pd.DataFrame(list(rows), columns=columns_of(rows, always))
-    # A figure that is undefined throughout is still a column of numbers.
-    blank = [name for name in frame if name not in ("day", "segment", "class") and frame[name].isna().all()]
-    return frame.astype(dict.fromkeys(blank, float)) if rows else frame
+    blank = [name for name in frame.columns if rows and name not in _NOT_FIGURES and frame[name].isna().all()]
+    return frame.astype({name: "datetime64[us, UTC]" if name.endswith("_at") else float for name in blank})
 
 
 class Monitor:
@@ -56,11 +70,12 @@ class Monitor:
         with self.database.read() as connection:
             yield open_histories(connection, self.config, model)
 
-    def run(self, now: When = None) -> Outcome:
+    def run(self, now: When = None, recount_from: Day = None) -> Outcome:
         """One pass of the whole flow. See the outcome's `ok`, `problems` and `notes`."""
         from monitor import pipeline
 
-        return pipeline.run(self.config, self.database, self.moment(now))
+        since = None if recount_from is None else day(recount_from)
+        return pipeline.run(self.config, self.database, self.moment(now), since)
 
     def ingest(
         self, model: str, frame: "pd.DataFrame", role: Role = "predictions", now: When = None
@@ -110,3 +125,156 @@ class Monitor:
 
         days = None if start is None and end is None else period(start, end)
         return pipeline.forget(self.config, self.database, model, days, ids, self.moment(now))
+
+    def report(
+        self,
+        model: str | None = None,
+        start: Day = None,
+        end: Day = None,
+        send: bool = False,
+        now: When = None,
+    ) -> Outcome:
+        """Write the pages from what is stored, and with `send` mail each entry under `reports`."""
+        from monitor.reports.pages import write_report
+
+        outcome, when = Outcome(), self.moment(now)
+        write_report(self.config, self.database, when, outcome, model, *period(start, end))
+        if send:
+            from monitor.delivery.scheduled import send_reports_now
+
+            send_reports_now(self.config, self.database, when, outcome)
+        return outcome
+
+    def status(self, model: str | None = None, now: When = None) -> "pd.DataFrame":
+        """The rows of `monitor status`."""
+        from monitor.alerts.overview import COLUMNS, Overview
+
+        with self.database.read() as connection:
+            return to_frame(Overview.read(connection, self.config, self.moment(now), model).rows(), COLUMNS)
+
+    def rejects(self, model: str | None = None) -> "pd.DataFrame":
+        """The rows of `monitor rejects`."""
+        from monitor.store.sources import REJECT_COLUMNS, list_rejects
+
+        with self.database.read() as connection:
+            return to_frame(list_rejects(connection, self.config.model_names(model)), REJECT_COLUMNS)
+
+    def breaches(
+        self, model: str | None = None, start: Day = None, end: Day = None, now: When = None
+    ) -> "pd.DataFrame":
+        """The rows of `monitor breaches`."""
+        from monitor.alerts.listings import BREACH_COLUMNS, breach_rows
+
+        return to_frame(self.rows_of(breach_rows, model, start, end, now), BREACH_COLUMNS)[
+            list(BREACH_COLUMNS)
+        ]
+
+    def alerts(self, model: str | None = None, start: Day = None, end: Day = None) -> "pd.DataFrame":
+        """The rows of `monitor alerts`."""
+        from monitor.alerts.alert import COLUMNS
+        from monitor.alerts.listings import list_alerts
+
+        with self.database.read() as connection:
+            found = list_alerts(connection, self.config, model, *period(start, end))
+        return to_frame([alert.to_row() for alert in found], COLUMNS)
+
+    def backtest(
+        self, model: str | None = None, start: Day = None, end: Day = None, now: When = None
+    ) -> "pd.DataFrame":
+        """The rows of `monitor backtest`."""
+        from monitor.alerts.backtest import COLUMNS, backtest_rows
+
+        return to_frame(self.rows_of(backtest_rows, model, start, end, now), COLUMNS)
+
+    def rows_of(
+        self,
+        listing: Callable[["History", datetime, int, int], Rows],
+        model: str | None,
+        start: Day,
+        end: Day,
+        now: When,
+    ) -> Rows:
+        when, days = self.moment(now), period(start, end)
+        with self.histories(model) as histories:
+            return [row for history in histories for row in listing(history, when, *days)]
+
+    def segments(
+        self,
+        model: str | None = None,
+        start: Day = None,
+        end: Day = None,
+        metric: str | None = None,
+        by: str | None = None,
+        class_: str | None = None,
+        now: When = None,
+    ) -> "pd.DataFrame":
+        """The rows of `monitor segments`. Here and below, `frame.attrs["notes"]` holds the sentences."""
+        return self._ask("where", model, start, end, now, metric=metric, by=by, class_=class_)
+
+    def cases(
+        self,
+        model: str | None = None,
+        start: Day = None,
+        end: Day = None,
+        kind: str | None = None,
+        segment: Mapping[str, str] | None = None,
+        class_: str | None = None,
+        threshold: float | None = None,
+        limit: int | None = None,
+        now: When = None,
+    ) -> "pd.DataFrame":
+        """The rows of `monitor cases`."""
+        chosen = {"kind": kind, "segment": segment, "class_": class_, "threshold": threshold}
+        return self._ask("cases", model, start, end, now, limit=limit, **chosen)
+
+    def thresholds(
+        self,
+        model: str | None = None,
+        start: Day = None,
+        end: Day = None,
+        beta: float = 1.0,
+        now: When = None,
+    ) -> "pd.DataFrame":
+        """The rows of `monitor thresholds`."""
+        return self._ask("thresholds", model, start, end, now, beta=beta)
+
+    def tiers(
+        self,
+        model: str | None = None,
+        start: Day = None,
+        end: Day = None,
+        cuts: Sequence[float] = (),
+        now: When = None,
+    ) -> "pd.DataFrame":
+        """The rows of `monitor thresholds --tiers`."""
+        return self._ask("tiers", model, start, end, now, cuts=cuts)
+
+    def compare(
+        self,
+        *names: str,
+        model: str | None = None,
+        start: Day = None,
+        end: Day = None,
+        by: str | None = None,
+        now: When = None,
+    ) -> "pd.DataFrame":
+        """The rows of `monitor compare`."""
+        return self._ask("compare", model, start, end, now, names=names, by=by)
+
+    def matrix(
+        self, model: str | None = None, start: Day = None, end: Day = None, now: When = None
+    ) -> "pd.DataFrame":
+        """The rows of `monitor matrix`."""
+        return self._ask("matrix", model, start, end, now)
+
+    def _ask(
+        self, question: "Question", model: str | None, start: Day, end: Day, now: When, **options: Any
+    ) -> "pd.DataFrame":
+        from monitor.investigate.questions import ask
+
+        with self.histories(model) as histories:
+            answers = ask(question, histories, self.moment(now), *period(start, end), **options)
+        columns = [name for answer in answers for name in answer.columns]
+        frame = to_frame([row for answer in answers for row in answer.rows], columns)
+        frame.attrs["notes"] = [line for answer in answers for line in answer.lines]
+        return frame

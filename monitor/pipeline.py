@@ -21,7 +21,7 @@ from monitor.evaluate.recount import follow_config
 from monitor.evaluate.retention import drop_old_rows
 from monitor.ingest.pull import Pull
 from monitor.outcome import Outcome
-from monitor.reports import pages
+from monitor.reports.pages import write_pages
 from monitor.store.database import Database
 from monitor.store.erasure import drop_model, overwrite_deleted
 from monitor.store.models import finish_run, start_run, stored_model, stored_models
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def run(config: Config, database: Database, now: datetime) -> Outcome:
+def run(config: Config, database: Database, now: datetime, recount_from: int | None = None) -> Outcome:
     outcome = Outcome()
     with database.lock():
         with database.write() as connection:
@@ -39,13 +39,18 @@ def run(config: Config, database: Database, now: datetime) -> Outcome:
         for name in config.models:
             with _step(outcome, name):
                 model = follow_config(config, database, name, stored.get(name), now, outcome)
-                Pull(config, database, model, number, now, outcome).all_sources()
+                if config.models[name].in_place:
+                    from monitor.inplace.count import count_in_place
+
+                    count_in_place(config, database, model, number, now, outcome, recount_from)
+                else:
+                    Pull(config, database, model, number, now, outcome).all_sources()
             with _step(outcome, name), database.write() as connection:
                 history = _publish(connection, config, name, now, outcome)
                 judge_and_record(history, now, outcome)
                 drop_old_rows(history, now, outcome)
         # On-call first: a slow or broken page must not delay a notice.
-        for step in (deliver, getattr(pages, "write_pages", deliver), send_due_reports):
+        for step in (deliver, write_pages, send_due_reports):
             with _step(outcome, step.__name__.replace("_", " ")):
                 step(config, database, now, outcome)
         with database.write() as connection:

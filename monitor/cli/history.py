@@ -21,13 +21,14 @@ _BRIEF_METRICS = (
 
 @main.command()
 @with_monitor
+@click.option("--recount-from", metavar="DAY", help="Count `in_place` models again from this day.")
 @now_option
-def run(monitor: "Monitor", now: str | None) -> None:
+def run(monitor: "Monitor", recount_from: str | None, now: str | None) -> None:
     """Read new data, count it, judge it, notify and write the pages.
 
     Safe to repeat, from cron or Airflow. Exits with 1 if anything failed or was rejected.
     """
-    print_outcome(monitor.run(now))
+    print_outcome(monitor.run(now, recount_from))
 
 
 @main.command()
@@ -57,11 +58,11 @@ def metrics(monitor: "Monitor", style: str, **question: Any) -> None:
 @format_option
 def rejects(monitor: "Monitor", model: str | None, style: str) -> None:
     """List the rows and files that were set aside, and why."""
-    from monitor.store.sources import list_rejects
+    from monitor.store.sources import REJECT_COLUMNS, list_rejects
 
     with monitor.database.read() as connection:
         rows = list_rejects(connection, monitor.config.model_names(model))
-    print_listing(rows, ("model", "source", "line", "reason"), style, empty="Nothing is set aside.")
+    print_listing(rows, REJECT_COLUMNS, style, empty="Nothing is set aside.")
 
 
 @main.command()

@@ -42,6 +42,7 @@ class StoredFile:
     run: int = 0
 
 
+REJECT_COLUMNS = ("model", "source", "line", "reason")
 _SOURCES = sources.select().where(sources.c.model_id == sa.bindparam("model_id")).order_by(sources.c.id)
 _FILES = files.select().where(files.c.model_id == sa.bindparam("model_id")).order_by(files.c.id)
 _ARRIVALS = (
