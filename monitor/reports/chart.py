@@ -106,7 +106,8 @@ class Chart:
     @property
     def legend(self) -> dict[str, str]:
         """What is drawn on top comes first, and the ticks along the foot last."""
-        return dict(sorted(list(self.keys.items())[::-1], key=lambda key: "breach" in key[0]))
+        top_first = reversed(self.keys.items())
+        return dict(sorted(top_first, key=lambda key: "breach" in key[0]))
 
     def line(self, kind: str, x: Any, y: Floats, key: str | None = None) -> None:
         """Broken where a value is undefined. A value between two gaps is a dot."""

@@ -80,7 +80,7 @@ def _prose(text: str) -> "Markup":
 
 
 def _bytecode_cache() -> "jinja2.BytecodeCache | None":
-    """Compiling takes longer than rendering. Jinja keeps the result in a temporary folder that only this user can open."""
+    """Compiling takes longer than rendering. Jinja keeps the result in a temporary folder private to the user."""
     import jinja2
 
     class Optional(jinja2.FileSystemBytecodeCache):

@@ -62,7 +62,7 @@ def _write_all(
         (folder / csv_name(name)).unlink(missing_ok=True)
     with database.read() as connection:
         inputs = input_digests(open_histories(connection, config), now, days)
-        for model, name in with_progress(names.items(), "Pages", len(names), unit="page"):
+        for model, name in with_progress(names.items(), "Pages", len(names), lambda _: 1, "pages"):
             kept = None if afresh else before.get(name)
             if not (
                 kept and kept.stamp.holds(inputs[model], now) and kept.written == as_written(folder, name)
