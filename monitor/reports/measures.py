@@ -16,11 +16,10 @@ from monitor.evaluate.counts import Counts
 from monitor.evaluate.estimates import Estimate, estimate
 from monitor.evaluate.history import History
 from monitor.evaluate.maturity import first_provisional
-from monitor.evaluate.metrics import class_averages
+from monitor.evaluate.plan import BY_DAY
+from monitor.investigate.classes import baseline
 from monitor.reports import wording
 from monitor.reports.period import Period
-
-ESTIMATED = ("recall", "precision")
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,7 @@ class Measure:
     def estimate(
         self, history: History, now: datetime, first: int, last: int, total: bool
     ) -> Estimate | None:
-        if self.metric not in ESTIMATED or last < first_provisional(history, now):
+        if last < first_provisional(history, now):
             return None
         return estimate(history, now, first, last, self.metric, self.threshold, self.class_, total)
 
@@ -124,12 +123,6 @@ def measurable(metric: str, status: ModelStatus) -> bool:
     return not (status.unconfirmed and rests_on_confirmations(Floor.model_construct(metric=metric)))
 
 
-def class_counts(history: History, period: Period) -> Counts:
-    """Shaped (class), each set against the rest."""
-    classes = range(len(history.model.classes or ()))
-    return Counts(np.stack([history.daily(period.first, period.last, None, c).total().sums for c in classes]))
-
-
 def _counted(history: History, now: datetime, measure: Measure, period: Period) -> Figure:
     metric, title = measure.metric, measure.title(history.model)
     counts = measure.daily(history, period.first, period.last).total()
@@ -143,6 +136,5 @@ def _counted(history: History, now: datetime, measure: Measure, period: Period) 
 
 
 def _baseline(history: History, measure: Measure, period: Period) -> float:
-    if history.model.classes and measure.class_ is None:
-        return float(class_averages(class_counts(history, period))["overall_baseline_accuracy"])
-    return float(measure.daily(history, period.first, period.last).total().baseline_accuracy)
+    tallies = history.tallies(BY_DAY, period.first, period.last)
+    return float(baseline(history, tallies, np.zeros_like(tallies.day), 1, measure.class_)[0])

@@ -12,19 +12,24 @@ from monitor.alerts.floors import floor_key
 from monitor.alerts.listings import breach_rows, list_alerts
 from monitor.alerts.notifying import covers
 from monitor.days import FIRST_DAY, LAST_DAY, to_day
-from monitor.evaluate.counts import AMOUNT, FN, FP, LABELLED, TP, Counts, Floats
+from monitor.evaluate.counts import AMOUNT, FN, FP, LABELLED, TP, Counts
+from monitor.evaluate.delay import DelayCurves, delay_curves
+from monitor.evaluate.hindsight import PastEstimate, past_estimates
 from monitor.evaluate.history import History
 from monitor.evaluate.maturity import first_provisional
 from monitor.evaluate.metrics import COLUMNS, class_averages, metric_rows
 from monitor.evaluate.plan import BY_DAY
 from monitor.investigate.advice import Advice, advise
+from monitor.investigate.classes import each_class
 from monitor.investigate.explain import drop_lines
+from monitor.investigate.matrix import matrix
 from monitor.investigate.segments import Drop, find_drop
 from monitor.listing import columns_of, to_csv
 from monitor.reports import wording
 from monitor.reports.chart import Chart
+from monitor.reports.delay import delay_chart
 from monitor.reports.environment import render
-from monitor.reports.measures import Measure, class_counts, measurable, measures
+from monitor.reports.measures import Measure, leading_measures, measurable, measures
 from monitor.reports.period import DEFAULT_DAYS, choose_period
 from monitor.reports.scores import distribution_chart, threshold_chart
 from monitor.reports.segments import SegmentTable, segment_tables
@@ -47,6 +52,7 @@ class ModelPage:
         self.history, self.now, self.model, self.first_asked = history, now, history.model, first
         self.summary = summarise(history, now, choose_period(history, now, first, last, days))
         self.status, self.noun = self.summary.status, positive_noun(history)
+        self.leading = leading_measures(self.model)[0]
         if self.summary.period:
             self.period = self.summary.period
             self.days = self.period.first, self.period.last
@@ -149,13 +155,29 @@ class ModelPage:
         return segment_tables(self.history, self.period)
 
     @cached_property
-    def matrix(self) -> Floats:
-        """Of a model with `classes`: actual in rows, predicted in columns."""
-        return self.history.matrix(self.history.tallies(BY_DAY, *self.days))
+    def matrix(self) -> dict[str, dict[str, float]]:
+        """Counts by actual class, then by predicted class."""
+        cells: dict[str, dict[str, float]] = defaultdict(dict)
+        for row in matrix(self.history, self.now, *self.days).rows:
+            cells[row["actual"]][row["predicted"]] = row["count"]
+        return cells
+
+    @cached_property
+    def delay(self) -> DelayCurves | None:
+        return delay_curves(self.history, self.now)
+
+    @cached_property
+    def delay_chart(self) -> Chart | None:
+        return self.delay and delay_chart(self.delay, self.model)
+
+    @cached_property
+    def past_estimates(self) -> list[PastEstimate]:
+        return past_estimates(self.history, self.now, self.leading.metric)
 
     @cached_property
     def by_class(self) -> Counts:
-        return class_counts(self.history, self.period)
+        tallies = self.history.tallies(BY_DAY, *self.days)
+        return each_class(self.history, tallies, np.zeros_like(tallies.day), 1)[:, 0]
 
     @cached_property
     def class_averages(self) -> dict[str, float]:

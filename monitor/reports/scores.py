@@ -23,7 +23,7 @@ def threshold_chart(advice: Advice) -> Chart:
         reach = np.diff(curve.thresholds).max(initial=0) / 2
         edges = np.flatnonzero(np.diff(advice.meets_floors, prepend=False, append=False))
         starts, ends = curve.thresholds[edges[::2]] - reach, curve.thresholds[edges[1::2] - 1] + reach
-        chart.spans("interval", list(zip(starts, ends, strict=True)), "Meets the floors")
+        chart.spans("range", list(zip(starts, ends, strict=True)), "Meets the floors")
     _mark_live(chart, advice)
     chart.line("second", curve.thresholds, precision, "Precision")
     chart.line("final", curve.thresholds, recall, "Recall")

@@ -6,9 +6,9 @@ import numpy as np
 
 from monitor.evaluate.counts import Counts
 from monitor.evaluate.history import History
-from monitor.evaluate.metrics import class_averages
 from monitor.evaluate.plan import by_segment
 from monitor.evaluate.summed import summed
+from monitor.investigate.classes import baseline
 from monitor.reports.period import Period
 
 # Shared among a model's columns, so that a page stays small.
@@ -25,7 +25,7 @@ class SegmentTable:
     """Shaped (value)."""
     left_out: int
     baselines: list[float]
-    """With `classes`: the accuracy of always guessing each value's commonest class."""
+    """The accuracy of always guessing each value's commonest class."""
 
 
 def segment_tables(history: History, period: Period) -> list[SegmentTable]:
@@ -37,14 +37,7 @@ def segment_tables(history: History, period: Period) -> list[SegmentTable]:
             counts = history.count(tallies, places, len(values))
             most = min(max(MOST_ROWS // len(columns), FEWEST_ROWS), 20)
             shown = np.lexsort((-counts.volume, -counts.fp, -counts.fn))[:most]
-            baselines = []
-            if classes := history.model.classes:
-                each = [
-                    history.count(tallies, places, len(values), None, c).sums for c in range(len(classes))
-                ]
-                baselines = class_averages(Counts(np.stack(each)))["overall_baseline_accuracy"][
-                    shown
-                ].tolist()
+            baselines = baseline(history, tallies, places, len(values), None)[shown].tolist()
             left_out = len(values) - len(shown)
             tables.append(
                 SegmentTable(column, [values[n] for n in shown], counts[shown], left_out, baselines)

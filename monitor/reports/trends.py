@@ -8,7 +8,7 @@ import numpy as np
 from monitor.alerts.alert import Alert
 from monitor.alerts.floors import floor_key
 from monitor.days import day_of
-from monitor.evaluate.counts import Counts, Floats, share
+from monitor.evaluate.counts import Counts, Floats, share, wilson
 from monitor.evaluate.history import History
 from monitor.evaluate.maturity import first_provisional
 from monitor.reports import wording
@@ -47,9 +47,12 @@ class Trends:
         # The provisional lines set out from the last final point.
         joint = np.append(self.provisional[1:], False) & ~self.provisional
         if final is not None:
-            low, high = np.where(self.provisional, final[1:], [low, high])
+            low, high = np.where(self.provisional, wilson(final[0], counts.cases(metric)), [low, high])
         self._backdrop(chart, {floor_key(each) for each in measure.floors(model)})
-        chart.band("interval", self.middles, low, high, "95% interval")
+        chart.band("interval", self.middles, low, high, "Chance (95%)")
+        if final is not None:
+            chart.band("range", self.middles, final[1], final[2], "Range of estimate")
+            low, high = np.where(self.provisional, final[1:], [low, high])
         if floor:
             word = "Floor" if floor.min is not None else "Limit"
             chart.level("floor", floor.bound, f"{word} {wording.bound(floor.bound)}")
@@ -106,13 +109,15 @@ class Trends:
         self._hover(chart, [wording.money(amount) + " so far" * open_ for amount, open_ in pairs])
         return chart
 
-    def _bars(self, title: str, heights: Floats, kind: str, open_: np.ndarray | bool = False) -> Chart:
+    def _bars(self, title: str, sums: Floats, kind: str, open_: np.ndarray | bool = False) -> Chart:
+        """Averaged by day, or a short week at either end would look like a fall."""
         period = self.period
-        axis = round_axis(0, max(float(heights.max()), 2), steps=3)
-        chart = Chart(title, f"{title} by {period.step}, {period.label}", self.axis, axis)
+        heights = sums / (period.ends - period.starts + 1)
+        axis = round_axis(0, max(float(heights.max()), 3), steps=3)
+        chart = Chart(f"{title} a day", f"{title} by {period.step}, {period.label}", self.axis, axis)
         key = "Final" if np.any(open_) else None
-        chart.bars(kind, period.starts, period.ends + 1, np.where(open_, 0, heights), key)
         chart.bars("so-far", period.starts, period.ends + 1, np.where(open_, heights, 0), "As seen so far")
+        chart.bars(kind, period.starts, period.ends + 1, np.where(open_, 0, heights), key)
         return chart
 
     def _estimates(self, measure: Measure) -> Floats | None:

@@ -46,7 +46,7 @@ def bound(value: float) -> str:
 
 
 def points(change: float) -> str:
-    return f"{change * 100:+.1f}".replace("-", "−")
+    return f"{abs(change) * 100:.1f} points"
 
 
 def count(value: Any) -> str:
