@@ -4,6 +4,7 @@ pyarrow's own `array`, `scalar` and `to_numpy` import pandas, which takes longer
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
@@ -78,18 +79,18 @@ def cell_text(cell: Any) -> str | None:
 
 
 def from_cells(cells: Sequence[Any]) -> pa.Array:
-    """Python values as a column: typed if there are many of one type, and otherwise text."""
-    if len(cells) >= _MANY:
-        kinds = set(map(type, cells)) - {type(None)}
-        if kinds == {datetime}:
-            uniform = len({cell.tzinfo is None for cell in cells if cell}) == 1
-        else:
-            uniform = kinds in ({str}, {int}, {float}, {bool})
-        if uniform:
-            try:
-                return pa.array(cells)
-            except (pa.ArrowException, OverflowError, UnicodeError):
-                pass
+    """Python values as a column: typed where that is exact and cheap, and otherwise text."""
+    kinds = set(map(type, cells)) - {type(None)}
+    with suppress(pa.ArrowException, OverflowError, UnicodeError):
+        if kinds in ({float}, {int, float}):
+            numbers = np.array(cells, float)
+            if kinds == {float} or not (np.abs(numbers) >= _EXACT).any():
+                return to_arrow(numbers, ~np.isnan(numbers))
+        elif len(cells) >= _MANY and (
+            kinds in ({str}, {int}, {bool})
+            or (kinds == {datetime} and len({cell.tzinfo is None for cell in cells if cell}) == 1)
+        ):
+            return pa.array(cells)
     return texts([cell_text(cell) for cell in cells])
 
 

@@ -58,6 +58,8 @@ class Source(Section):
     query: Text | None = None
     cursor: Text | None = None
     """A column that grows as rows are added, so that only new rows are read."""
+    partition: Text | None = None
+    """With `in_place`: a date column that a table is partitioned by, beside its timestamp."""
     timeout: Duration = timedelta(minutes=10)
     """How long a database may take over one answer."""
     columns: Columns = Columns.model_construct()
@@ -93,7 +95,7 @@ class Source(Section):
             raise ValueError("give either `path` (files) or `url` (a database).")
         if self.url and (self.table is None) == (self.query is None):
             raise KeyProblem("give either `table` or `query` beside it.", "url")
-        for key in ("table", "query", "cursor"):
+        for key in ("table", "query", "cursor", "partition"):
             if self.path and getattr(self, key):
                 raise KeyProblem("this goes with `url`, not with `path`. Remove it.", key)
         return self

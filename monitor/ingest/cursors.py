@@ -57,7 +57,8 @@ def _load(since: str | None, subject: str) -> _Mark | None:
     about, *values = json.loads(since or "[null]")
     if about != subject:
         return None
-    return _Mark(*(None if kind == "NoneType" else _TYPES.get(kind, str)(text) for kind, text in values))
+    fields: list[Any] = [None if kind == "NoneType" else _TYPES.get(kind, str)(text) for kind, text in values]
+    return _Mark(*fields)
 
 
 def _from_top(connection: sa.Connection, cursor: sa.ColumnClause[Any], rank: int) -> Any:

@@ -1,20 +1,24 @@
 """Reads CSV and its relatives: any usual separator, under any title rows."""
 
 import csv
+import io
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from monitor.arrays import texts
+from monitor.arrays import texts, to_arrow
 from monitor.ingest.columns import Wanted
 from monitor.ingest.limits import MOST_LINE_BYTES, MOST_TITLE_ROWS
-from monitor.ingest.origin import batch
+from monitor.ingest.origin import BATCH_ROWS, batch
 
 SEPARATORS = ",;\t|"
+_NO_CONTENT = SEPARATORS.encode() + b' "\n'
+_SPACES_ALONE = re.compile(rb'\n[,;\t| "]+\n')
 csv.field_size_limit(max(csv.field_size_limit(), MOST_LINE_BYTES))
 
 
@@ -42,22 +46,24 @@ def find_header(block: bytes, wanted: Wanted) -> Header:
 
 
 def read_delimited(blocks: Iterator[bytes], wanted: Wanted) -> Iterator[pa.Table]:
-    first = next(blocks)
-    header = find_header(first, wanted)
-    *_, header_line, first = first.split(b"\n", header.line)
-    line, places = header.line + 1, None
-    for block in chain([first], blocks):
+    block = next(blocks)
+    header = find_header(block, wanted)
+    # A header alone is no fault, but a line of something else is.
+    places = None if wanted.count_in(header.names) else wanted.require(header.names)
+    *_, header_line, block = block.split(b"\n", header.line)
+    line = header.line + 1
+    while block := block or next(blocks, b""):
         # Files joined end to end repeat their header.
         if header_line + b"\n" in block:
             block = (b"\n" + block).replace(b"\n" + header_line + b"\n", b"\n\n")[1:]
-        count = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
-        if block and not block.isspace():
+        count, rest = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))), b""
+        if block.strip(_NO_CONTENT):
             places = places or wanted.require(header.names)
             table = _regular(block, header, places, line, count)
             if table is None:
-                table, count = _irregular(block, blocks, header, places, line)
+                table, count, rest = _irregular(block, blocks, header, places, line)
             yield table
-        line += count
+        line, block = line + count, rest
 
 
 def _regular(block: bytes, header: Header, places: dict[str, int], line: int, count: int) -> pa.Table | None:
@@ -87,49 +93,55 @@ def _regular(block: bytes, header: Header, places: dict[str, int], line: int, co
         return None
     if len(table) != count:
         return None
-    return batch({ours: table[str(place)] for ours, place in places.items()}, np.arange(line, line + count))
+    table = batch({ours: table[str(place)] for ours, place in places.items()}, np.arange(line, line + count))
+    if all(column.null_count for column in table.columns[:-1]) or (
+        b" " in block and _SPACES_ALONE.search(b"\n" + block)
+    ):
+        filled = [bool(text.strip(_NO_CONTENT)) for text in block.split(b"\n")[:-1]]
+        return table.filter(to_arrow(np.array(filled)))
+    return table
 
 
 def _irregular(
     block: bytes, later: Iterator[bytes], header: Header, places: dict[str, int], line: int
-) -> tuple[pa.Table, int]:
-    """Row by row, for ragged rows, stray quotes and cells with line breaks. Also returns the lines used."""
-    lines = block.decode().split("\n")[:-1]
-    at = 0
+) -> tuple[pa.Table, int, bytes]:
+    """Row by row, for ragged rows, stray quotes and cells with line breaks.
+
+    Also returns how many lines it used, and those that it left.
+    """
+    text, used = io.BytesIO(block), 0
 
     def feed() -> Iterator[str]:
-        nonlocal at
+        nonlocal used
         while True:
-            if at == len(lines):  # A quoted cell runs on into the next block.
-                lines.extend(next(later, b"").decode().split("\n")[:-1])
-                if at == len(lines):
+            if not (piece := text.readline()):  # A quoted cell runs on into the next block.
+                text.seek(-text.write(next(later, b"")), io.SEEK_CUR)
+                if not (piece := text.readline()):
                     return
-            at += 1
-            yield lines[at - 1] + "\n"
+            used += 1
+            yield piece.decode()
 
-    def start_reader() -> Iterator[list[str]]:
-        return csv.reader(feed(), delimiter=header.separator, skipinitialspace=True, strict=True)
-
+    split = partial(csv.reader, delimiter=header.separator, skipinitialspace=True)
     rows, numbers, faults = [], [], []
-    reader, width = start_reader(), len(header.names)
-    while at < len(lines):
-        start, fault = at, None
+    reader, width = split(feed(), strict=True), len(header.names)
+    while (start := text.tell()) < len(block) and used < BATCH_ROWS:
+        before, fault = used, None
         try:
             row = next(reader)
         except csv.Error:
             # An unclosed quote must not swallow the rows below it.
-            at, reader = start + 1, start_reader()
-            row = next(csv.reader([lines[start]], delimiter=header.separator, skipinitialspace=True))
-            if lines[start].count('"') % 2:
-                fault = "a quote is not closed"
+            text.seek(start)
+            first = text.readline().decode()
+            row, used, reader = next(split([first])), before + 1, split(feed(), strict=True)
+            fault = "a quote is not closed" if first.count('"') % 2 else None
+        if not "".join(row).strip():
+            continue
         if len(row) != width:
-            if not "".join(row).strip():
-                continue
             if "".join(row[width:] + header.names[len(row) :]).strip():
-                fault = fault or f"{len(row)} cells where the header has {width}"
+                fault = fault or f"the header has {width} cells, and this row {len(row)}"
             row = [""] * width if fault else row + [""] * (width - len(row))
         rows.append([row[place] for place in places.values()])
-        numbers.append(line + start)
+        numbers.append(line + before)
         faults.append(fault)
     cells = {ours: texts([row[place] or None for row in rows]) for place, ours in enumerate(places)}
-    return batch(cells, np.array(numbers, np.int64), texts(faults)), len(lines)
+    return batch(cells, np.array(numbers, np.int64), texts(faults)), used, text.read()

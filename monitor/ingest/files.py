@@ -145,15 +145,20 @@ def _under(location: str) -> Iterator[tuple[str, os.stat_result]]:
     """A file itself, or the data files in a folder at any depth."""
     try:
         status = os.stat(location)  # noqa: PTH116
-        names = os.listdir(location) if stat.S_ISDIR(status.st_mode) else []  # noqa: PTH208
+        entries = list(os.scandir(location)) if stat.S_ISDIR(status.st_mode) else []
     except (FileNotFoundError, NotADirectoryError):  # Not there yet, or rotated away just now.
         return
     if stat.S_ISREG(status.st_mode):
         yield location, status
-    for name in names:
-        inner = f"{location}/{name}"
-        if not _NOT_DATA.search(name) and (_is_data(name) or os.path.isdir(inner)):  # noqa: PTH112
-            yield from _under(inner)
+    for entry in entries:
+        wanted = not _leads_back(entry) if entry.is_dir() else _is_data(entry.name)
+        if wanted and not _NOT_DATA.search(entry.name):
+            yield from _under(entry.path)
+
+
+def _leads_back(entry: os.DirEntry[str]) -> bool:
+    """A link to a folder above it would never end."""
+    return entry.is_symlink() and Path(entry).parent.resolve().is_relative_to(Path(entry).resolve())
 
 
 def _fixed_part(pattern: str) -> str:
@@ -174,7 +179,9 @@ def _on_s3(url: str) -> list[File]:
     s3fs = require("s3fs", "s3")
     pattern = url.removeprefix("s3://").rstrip("/")
     try:
-        store = s3fs.S3FileSystem(use_listings_cache=False, config_kwargs=_S3_LIMITS)
+        store = s3fs.S3FileSystem(
+            use_listings_cache=False, default_block_size=8 << 20, config_kwargs=_S3_LIMITS
+        )
         if _WILDCARD.search(pattern):
             fixed = _fixed_part(pattern)
             found = store.glob(pattern, detail=True)
@@ -182,14 +189,14 @@ def _on_s3(url: str) -> list[File]:
                 key: found[key] for key in found if _is_match(key[len(fixed) :], pattern[len(fixed) :])
             }
         else:
-            matches = {pattern: store.info(pattern)}
+            matches = {pattern: store.info(pattern)} if store.exists(pattern) else {}
         objects = {key: about for key, about in matches.items() if about["type"] == "file"}
         for prefix in matches.keys() - objects.keys():
             for key, about in store.find(prefix, detail=True).items():
                 if _is_data(key) and not _NOT_DATA.search(key[len(prefix) :]):
                     objects[key] = about
-    except FileNotFoundError:
-        return []
+        if not objects and not store.exists(bucket := pattern.partition("/")[0]):
+            raise OSError(f"no bucket '{bucket}'")
     except Exception as error:  # botocore's errors share no base with OSError.
         raise OSError(str(error)) from None
     return [

@@ -13,7 +13,6 @@ from monitor.config import Config, Source
 from monitor.config.model import MOST_CLASSES, NEGATIVE, POSITIVE
 from monitor.config.reading import Reading
 from monitor.errors import SourceError
-from monitor.ingest.columns import fold
 from monitor.ingest.files import list_files
 from monitor.ingest.guessing import Column, guess_columns
 from monitor.ingest.parsed import Clue
@@ -65,9 +64,7 @@ def fit_file(path: str, folder: Path) -> Fit:
     fit = Fit(_model_name(path), path, {ours: column.name for ours, column in found.items()})
     _fit_values(fit, found)
     fit.segments = [
-        column.name
-        for column in columns
-        if column.name not in fit.columns.values() and _is_segment(column) and fold(column.name)
+        column.name for column in columns if column.name not in fit.columns.values() and _is_segment(column)
     ] + list(files[0].partition)
     if (clues := found["timestamp"].times().clues) is not None:
         fit.dates_in_doubt = set(np.unique(clues)) - {0} == {Clue.EITHER_ORDER}
@@ -81,7 +78,7 @@ def _model_name(path: str) -> str:
 
 
 def _is_segment(column: Column) -> bool:
-    return all(
+    return not column.words.endswith("_id") and all(
         1 < len(c.counts) <= min(MOST_SEGMENT_VALUES, len(c.cells) / 2) for c in (column.start, column)
     )
 

@@ -4,7 +4,7 @@ import io
 import re
 from collections.abc import Iterator
 from itertools import chain, dropwhile
-from typing import IO, Literal
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -38,13 +38,13 @@ def _with_partition(file: File, reading: Reading) -> Iterator[pa.Table]:
 
 
 def read_file(file: File, wanted: Wanted) -> Iterator[pa.Table]:
-    kind = _binary_format(file)
     with file.open() as stream:
-        if kind == "parquet":
+        start = _peek(stream)
+        if start == b"PAR1" or (start and file.path.endswith(".parquet")):
             from monitor.ingest.parquet import read_parquet
 
             yield from read_parquet(stream if stream.seekable() else io.BytesIO(_whole(stream)), wanted)
-        elif kind == "workbook":
+        elif start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
             from monitor.ingest.workbook import read_workbook
 
             yield from read_workbook(_whole(stream), wanted)
@@ -52,12 +52,12 @@ def read_file(file: File, wanted: Wanted) -> Iterator[pa.Table]:
             yield from _read_text(blocks(stream, wanted.reading.encoding), wanted)
 
 
-def _binary_format(file: File) -> Literal["parquet", "workbook"] | None:
-    with file.open() as stream:
-        start = stream.read(4)
-    if start == b"PAR1" or (start and file.path.endswith(".parquet")):
-        return "parquet"
-    return "workbook" if start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0") else None
+def _peek(stream: IO[bytes]) -> bytes:
+    if isinstance(stream, io.BufferedReader):
+        return stream.peek(4)[:4]
+    start = stream.read(4)
+    stream.seek(0)
+    return start
 
 
 def _whole(stream: IO[bytes]) -> bytes:

@@ -26,7 +26,9 @@ def _batches(frame: "pd.DataFrame", wanted: Wanted) -> Iterator[pa.Table]:
         rows = frame.iloc[start : start + BATCH_ROWS]
         places = wanted.require([str(name) for name in frame.columns])
         cells = {ours: _column(rows.iloc[:, place]) for ours, place in places.items()}
-        yield batch(cells, np.arange(start + 1, start + 1 + len(rows)))
+        table = batch(cells, np.arange(start + 1, start + 1 + len(rows)))
+        has_gaps = all(column.null_count for column in cells.values())
+        yield table.filter(pa.array(rows.notna().any(axis=1))) if has_gaps else table
 
 
 def _column(cells: "pd.Series[Any]") -> pa.Array:

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from monitor.arrays import from_cells, texts
+from monitor.arrays import from_cells, texts, to_arrow
 from monitor.errors import SourceError
 from monitor.ingest.columns import Wanted, fold
 from monitor.ingest.limits import MOST_COLUMNS, MOST_JSON_DEPTH, MOST_WHOLE_BYTES
-from monitor.ingest.origin import batch
+from monitor.ingest.origin import BATCH_ROWS, batch
 
 _NOTHING: dict[str, Any] = {}
 
@@ -25,11 +25,13 @@ def read_json(blocks: Iterator[bytes], wanted: Wanted) -> Iterator[pa.Table]:
         names |= dict.fromkeys(fields)
         columns = list(fields.values())
         found = {ours: columns[place] for ours, place in wanted.find(list(fields)).items()}
-        faults = None
-        if not all(rows):
-            faults = texts([None if type(value) is dict else "not a JSON object" for value in values])
         cells = {ours: from_cells(column) for ours, column in found.items()}
-        yield batch(cells, np.arange(first_line, first_line + len(rows)), faults)
+        lines = np.arange(first_line, first_line + len(rows))
+        if all(rows):
+            yield batch(cells, lines)
+        else:
+            faults = texts([None if type(value) is dict else "not a JSON object" for value in values])
+            yield batch(cells, lines, faults).filter(to_arrow(np.array([value != {} for value in values])))
     # Only now, since any line may leave a field out.
     if names:
         wanted.require(list(names))
@@ -39,15 +41,20 @@ def parse_json(blocks: Iterator[bytes]) -> Iterator[tuple[int, list[Any]]]:
     """Runs of values, each with the line of its first. A line that is not JSON gives None."""
     first = next(blocks)
     if first.lstrip().startswith(b"["):
-        yield 1, _array(chain([first], blocks))
+        values = _array(chain([first], blocks))
+        yield from ((at + 1, values[at : at + BATCH_ROWS]) for at in range(0, len(values), BATCH_ROWS))
         return
     line = 1
     for block in chain([first], blocks):
+        if block.isspace():
+            line += block.count(b"\n")
+            continue
         lines = block.split(b"\n")[:-1]
-        if not block.isspace():
-            # One call for the whole block is several times as fast as one a line.
-            values = _value(b"[" + b",".join(lines) + b"]")
-            yield line, values if values and len(values) == len(lines) else [_value(text) for text in lines]
+        for at in range(0, len(lines), BATCH_ROWS):
+            run = lines[at : at + BATCH_ROWS]
+            # One call for many lines is several times as fast as one a line.
+            values = _value(b"[" + b",".join(run) + b"]")
+            yield line + at, values if values and len(values) == len(run) else [_value(text) for text in run]
         line += len(lines)
 
 

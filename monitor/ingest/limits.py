@@ -1,6 +1,7 @@
 """How much input is accepted. Each limit is far above real use; docs/input.md lists them."""
 
 MOST_BAD_SHARE = 0.05
+MOST_BAD_ROWS = 1_000_000
 MOST_BAD_ROWS_KEPT = 1000
 MOST_LINE_BYTES = 4_000_000
 MOST_COLUMNS = 10_000

@@ -14,6 +14,7 @@ from monitor.ingest.limits import MOST_NUMBER
 from monitor.ingest.parsed import EMPTY, Clue, Parsed
 
 _CURRENCY = re.compile(r"^(-?)(?:[A-Z]{0,2}[$€£¥₹]|[A-Z]{3} ) ?| ?[$€£¥₹]$| [A-Z]{3}$")
+_TO_ASCII = str.maketrans("−－．，％０１２３４５６７８９", "--.,%0123456789")
 _SPELLINGS = {
     mark: re.compile(
         rf"([+-]?(?:\d*|[1-9]\d{{0,2}}(?:[{others} '’]\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}))"
@@ -79,7 +80,7 @@ def _spelled(column: pa.Array, decimal: str | None) -> tuple[Numbers, Numbers]:
 
 def read_number(text: str, decimal: str | None) -> tuple[float, int]:
     """The value, NaN for none or infinity for nonsense, and the clue that its spelling gives."""
-    text = " ".join(text.split()).replace("−", "-").removeprefix("'")
+    text = " ".join(text.split()).translate(_TO_ASCII).removeprefix("'")
     if text.lower() in EMPTY or text.lower() in ("none", "-"):
         return nan, 0
     if len(text) > 400:

@@ -10,10 +10,8 @@ from monitor.config.reading import Reading
 from monitor.ingest.numbers import read_numbers
 from monitor.ingest.parsed import Clue, Parsed
 from monitor.ingest.times import read_times
-from monitor.ingest.words import blank, equal_to, read_ids, read_segment, read_terms, read_yes_or_no
+from monitor.ingest.words import equal_to, read_ids, read_segment, read_terms, read_yes_or_no
 from monitor.redaction import redact
-
-_BOOKKEEPING = ("origin", "line", "fault")
 
 
 @dataclass(frozen=True)
@@ -29,7 +27,7 @@ class Sighting:
 def read_rows(table: pa.Table, reading: Reading) -> tuple[pa.Table | None, list[Sighting]]:
     """The rows in the shape of `staged`, without the columns that the batch lacks."""
     cells = {name: as_one_array(table[name]) for name in table.column_names}
-    if not (keep := _worth_reading(cells, reading)).all():
+    if not (keep := _of_this_model(cells, reading)).all():
         cells = {name: column.filter(to_arrow(keep)) for name, column in cells.items()}
     if not keep.any():
         return None, []
@@ -55,21 +53,18 @@ def as_one_array(column: pa.ChunkedArray) -> pa.Array:
     return array
 
 
-def _worth_reading(cells: dict[str, pa.Array], reading: Reading) -> Mask:
-    """Leaves out empty rows, and those of another model."""
-    count = len(cells["line"])
-    empty = np.ones(count, bool)
-    for name in sorted(cells.keys() - _BOOKKEEPING, key=lambda name: name != "label"):
-        if empty.any():
-            empty[empty] = blank(cells[name] if empty.all() else cells[name].filter(to_arrow(empty)))
-    keep = ~empty
+def _of_this_model(cells: dict[str, pa.Array], reading: Reading) -> Mask:
+    """Applies `where`. A row that could not be cut into cells may be anyone's, and so stays."""
+    keep = np.ones(len(cells["line"]), bool)
     for place, value in enumerate(reading.where.values()):
         keep &= equal_to(cells[f"where_{place}"], value) if f"where_{place}" in cells else False
     return keep | present(cells["fault"]) if "fault" in cells else keep
 
 
 def _parse(cells: dict[str, pa.Array], reading: Reading) -> dict[str, Parsed]:
-    numbers = {name: cells[name] for name in ("score", "amount", "weight") if name in cells}
+    numbers: dict[str, pa.Array] = {
+        name: cells[name] for name in ("score", "amount", "weight") if name in cells
+    }
     parsed = read_numbers(numbers, reading.decimal)
     labels = frozenset(reading.labels)
     for name, column in cells.items():

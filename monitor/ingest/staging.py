@@ -14,7 +14,7 @@ from monitor.errors import MonitorError
 from monitor.evaluate.engine import Duck
 from monitor.ingest.columns import COLUMNS
 from monitor.ingest.conventions import settle
-from monitor.ingest.limits import MOST_BAD_ROWS_KEPT, MOST_BAD_SHARE
+from monitor.ingest.limits import MOST_BAD_ROWS, MOST_BAD_ROWS_KEPT, MOST_BAD_SHARE
 from monitor.ingest.origin import Origin
 from monitor.ingest.parsed import Clue
 from monitor.ingest.rows import Sighting, read_rows
@@ -52,8 +52,7 @@ def stage(duck: Duck, origins: Sequence[Origin], reading: Reading, strict: bool 
     staging.read(range(len(origins)), reading)
     staging.settle_conventions(reading)
     staging.require_ids()
-    if strict:
-        staging.refuse_the_mostly_bad()
+    staging.refuse_the_bad(MOST_BAD_SHARE if strict else 1)
     staging.drop_refused()
     return staging.results
 
@@ -81,6 +80,8 @@ class _Staging:
         origin, result = self.origins[place], self.results[place]
         try:
             for table in origin.batches():
+                if result.bad > MOST_BAD_ROWS:
+                    return
                 if len(table):
                     result.columns |= {name for name in table.column_names if name in COLUMNS["predictions"]}
                     result.last_line = table["line"][-1].as_py()
@@ -156,8 +157,10 @@ class _Staging:
                 ).fetchall()
                 result.rows, result.bad = result.rows - count, result.bad + count
 
-    def refuse_the_mostly_bad(self) -> None:
-        places = [p for p, r in enumerate(self.results) if r.bad > MOST_BAD_SHARE * (r.rows + r.bad)]
+    def refuse_the_bad(self, most_share: float) -> None:
+        places = [
+            p for p, r in enumerate(self.results) if r.bad > min(most_share * (r.rows + r.bad), MOST_BAD_ROWS)
+        ]
         if not places:
             return
         for place, line, reason in self.duck.execute(
@@ -165,11 +168,16 @@ class _Staging:
             f"WHERE reason IS NOT NULL AND {_among(places)} GROUP BY origin"
         ).fetchall():
             result = self.results[place]
+            total = result.rows + result.bad
+            how_many = (
+                f"over {MOST_BAD_ROWS:,} rows are bad, the limit"
+                if result.bad > MOST_BAD_ROWS
+                else f"{result.bad:,} of {total:,} rows are bad, which is over {most_share:.0%}"
+            )
             self._refuse(
                 place,
-                f"{result.bad:,} of {result.rows + result.bad:,} rows are bad, which is over "
-                f"{MOST_BAD_SHARE:.0%}, so none was loaded. The first is on {self.origins[place].unit} "
-                f"{line}: {reason}. `monitor rejects` lists them.",
+                f"{how_many}, so none was loaded. The first is on {self.origins[place].unit} {line}: "
+                f"{reason}. `monitor rejects` lists them.",
             )
 
     def drop_refused(self) -> None:

@@ -8,7 +8,7 @@ from monitor.errors import SourceError
 from monitor.ingest.limits import MOST_LINE_BYTES
 
 BLOCK_BYTES = 4_000_000
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 
 
 def blocks(stream: IO[bytes], encoding: str | None) -> Iterator[bytes]:
@@ -56,9 +56,9 @@ def _whole_characters(stream: IO[bytes]) -> bytes:
 
 
 def _detect(piece: bytes) -> str:
-    from charset_normalizer import from_bytes
+    import chardet
 
-    match = from_bytes(piece, cp_isolation=_ENCODINGS, threshold=1, preemptive_behaviour=False).best()
-    if match is None:
+    encoding = chardet.detect(piece, include_encodings=_ENCODINGS, max_bytes=len(piece))["encoding"]
+    if encoding is None:
         raise SourceError("not text in a usual encoding. Set the source's `encoding`, or save it as UTF-8.")
-    return match.encoding
+    return encoding

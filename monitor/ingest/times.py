@@ -98,7 +98,7 @@ def _numeric(column: pa.Array, zone: str) -> Numbers:
 def _spelled(column: pa.Array, zone: str, date_format: str | None) -> tuple[Numbers, Numbers | None]:
     own_format = date_format and not order_of(date_format)
     if not own_format:
-        for kind in (pa.timestamp("us", "UTC"), pa.timestamp("us")):
+        for kind in (pa.timestamp("us", "UTC"), pa.timestamp("us"), pa.timestamp("ns", "UTC")):
             with suppress(pa.ArrowInvalid):
                 column[:64].cast(kind)  # A cast fails slowly when every cell is at fault.
                 return _typed(column.cast(kind), zone), None

@@ -71,7 +71,7 @@ class _Read:
 
     def _fetch(self, given_up: threading.Event) -> Generator[pa.Table, None, None]:
         with self._connect(given_up) as connection:
-            everything = sa.select(sa.literal_column("*")).select_from(self._relation([]))
+            everything: sa.Select[Any] = sa.select(sa.literal_column("*")).select_from(self._relation([]))
             header = list(connection.execute(everything.where(sa.false())).keys())
             names = {ours: header[place] for ours, place in self.wanted.require(header).items()}
             relation = self._relation(header)

@@ -13,7 +13,6 @@ from monitor.arrays import (
     as_text,
     distinct,
     each_distinct,
-    is_text,
     present,
     texts,
     to_arrow,
@@ -103,12 +102,6 @@ def equal_to(column: pa.Array, value: str) -> Mask:
     wanted = term(_clean(value))
     matches: Mask = each_distinct(column, lambda text: (term(_clean(text)) == wanted,), bool)[0]
     return matches
-
-
-def blank(column: pa.Array) -> Mask:
-    if is_text(column):
-        return ~to_mask(pc.match_substring_regex(column, r"[^\s\p{Z}]"))
-    return ~present(column)
 
 
 def _clean(text: str | None) -> str:

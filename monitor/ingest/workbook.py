@@ -23,17 +23,17 @@ _CELL = re.compile(rb"""<(?:\w+:)?c\s[^>]*?\br=["']([A-Z]+)(\d+)["'][^>]*(?<!/)>
 
 def read_workbook(content: bytes, wanted: Wanted) -> Iterator[pa.Table]:
     header, rows, line = find_table(content, wanted)
-    while chunk := list(islice(rows, BATCH_ROWS)):
-        places = wanted.require(header)
-        cells = {ours: from_cells([_exact(row[place]) for row in chunk]) for ours, place in places.items()}
-        yield batch(cells, np.arange(line, line + len(chunk)))
-        line += len(chunk)
-
-
-def _exact(cell: Any) -> Any:
-    """A number cell such as 1.234 must not be read again as text with a thousands mark."""
-    text = cell_text(cell)
-    return f"{text}e0" if isinstance(cell, float) and re.fullmatch(r"-?\d+\.\d{3}", text or "") else text
+    filled = (
+        (number, row)
+        for number, row in enumerate(rows, line)
+        if row != header and any(str(cell).strip() for cell in row)
+    )
+    while chunk := list(islice(filled, BATCH_ROWS)):
+        cells = {
+            ours: from_cells([None if row[place] == "" else row[place] for _, row in chunk])
+            for ours, place in wanted.require(header).items()
+        }
+        yield batch(cells, np.array([number for number, _ in chunk]))
 
 
 def find_table(content: bytes, wanted: Wanted) -> tuple[list[str], Iterator[list[Any]], int]:
@@ -46,7 +46,8 @@ def find_table(content: bytes, wanted: Wanted) -> tuple[list[str], Iterator[list
             if chosen not in book.sheet_names:
                 raise SourceError(f"no sheet '{chosen}'. {suggest(chosen, book.sheet_names)}")
             names = [chosen]
-        sheets = [sheet for sheet in map(book.get_sheet_by_name, names) if sheet.height > 1]
+        every_sheet = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+        sheets = [sheet for sheet in every_sheet if sheet.height > 1]
     except (CalamineError, zipfile.BadZipFile) as error:
         raise SourceError(f"not a workbook that can be read ({error}). Save it as .xlsx or CSV.") from None
     if not sheets:

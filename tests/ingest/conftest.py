@@ -1,0 +1,70 @@
+from dataclasses import dataclass
+from datetime import UTC
+
+import pytest
+
+from monitor.config import Config
+from monitor.config.reading import Reading
+from monitor.days import to_moment
+from monitor.evaluate.engine import open_duck
+from monitor.ingest.files import list_files
+from monitor.ingest.formats import file_origin
+from monitor.ingest.frames import frame_origin
+from monitor.ingest.staging import stage
+from monitor.ingest.warehouse import sql_origin
+
+
+@dataclass
+class Read:
+    """What staging left: a result for each origin, and the rows of all."""
+
+    results: list
+    rows: list
+
+    def __getitem__(self, column):
+        """A column of the good rows."""
+        return [row[column] for row in self.rows if row["reason"] is None]
+
+    @property
+    def times(self):
+        return [to_moment(ts).astimezone(UTC).replace(tzinfo=None).isoformat(" ") for ts in self["ts"]]
+
+    @property
+    def bad(self):
+        return {row["line"]: row["reason"] for row in self.rows if row["reason"]}
+
+    @property
+    def error(self):
+        return self.results[0].error
+
+
+@pytest.fixture(scope="module")
+def duck():
+    with open_duck() as duck:
+        yield duck
+
+
+@pytest.fixture
+def read(tmp_path, duck):
+    """Stages a file's content, a frame, or with neither the source that the keys describe."""
+
+    def read(content=None, *, role="predictions", model=None, strict=False, since=None, **source):
+        if "url" not in source:
+            source.setdefault("path", "rows")
+        if isinstance(content, str | bytes):
+            (tmp_path / source["path"]).write_bytes(content.encode() if isinstance(content, str) else content)
+            content = None
+        settings = {"predictions": [], role: source, "threshold": 0.5} | (model or {})
+        config = Config.model_validate({"models": {"m": settings}})
+        ((_, source),) = config.models["m"].sources
+        reading = Reading.of(config, config.models["m"], role, source)
+        if content is not None:
+            origins = [frame_origin(content, reading)]
+        elif source.url:
+            origins = [sql_origin(source, tmp_path, reading, since)]
+        else:
+            origins = [file_origin(file, reading) for file in list_files(source, tmp_path)]
+        results = stage(duck, origins, reading, strict)
+        return Read(results, duck.sql("FROM staged ORDER BY origin, line").to_arrow_table().to_pylist())
+
+    return read
