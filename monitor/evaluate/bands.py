@@ -57,7 +57,7 @@ class Grid(Edges):
 
     def edge(self, place: Sql) -> Sql:
         scaled = place if self.step == 1 else place * double(self.step)
-        return (scaled + double(self.start) if self.start else scaled).op("/")(double(self.scale))
+        return (scaled + double(self.start) if self.start else scaled) / double(self.scale)
 
     def place(self, score: Sql) -> Sql:
         nearest = self.nearest(score)

@@ -58,11 +58,11 @@ def latest(predictions: sa.FromClause, plan: Plan) -> sa.Subquery:
     rows = predictions.c
     same = [rows.id, utc_day(rows.ts)]
     own = [column for column in rows if column.name not in LABEL_COLUMNS]
-    values: list[Sql] = [c for c in own if c.name not in ("id", "ts", "run", "lineage", "score")]
-    if "predicted" in rows:
-        values.insert(0, decision_of(rows.predicted, plan))
-    if "score" in rows:
-        values.insert(0, rows.score)
+    # A decision counts by its class, and by its spelling last, which only stored rows still have.
+    values: list[Sql] = [rows.score] if "score" in rows else []
+    values += [decision_of(rows.predicted, plan)] if "predicted" in rows else []
+    values += [c for c in own if c.name not in ("id", "ts", "run", "lineage", "score", "predicted")]
+    values += [rows.predicted] if "predicted" in rows else []
     order = _latest_first(*(rows[name] for name in ("ts", "run") if name in rows), *values)
     chosen: dict[str, Sql] = {}
     if "label" in rows:
