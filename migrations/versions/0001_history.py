@@ -45,6 +45,7 @@ def upgrade() -> None:
         sa.Column("labels", sa.BigInteger(), nullable=False),
         sa.Column("error", sa.Text(), nullable=True),
         sa.Column("newest", sa.BigInteger(), nullable=True),
+        sa.Column("added_run", sa.Integer(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )

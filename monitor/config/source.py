@@ -10,6 +10,8 @@ from monitor.config.values import DatabaseUrl, Duration, KeyProblem, Section, Te
 from monitor.redaction import mask_url
 
 Role = Literal["predictions", "labels"]
+# The name of the source behind `Monitor.ingest`.
+API_SOURCE = "Python API"
 STALE_AFTER = timedelta(hours=36)
 
 

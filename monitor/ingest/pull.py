@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from monitor.config import Config, Source
 from monitor.config.reading import Reading, digest_of, reading_digests
-from monitor.config.source import Role
+from monitor.config.source import API_SOURCE, Role
 from monitor.errors import MonitorError, SourceError, unexpected
 from monitor.ingest.files import list_files
 from monitor.ingest.ledger import MOVED_AWAY, Due, Ledger
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 
     from monitor.ingest.staging import Origin
 
-API_SOURCE = "Python API"
 # Files are loaded together up to this many bytes, so that thousands of small ones cost like one.
 GROUP_BYTES = 256 << 20
 MOST_PROBLEMS = 10

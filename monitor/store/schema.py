@@ -71,6 +71,8 @@ sources = sa.Table(
     sa.Column("error", sa.Text),
     # Its newest prediction that was not dated in the future.
     sa.Column("newest", sa.BigInteger),
+    # The run that first found it in the config.
+    sa.Column("added_run", sa.Integer),
     sqlite_autoincrement=True,
 )
 

@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from monitor.store.in_place import bad_in_place, waiting_in_place
-from monitor.store.schema import arrivals, files, labels, models, readings, rejects, sources
+from monitor.store.schema import arrivals, files, labels, models, readings, rejects, runs, sources
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class StoredSource:
     error: str | None
     """Why the last run could not read it, or some file of it."""
     newest: int | None
+    added_run: int | None
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,12 @@ def stored_sources(connection: sa.Connection, model_id: int) -> list[StoredSourc
 
 
 def add_source(connection: sa.Connection, model_id: int, role: str, name: str) -> StoredSource:
-    added = sources.insert().values(model_id=model_id, role=role, name=name, labels=0).returning(sources)
+    this_run = sa.select(sa.func.max(runs.c.id)).scalar_subquery()
+    added = (
+        sources.insert()
+        .values(model_id=model_id, role=role, name=name, labels=0, added_run=this_run)
+        .returning(sources)
+    )
     return StoredSource(**connection.execute(added).mappings().one())
 
 
