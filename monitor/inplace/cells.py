@@ -30,7 +30,8 @@ def read_text(engine: Engine, column: Column) -> Sql:
     if column.kind in (Kind.FLOAT32, Kind.FLOAT64):
         is_whole = (column.sql == sa.func.floor(column.sql)) & (sa.func.abs(column.sql) < double(1e15))
         digits = engine.text(sa.cast(column.sql, sa.BigInteger))
-        return sa.case((is_whole, digits), (read_number(engine, column).is_not(None), text))
+        is_number = engine.number(sa.cast(column.sql, sa.Double)).is_not(None)
+        return sa.case((is_number, sa.case((is_whole, digits), else_=text)))
     return sa.func.trim(text, type_=sa.String) if column.kind is Kind.TEXT else text
 
 

@@ -16,11 +16,11 @@ from monitor.errors import SourceError
 from monitor.evaluate.engine import Duck, duck_sql, open_duck
 from monitor.evaluate.expressions import Sql, whole
 from monitor.ingest.files import File
-from monitor.ingest.limits import MOST_LINE_BYTES
 from monitor.inplace.engine import Column, Engine, Kind, Table, quoted
 from monitor.redaction import redact
 
 MEGABYTES_A_THREAD = 1000
+_HEADER_BYTES = 1 << 18
 _PARQUET = "parquet"
 _ZONED = r"(?i)^.*:\d\d(\.\d*)? ?(z|utc|gmt|[+-]\d\d?(:?\d\d)?|[a-z]+/[\w/+-]+)\s*$"
 
@@ -57,7 +57,8 @@ class DuckDB(Engine):
         folders = f"hive_partitioning = {bool(first.partition)}, hive_types_autocast = false"
         with self._limited():
             if _is_parquet(first):
-                spelling = f"read_parquet({self._list(files)}, {folders})"
+                # A file's statistics leave NaN out, and DuckDB would take them at their word.
+                spelling = f"read_parquet({self._list(files)}, {folders}, can_have_nan = true)"
                 columns = self._parquet_columns(first)
             else:
                 line = _first_line(first)
@@ -143,7 +144,8 @@ def _is_parquet(file: File) -> bool:
 
 def _first_line(file: File) -> str:
     with file.open() as stream:
-        line = stream.readline(MOST_LINE_BYTES).decode("utf-8-sig", errors="replace").rstrip("\r\n")
+        start = stream.read(_HEADER_BYTES).partition(b"\n")[0]
+    line = start.decode("utf-8-sig", errors="replace").partition("\r")[0]
     if line.startswith(("{", "[", "PK\x03")) or "\0" in line or "\ufffd" in line:
         raise SourceError("`in_place` reads Parquet, and CSV in UTF-8. Convert it, or remove `in_place`.")
     return line

@@ -99,7 +99,7 @@ class Queries:
         }
         each = sa.select(rows.source_id, *named(marks)).subquery().c
         sums = (
-            sa.func.sum(sa.cast(sql, sa.Numeric(38, 0)))
+            sa.func.sum(sa.cast(sql, sa.DECIMAL(38, 0)))
             for sql in (each.checksum, sa.case((each.is_early, each.checksum), else_=whole(0)))
         )
         query = sa.select(each.source_id, each.day, sa.func.count(), *sums).group_by(each.source_id, each.day)

@@ -53,7 +53,7 @@ class Server(Engine):
             parts = re.findall(r'"([^"]+)"|([^.]+)', str(source.table))
             spelling = ".".join(quoted(inside or bare) for inside, bare in parts)
         with _explained("Check `table` or `query`"):
-            cursor = self._execute(f"SELECT * FROM {spelling} AS source LIMIT 0")
+            cursor = self._execute(f"SELECT * FROM {spelling} AS source WHERE false")
             cursor.fetchall()
             columns = [Column(each[0], self._type_name(each), quoted(each[0])) for each in cursor.description]
         return Table(spelling, columns)

@@ -57,7 +57,7 @@ class Tables(Holding):
         saw_undated = written == EVERY_DAY or self.role == "labels"
         unseen = {d: s for d, s in old.items() if not (saw_undated if d == NO_DAY else holds(written, d))}
         changed = [(day, each) for day, each in found.days.items() if each != old.get(day)]
-        known_bad = sum(old[day].bad for day, _ in changed if day in old)
+        known_bad = sum(old[day].bad for day in found.days if day in old)
         # Judged on the days that changed, or a long window would hide a day that is all bad.
         if (faults := found.new_faults(known_bad)) and (refusal := found.refusal([s for _, s in changed])):
             raise SourceError(refusal)
