@@ -17,6 +17,8 @@ from monitor.ingest.limits import MOST_LINE_BYTES, MOST_TITLE_ROWS
 from monitor.ingest.origin import BATCH_ROWS, batch
 
 SEPARATORS = ",;\t|"
+# Up to here, starting pyarrow's reader costs more than it saves.
+FEW_LINES = 50
 _NO_CONTENT = SEPARATORS.encode() + b' "\n'
 _SPACES_ALONE = re.compile(rb'\n[,;\t| "]+\n')
 csv.field_size_limit(max(csv.field_size_limit(), MOST_LINE_BYTES))
@@ -59,7 +61,7 @@ def read_delimited(blocks: Iterator[bytes], wanted: Wanted) -> Iterator[pa.Table
         count, rest = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))), b""
         if block.strip(_NO_CONTENT):
             places = places or wanted.require(header.names)
-            table = _regular(block, header, places, line, count)
+            table = _regular(block, header, places, line, count) if count > FEW_LINES else None
             if table is None:
                 table, count, rest = _irregular(block, blocks, header, places, line)
             yield table

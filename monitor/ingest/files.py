@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NoReturn
 from urllib.parse import unquote
 
 from monitor.config import Source
@@ -38,6 +38,7 @@ class File:
     location: str
     store: Any = field(default=None, compare=False, repr=False)
     """The fsspec file system, unless the file is local."""
+    _faults: list[str] = field(default_factory=list, init=False, compare=False, repr=False)
 
     @property
     def partition(self) -> dict[str, str]:
@@ -49,7 +50,9 @@ class File:
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
-        """The content, decompressed."""
+        """The content, decompressed. A file that failed to decompress once fails at once."""
+        if self._faults:
+            raise SourceError(self._faults[0])
         with self.store.open(self.location) if self.store else Path(self.location).open("rb") as stored:
             start = stored.read(10)
             stored.seek(0)
@@ -57,7 +60,7 @@ class File:
                 yield stored
             else:
                 most = max(MOST_EXPANDED_BYTES, MOST_EXPANSION * self.size)
-                with expanded, io.BufferedReader(_Capped(expanded.read, most)) as stream:
+                with expanded, io.BufferedReader(_Capped(expanded.read, most, self._faults)) as stream:
                     yield stream
 
 
@@ -83,8 +86,8 @@ def _decompress(stored: IO[bytes], start: bytes) -> Any:
 
 
 class _Capped(io.RawIOBase):
-    def __init__(self, read: Callable[[int], bytes], most: int) -> None:
-        self._read, self._left = read, most
+    def __init__(self, read: Callable[[int], bytes], most: int, faults: list[str]) -> None:
+        self._read, self._left, self._faults = read, most, faults
 
     def readable(self) -> bool:
         return True
@@ -93,16 +96,18 @@ class _Capped(io.RawIOBase):
         try:
             data = self._read(len(buffer))
         except Exception as error:  # Each codec has errors of its own.
-            raise SourceError(
+            self._fail(
                 f"cannot be decompressed ({error}). If it is not still being written, export it again."
-            ) from None
+            )
         self._left -= len(data)
         if self._left < 0:
-            raise SourceError(
-                f"expands to over {MOST_EXPANSION} times its size, the limit. Decompress it first."
-            )
+            self._fail(f"expands to over {MOST_EXPANSION} times its size, the limit. Decompress it first.")
         buffer[: len(data)] = data
         return len(data)
+
+    def _fail(self, why: str) -> NoReturn:
+        self._faults.append(why)
+        raise SourceError(why) from None
 
 
 def list_files(source: Source, folder: Path) -> list[File]:

@@ -88,13 +88,16 @@ class Column:
             return False
         if role in ("timestamp", "labelled_at"):
             return bool(present(start.times().values).sum() >= 0.8 * filled)
+        numbers = start.numbers[~np.isnan(start.numbers)]
+        whole = not (numbers % 1).any()
         if role == "id":
             # A customer's id would merge that customer's predictions.
-            return len(start.counts) >= 0.99 * filled and len(self.counts) >= 0.99 * len(self.cells)
-        numbers = start.numbers[~np.isnan(start.numbers)]
+            return whole and len(start.counts) >= 0.99 * filled and len(self.counts) >= 0.99 * len(self.cells)
         if role in ("label", "predicted"):
-            return len(start.counts) <= MOST_CLASSES and not (numbers % 1).any()
-        is_verdict = role == "score" and set(start.counts) <= {"0", "1"}
+            return whole and len(start.counts) <= MOST_CLASSES
+        # A `prediction` of a few whole numbers is a class.
+        is_class = whole and "pred" in self.words and "score" not in self.words and len(start.counts) <= 20
+        is_verdict = role == "score" and (is_class or set(start.counts) <= {"0", "1"})
         return len(numbers) >= 0.8 * filled and not is_verdict
 
 

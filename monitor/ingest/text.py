@@ -47,7 +47,10 @@ def _as_utf8(stream: IO[bytes], encoding: str | None) -> Iterator[bytes]:
 
 
 def _whole_characters(stream: IO[bytes]) -> bytes:
-    piece = stream.read(BLOCK_BYTES)
+    # Setting a whole block aside would cost a small file more than reading it.
+    piece = stream.read(first := min(BLOCK_BYTES, 1 << 16))
+    if len(piece) == first:
+        piece += stream.read(BLOCK_BYTES - first)
     for _ in range(1000):
         if len(piece) < BLOCK_BYTES or piece[-2:].isascii():
             break

@@ -3,13 +3,20 @@
 import io
 import re
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetVisibleEnum,
+)
 
 from monitor.arrays import cell_text, from_cells
 from monitor.config.values import suggest
@@ -46,7 +53,7 @@ def find_table(content: bytes, wanted: Wanted) -> tuple[list[str], Iterator[list
             if chosen not in book.sheet_names:
                 raise SourceError(f"no sheet '{chosen}'. {suggest(chosen, book.sheet_names)}")
             names = [chosen]
-        every_sheet = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+        every_sheet = (_open_sheet(book, name) for name in names)
         sheets = [sheet for sheet in every_sheet if sheet.height > 1]
     except (CalamineError, zipfile.BadZipFile) as error:
         raise SourceError(f"not a workbook that can be read ({error}). Save it as .xlsx or CSV.") from None
@@ -59,7 +66,29 @@ def find_table(content: bytes, wanted: Wanted) -> tuple[list[str], Iterator[list
         rivals = ", ".join(sheets[place].name for place in best)
         raise SourceError(f"several sheets hold such a table ({rivals}). Name one with the source's `sheet`.")
     line, header = headers[best[0]]
-    return header, islice(sheets[best[0]].iter_rows(), line, None), line + 1
+    return header, islice(_unmerged(sheets[best[0]]), line, None), line + 1
+
+
+def _open_sheet(book: CalamineWorkbook, name: str) -> CalamineSheet:
+    try:
+        return book.get_sheet_by_name(name, load_merged_cells=True)
+    except MergedCellsNotSupported:
+        return book.get_sheet_by_name(name, load_merged_cells=False)
+
+
+def _unmerged(sheet: CalamineSheet) -> Iterator[list[Any]]:
+    """A cell that is merged down several rows belongs to each of them."""
+    left = sheet.start[1] if sheet.start else 0
+    merges = defaultdict(list)
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():
+        merges[top].append((column - left, bottom))
+    running: list[tuple[int, int, Any]] = []
+    for number, row in enumerate(sheet.iter_rows()):
+        running = [merge for merge in running if merge[1] >= number]
+        for column, _, cell in running:
+            row[column] = cell
+        running += [(at, bottom, row[at]) for at, bottom in merges.get(number, ()) if 0 <= at < len(row)]
+        yield row
 
 
 def _header(sheet: CalamineSheet, wanted: Wanted) -> tuple[int, list[str]]:

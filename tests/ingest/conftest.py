@@ -7,6 +7,7 @@ from monitor.config import Config
 from monitor.config.reading import Reading
 from monitor.days import to_moment
 from monitor.evaluate.engine import open_duck
+from monitor.ingest import delimited
 from monitor.ingest.files import list_files
 from monitor.ingest.formats import file_origin
 from monitor.ingest.frames import frame_origin
@@ -45,8 +46,10 @@ def duck():
 
 
 @pytest.fixture
-def read(tmp_path, duck):
+def read(tmp_path, duck, monkeypatch):
     """Stages a file's content, a frame, or with neither the source that the keys describe."""
+    # Short as they are, these files go the way of long ones wherever that applies.
+    monkeypatch.setattr(delimited, "FEW_LINES", 0)
 
     def read(content=None, *, role="predictions", model=None, strict=False, since=None, **source):
         if "url" not in source:

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from monitor.ingest import staging, text
+from monitor.ingest import delimited, staging, text
 
 CSV = (
     "id,timestamp,score,label,city\n007,2026-03-04 10:15:00,0.29,Spam,Zürich\nNA,2026-03-14 00:00:00,0.7,,\n"
@@ -83,8 +83,10 @@ SAVED_AS = {
 }
 
 
+@pytest.mark.parametrize("few_lines", [0, 50])
 @pytest.mark.parametrize("form", SAVED_AS)
-def test_every_way_of_saving_gives_the_same_rows(read, form):
+def test_every_way_of_saving_gives_the_same_rows(read, monkeypatch, form, few_lines):
+    monkeypatch.setattr(delimited, "FEW_LINES", few_lines)
     got = read(SAVED_AS[form], model=BY_CITY)
     assert (got.error, got.bad) == (None, {})
     assert got["id"] == ["007", "NA"]
@@ -121,6 +123,15 @@ def test_bad_rows_keep_their_line_whatever_lies_above(read, monkeypatch, block_b
 def test_a_sheet_row_is_its_line(read):
     got = read(workbook(scores=[[], [None, "id", "timestamp", "score"], [None, 7, "2026-01-01", "x"]]))
     assert got.bad == {3: "score 'x' is not a number"}
+
+
+def test_a_cell_merged_down_belongs_to_each_row(read):
+    book = openpyxl.Workbook()
+    for row in ([], [None, "id", "label"], [None, 1, "fraud"], [None, 2], [None, 3]):
+        book.active.append(row)
+    book.active.merge_cells("C3:C4")
+    book.save(saved := io.BytesIO())
+    assert read(saved.getvalue(), role="labels")["label"] == ["fraud", "fraud", None]
 
 
 def test_rival_sheets_need_the_sheet_key(read):

@@ -84,6 +84,10 @@ def test_it_fits_classes(fitted):
     assert model.classes == ["fire", "no", "null?", "wind"]
 
 
+def test_numbered_classes_are_no_scores(fitted):
+    assert fitted(day=DAY, predicted_class=range(4), true_class=range(4)).classes == ["0", "1", "2", "3"]
+
+
 def test_odd_names_stay_text(fitted):
     header = 'score: {a}, "b" # c'
     model = fitted("*my: file#.csv", timestamp=DAY, **{header: [0.9, 0.1], "a\u2028models: x": ["p", "q"]})
