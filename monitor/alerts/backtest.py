@@ -16,7 +16,18 @@ from monitor.evaluate.history import History
 from monitor.evaluate.maturity import maturity_days
 from monitor.evaluate.replay import as_known_on
 
-COLUMNS = ("model", "kind", "metric", "state", "opened_at", "resolved_at", "value", "bound", "summary")
+COLUMNS = (
+    "model",
+    "kind",
+    "metric",
+    "state",
+    "opened_at",
+    "resolved_at",
+    "value",
+    "bound",
+    "summary",
+    "resolution",
+)
 # An alert that is firing on the first day asked for opened before it.
 LEAD_IN_DAYS = 60
 EVERY_ARRIVAL = 24 * LAST_DAY
@@ -24,7 +35,7 @@ EVERY_ARRIVAL = 24 * LAST_DAY
 
 def backtest_rows(history: History, now: datetime, first: int = FIRST_DAY, last: int = LAST_DAY) -> list[Row]:
     rows = (alert.to_row() for alert in backtest(history, now, first, last))
-    return [{name: row[name] for name in (*COLUMNS, "resolution")} for row in rows]
+    return [{name: row[name] for name in COLUMNS} for row in rows]
 
 
 def backtest(history: History, now: datetime, first: int = FIRST_DAY, last: int = LAST_DAY) -> list[Alert]:

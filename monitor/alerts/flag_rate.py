@@ -4,6 +4,7 @@ It needs no labels. Windows end at the newest prediction and not at the clock, s
 lands. A dead model trips several signals at once, and they share one alert.
 """
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
@@ -20,9 +21,10 @@ from monitor.evaluate.tallies import Tallied
 
 KEY = "flag_rate"
 WINDOWS = (1, 2, 3, 6, 12, 24, LONGEST_WINDOW)
-SIGMAS = 5.5
-# How many times its usual level, up or down, a share must be. Before a week is known, only a collapse counts.
-FAR, COLLAPSE = 1.75, 10
+SIGMAS, COUNT_SIGMAS = 5.5, 3.5
+# How many times over or under its usual level a share must be, with 0, 1 and 2 whole weeks of history.
+COLLAPSE = 10
+FAR = (COLLAPSE, 3, 1.75)
 LEAST_EXCESS = 15
 LEAST_UNSCORED = 0.02
 NEAR, RECOVERY_SIGMAS, RECOVERY_HOURS = 1.25, 3.5, 3
@@ -65,28 +67,42 @@ def _still(finding: Finding | None, alert: Alert) -> Finding | None:
 
 
 def _is_far(signal: str, window: Comparison) -> bool:
-    rises, far = window.seen > window.expected, FAR if window.days >= WEEK else COLLAPSE
-    if signal == "unscored" and window.seen - window.expected < LEAST_UNSCORED * window.volume:
+    seen, far = window.seen, FAR[min(window.days // window.overlap // WEEK, 2)]
+    rises = seen > (level := window.same_weekday)
+
+    def beyond(level: float) -> bool:
+        if signal == "unscored" and seen - level < LEAST_UNSCORED * window.volume:
+            return False
+        if rises:
+            return signal != "passed" and seen > far * level and seen - level >= LEAST_EXCESS
+        return seen < level / far
+
+    if not (beyond(level) and beyond(window.expected)):
         return False
-    if rises and (signal == "passed" or window.seen - window.expected < LEAST_EXCESS):
-        return False
-    levels = filter(None, (window.expected, window.same_weekday))
-    beyond = all(window.seen > far * level if rises else window.seen < level / far for level in levels)
-    return beyond and abs(window.sigmas) >= SIGMAS
+    # A wave of ordinary traffic thins the share and leaves the count alone. That is no fault of the model.
+    moved = surprise(seen, window.usual_count, window.spread) * (1 if rises else -1)
+    return moved >= COUNT_SIGMAS and abs(window.sigmas) >= SIGMAS
+
+
+def _far_windows(hours: Hours, signal: str, lengths: Iterable[int]) -> Iterator[Comparison]:
+    """Those far from every reading of the past, on one side. Each is given by its nearest reading."""
+    for length in sorted({min(length, hours.end - hours.changed_at) for length in lengths}):
+        windows = [series.compare(length) for series in hours.shares[signal]]
+        far = [window for window in windows if window and _is_far(signal, window)]
+        if len(far) == len(windows) and len({window.sigmas > 0 for window in far}) == 1:
+            yield min(far, key=lambda window: abs(window.sigmas))
+
+
+def _weight(window: Comparison) -> float:
+    """Greatest for the window that begins where the trouble did. Every hour taken in must earn its place."""
+    return abs(surprise(window.seen, window.expected + window.volume / 10_000, 0))
 
 
 def _shifted(tallied: Tallied, hours: Hours, signal: str) -> Finding | None:
-    found = []
-    for length in WINDOWS:
-        windows = [
-            series.compare(min(length, hours.end - hours.changed_at)) for series in hours.shares[signal]
-        ]
-        far = [window for window in windows if window and _is_far(signal, window)]
-        if len(far) == len(windows) and len({window.sigmas > 0 for window in far}) == 1:
-            found.append(min(far, key=lambda window: abs(window.sigmas)))
-    if not found:
+    # A few lengths decide whether to page. All of them then tell since when.
+    if not any(_far_windows(hours, signal, WINDOWS)):
         return None
-    worst = max(found, key=lambda window: abs(window.sigmas))
+    worst = max(_far_windows(hours, signal, range(1, LONGEST_WINDOW + 1)), key=_weight)
     name, seen, expected = signal, worst.seen, worst.expected
     if signal == "passed":
         name, seen, expected = "flagged", worst.volume - seen, max(worst.volume - expected, 0)
@@ -130,6 +146,8 @@ def _recovery(hours: Hours, alert: Alert) -> Finding | None:
                 "flag_rate", KEY, "recovered", summary, facts={"left_out": [first, hours.end - length]}
             )
     lasting = facts["signal"] not in ("stuck", "unscored") and 1 / COLLAPSE < facts["factor"] < COLLAPSE
+    # A drastic change is taken as meant only once someone has seen it, and a dead model never is.
+    lasting |= alert.acked_at is not None and 0 < facts.get("value", 0) < 1
     if lasting and hours.end - first >= NEW_USUAL_DAYS * 24:
         summary = (
             f"the share has not come back in {NEW_USUAL_DAYS} days, and its new level now counts as usual"

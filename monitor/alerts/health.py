@@ -1,9 +1,12 @@
 """How a model's data has been arriving: all that judging needs beside the tallies."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
+import sqlalchemy as sa
+
+from monitor.config.source import API_SOURCE
 from monitor.days import HOUR, to_micros, to_moment
 from monitor.evaluate.history import History
 from monitor.store.feeds import latest_arrivals, run_started
@@ -20,6 +23,7 @@ LEAST_QUIET_HOURS = 48
 class SourceHealth:
     role: str
     name: str
+    added_at: datetime
     error: str | None = None
     stale_after: timedelta | None = None
     newest: datetime | None = None
@@ -68,53 +72,41 @@ class Health:
 def read_health(history: History, now: datetime, arrivals_kept: int | None = None) -> Health:
     """Of a model that has run. Unless told how many arrivals to keep, it reads only those that matter."""
     assert history.stored is not None
-    stored = stored_sources(history.connection, history.stored.id)
-    by_name = {(source.role, source.name): source for source in stored}
+    connection, model, first_run_at = history.connection, history.model, history.stored.first_run_at
+    stored = {(each.role, each.name): each for each in stored_sources(connection, history.stored.id)}
+    health = Health(first_run_at, history.newest(now), history.newest_by_day)
+
+    def started(run: int | None) -> datetime:
+        return (run and run_started(connection, run)) or first_run_at
+
+    def feed(name: str, parts: Sequence[StoredSource], stale_after: timedelta | None = None) -> Feed:
+        hour = to_micros(now) // HOUR
+        arrivals = _arrivals(connection, parts, hour, arrivals_kept or 1)
+        is_quiet = arrivals and hour - arrivals[-1] > LEAST_QUIET_HOURS
+        # A feed's rhythm matters only once it has been quiet for a while, and only beside fresh predictions.
+        if arrivals_kept is None and is_quiet and health.is_fresh(now, model.stale_after):
+            arrivals = _arrivals(connection, parts, hour, ARRIVALS_KEPT)
+        run = None if name == OWN_LABELS else parts[0].first_run or parts[0].added_run
+        return Feed(name, arrivals, started(run), stale_after)
+
     sources, feeds = {}, {}
-    for role, source in history.model.sources:
-        known = by_name.get((role, source.name))
-        newest = known and known.newest
-        sources[role, source.name] = SourceHealth(
-            role,
-            source.name,
-            known and known.error,
-            source.stale_after,
-            to_moment(newest) if newest else None,
-        )
-        if role == "labels" and known:
-            feeds[source.name] = _feed(history, source.name, [known], source.stale_after, now, arrivals_kept)
-    if history.has("label"):
-        own = [source for source in stored if source.role == "predictions"]
-        feeds[OWN_LABELS] = _feed(history, OWN_LABELS, own, None, now, arrivals_kept)
-    return Health(
-        history.stored.first_run_at,
-        history.newest(now),
-        history.newest_by_day,
-        list(sources.values()),
-        list(feeds.values()),
-    )
+    for role, source in model.sources:
+        if known := stored.get((role, source.name)):
+            newest = to_moment(known.newest) if known.newest else None
+            added_at = started(known.added_run if len(model.predictions) > 1 else None)
+            sources[known.id] = SourceHealth(
+                role, known.name, added_at, known.error, source.stale_after, newest
+            )
+            if role == "labels":
+                feeds[known.name] = feed(known.name, [known], source.stale_after)
+    own = [each for each in stored.values() if each.role == "predictions"]
+    if history.has("label") and (column := feed(OWN_LABELS, own)).arrivals:
+        feeds[OWN_LABELS] = column
+    # Beside other labels, those that a program hands over may be corrections, which keep no rhythm.
+    if not feeds and (handed := stored.get(("labels", API_SOURCE))):
+        feeds[API_SOURCE] = feed(API_SOURCE, [handed])
+    return replace(health, sources=list(sources.values()), feeds=list(feeds.values()))
 
 
-def _feed(
-    history: History,
-    name: str,
-    sources: Sequence[StoredSource],
-    stale_after: timedelta | None,
-    now: datetime,
-    kept: int | None,
-) -> Feed:
-    assert history.stored is not None
-    hour, since = to_micros(now) // HOUR, history.stored.first_run_at
-
-    def latest(most: int) -> list[int]:
-        return sorted({h for s in sources for h in latest_arrivals(history.connection, s.id, hour, most)})
-
-    arrivals = latest(kept or 1)
-    # A feed's rhythm matters only once it has been quiet for a while, and only beside fresh predictions.
-    if kept is None and arrivals and hour - arrivals[-1] > LEAST_QUIET_HOURS:
-        newest = history.newest(now)
-        if newest and now - newest <= history.model.stale_after:
-            arrivals = latest(ARRIVALS_KEPT)
-    if len(arrivals) > 1 and (first_runs := [s.first_run for s in sources if s.first_run is not None]):
-        since = run_started(history.connection, min(first_runs)) or since
-    return Feed(name, arrivals, since, stale_after)
+def _arrivals(connection: sa.Connection, parts: Sequence[StoredSource], last: int, most: int) -> list[int]:
+    return sorted({hour for part in parts for hour in latest_arrivals(connection, part.id, last, most)})

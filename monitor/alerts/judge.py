@@ -9,7 +9,7 @@ from monitor.alerts.alert import Alert, Finding, Latest
 from monitor.alerts.coverage import rests_on_confirmations, unconfirmed_flags
 from monitor.alerts.flag_rate import judge_flag_rate
 from monitor.alerts.floors import floor_key, judge_floor
-from monitor.alerts.health import Health
+from monitor.alerts.health import OWN_LABELS, Health
 from monitor.alerts.outages import ALL_PREDICTIONS, judge_freshness, judge_ingest
 from monitor.alerts.quiet_labels import judge_feeds
 from monitor.evaluate.tallies import Tallied
@@ -53,8 +53,9 @@ def dismiss(alert: Alert, why: str, now: datetime) -> Change:
 
 def _dismissals(tallied: Tallied, health: Health, latest: Latest, now: datetime) -> Iterator[Change]:
     sources = {source.key for source in health.sources} | {feed.key for feed in health.feeds}
+    sources |= {ALL_PREDICTIONS, f"labels: {OWN_LABELS}"}
     for alert in latest.values():
-        if alert.resolved_at or alert.kind == "flag_rate" or alert.key == ALL_PREDICTIONS:
+        if alert.resolved_at or alert.kind == "flag_rate":
             continue
         if alert.kind == "floor" and alert.key not in map(floor_key, tallied.model.floors):
             yield dismiss(alert, "its floor was changed or removed in the config", now)

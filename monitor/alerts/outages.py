@@ -28,12 +28,12 @@ def judge_freshness(tallied: Tallied, health: Health, latest: Latest, now: datet
     findings = [whole]
     for source in sources:
         previous = latest.get(("no_data", source.key))
-        # One that has given nothing new since the first run is an archive, unless it has its own limit.
-        is_live = source.stale_after or (source.newest and source.newest > health.first_run_at)
+        # One that has given nothing new since it was added is an archive, unless it has its own limit.
+        is_live = source.stale_after or (source.newest and source.newest > source.added_at)
         if (len(sources) > 1 and is_live) or (previous and not previous.resolved_at):
             finding = _judge(tallied, health, source, source.stale_after or STALE_AFTER, previous, now)
             # When they all stop, within hours of each other, that is one outage.
-            alone = health.newest and health.newest - (source.newest or health.first_run_at) > limit / 2
+            alone = health.newest and health.newest - (source.newest or source.added_at) > limit / 2
             if finding.verdict == "failing" and (whole.verdict == "failing" or not alone):
                 finding = finding.unproven()
             findings.append(finding)
@@ -51,8 +51,9 @@ def _judge(
     key, origin = (source.key, f" from {source.name}") if source else (ALL_PREDICTIONS, "")
     newest, zone = source.newest if source else health.newest, tallied.plan.zone
     facts = {"newest": newest and newest.isoformat(), "stale_after_hours": limit / timedelta(hours=1)}
-    if now - max(newest or health.first_run_at, health.first_run_at) > limit:
-        since = when(newest, zone) if newest else f"the first run, {when(health.first_run_at, zone)}"
+    first_run = source.added_at if source else health.first_run_at
+    if now - max(newest or first_run, first_run) > limit:
+        since = when(newest, zone) if newest else f"the first run, {when(first_run, zone)}"
         details = [f"The limit is {duration(limit)} (`stale_after`). Nothing is known of the time since."]
         return Finding("no_data", key, "failing", f"no predictions{origin} since {since}", details, facts)
     if newest is None or now - newest > limit or (previous and previous.facts == facts):

@@ -120,7 +120,8 @@ class Overview:
             figures = ", ".join(f"{name} {'n/a' if r is None else f'{r:.3f}'}" for name, r in ratios.items())
             yield f"  no floors    {figures} as seen over its latest {RECENT_DAYS} days"
         newest, label = status.newest_prediction, status.newest_label
-        yield f"  predictions  {f'newest {self._ago(newest)}' if newest else 'none yet'}"
+        overdue = "" if status.fresh or status.is_history else "; past `stale_after`"
+        yield f"  predictions  {f'newest {self._ago(newest)}{overdue}' if newest else 'none yet'}"
         covered = (
             "" if status.coverage is None else f"; coverage {status.coverage:.1%} over {RECENT_DAYS} days"
         )

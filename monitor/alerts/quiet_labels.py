@@ -33,7 +33,10 @@ def patience(feed: Feed, maturity_days: int | None = None) -> float:
     # The longest gap may have been an outage. If it is among the last few, it may as well be the rhythm.
     usual = float(max(np.sort(gaps)[-2:][0], gaps[-3:].max()))
     rest = max(usual, WEEKEND) if arrivals[-1] - arrivals[0] < TWO_WEEKS else usual
-    hours = max(usual * (2 + 4 / len(gaps)), rest + LEAST_QUIET_HOURS)
+    # Sparse labels that come at random now and then leave a gap well past any seen so far.
+    mean = float(np.minimum(gaps, usual).mean())
+    by_chance = 9 * mean if np.mean(gaps < mean / 2) > 0.2 else 0
+    hours = max(usual * (2 + 4 / len(gaps)), rest + LEAST_QUIET_HOURS, by_chance)
     # The dates in a first load do not show how often labels are delivered, nor when a column is filled in.
     if feed.name != OWN_LABELS and _behind_at_first(feed) >= 0:
         return max(hours, WEEKLY_BATCH)
@@ -51,7 +54,10 @@ def _is_archive(feed: Feed, health: Health) -> bool:
     """Old labels that came with the history, beside a feed that carries on from them."""
     if feed.stale_after or not feed.arrivals or len(health.feeds) == 1:
         return False
-    return _behind_at_first(feed) > (LEAST_QUIET_HOURS if feed.name == OWN_LABELS else ARCHIVE_AGE)
+    if feed.name == OWN_LABELS:
+        return _behind_at_first(feed) > LEAST_QUIET_HOURS
+    succeeded = any(other.arrivals and other.arrivals[-1] > feed.arrivals[-1] for other in health.feeds)
+    return succeeded and _behind_at_first(feed) > ARCHIVE_AGE
 
 
 def _judge(tallied: Tallied, health: Health, feed: Feed, latest: Latest, now: datetime) -> Finding:
@@ -65,7 +71,7 @@ def _judge(tallied: Tallied, health: Health, feed: Feed, latest: Latest, now: da
     # Labels follow predictions. When those have stopped, or are old history, the feed is not to blame.
     if health.newest is None or not health.is_fresh(now, tallied.model.stale_after):
         return unproven
-    if _is_archive(feed, health) or (newest is None and feed.name == OWN_LABELS):
+    if _is_archive(feed, health):
         return Finding(
             "no_labels", feed.key, "recovered", f"labels now come from other sources than {feed.name}"
         )

@@ -11,7 +11,7 @@ from monitor.alerts.breaches import find_breaches
 from monitor.alerts.floors import floor_key
 from monitor.alerts.health import Health, read_health
 from monitor.alerts.judge import Change, Scope, dismiss, judge
-from monitor.alerts.listings import latest_by_rule
+from monitor.alerts.listings import Row, latest_by_rule
 from monitor.alerts.notifying import covers, notify_firing, notify_resolved
 from monitor.alerts.wording import counted, when
 from monitor.config import Config
@@ -30,7 +30,7 @@ def record_breaches(
     """Write a model's breaches afresh from the first day that can have changed, if any has."""
     if since_day is None or history.stored is None:
         return
-    rows = [
+    rows: list[Row] = [
         vars(breach)
         | {"day": to_date(breach.day), "floor": key, "metric": floor.metric, "min": floor.min}
         | {"max": floor.max, "threshold": floor.threshold}
@@ -67,10 +67,11 @@ def judge_and_record(history: History, now: datetime, outcome: Outcome) -> None:
         store.pull_back(connection, model_id, now)
         health, latest = replace(health, first_run_at=min(health.first_run_at, now)), latest_by_rule(history)
     changes = judge(history, health, latest, now, scope)
+    if scope == "freshness" and not history.stale and any(change.event == "resolved" for change in changes):
+        # The end of an outage may free a floor's alert.
+        changes = judge(history, health, latest, now)
     if scope == "everything" or (changes and scope == "freshness"):
-        # What an outage's start or end allows the floors is seen by the next run.
-        ended = scope == "freshness" and any(change.event == "resolved" for change in changes)
-        store.save_judgement(connection, replace(present, occasion="") if ended else present)
+        store.save_judgement(connection, present)
     firing = {alert.id: alert for alert in latest.values() if not alert.resolved_at}
     opened = set()
     for change in changes:
@@ -107,8 +108,9 @@ def close_removed(connection: sa.Connection, config: Config, now: datetime, outc
         else:
             continue
         _resolve(connection, config, dismiss(Alert.from_stored(row), why, now), now, outcome)
-        # Should the model come back, nothing about it is settled.
-        store.save_judgement(connection, Judgement(row["model_id"], now, "", ""))
+        if row["model_id"] in known:
+            # Should the model come back, it is judged afresh.
+            store.save_judgement(connection, Judgement(row["model_id"], now, "", ""))
 
 
 def _digest(*parts: object) -> str:

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from monitor.evaluate.counts import Floats, share
+from monitor.evaluate.counts import Floats
 
 REFERENCE_DAYS = 28
 FEWEST_DAYS = 3
@@ -28,27 +28,6 @@ def surprise(seen: float, expected: float, spread: float) -> float:
 
 
 @dataclass(frozen=True)
-class Comparison:
-    """One window of hours. `same_weekday` is what that weekday alone would lead one to expect."""
-
-    hours: int
-    volume: float
-    seen: float
-    expected: float
-    spread: float
-    days: int
-    same_weekday: float | None
-
-    @property
-    def factor(self) -> float:
-        return (self.seen + 0.5) / (self.expected + 0.5)
-
-    @property
-    def sigmas(self) -> float:
-        return surprise(self.seen, self.expected, self.spread)
-
-
-@dataclass(frozen=True)
 class Series:
     """Hourly counts from the start of a day up to the latest hour."""
 
@@ -60,56 +39,102 @@ class Series:
     usual_until: int
     """The first hour that may be part of an incident, and so is no reference."""
 
-    def compare(self, hours: int) -> Comparison | None:
+    def compare(self, hours: int) -> "Comparison | None":
         """None if these latest hours are empty, or too few earlier days have predictions in them."""
         end = len(self.volume)
-        volume, seen = float(self.volume[-hours:].sum()), float(self.seen[-hours:].sum())
+        volume, seen, by_weekday, _ = (self._running[:, end] - self._running[:, max(end - hours, 0)]).tolist()
         nearest = max(math.ceil(hours / 24), math.ceil((self.start + end - self.usual_until) / 24))
-        ago = np.arange(nearest, nearest + REFERENCE_DAYS)
-        ago = ago[end - 24 * ago >= hours]
-        ends = end - 24 * ago
-        volumes, counts, by_weekday = self._running[:, ends] - self._running[:, ends - hours]
-        kept = volumes > 0
-        if not volume or kept.sum() < FEWEST_DAYS:
+        ago = np.arange(nearest, min(nearest + REFERENCE_DAYS, (end - hours) // 24 + 1))
+        earlier = self._running[:, end - 24 * ago] - self._running[:, end - 24 * ago - hours]
+        kept = earlier[0] > 0
+        if not volume or np.count_nonzero(kept) < FEWEST_DAYS:
             return None
-        if seen * volumes.sum() < volume * counts.sum():
-            kept &= ~_surges(counts, volumes)
-        ago, volumes, counts, by_weekday = ago[kept], volumes[kept], counts[kept], by_weekday[kept]
-        fits = [_fit(counts, volumes, volume, 1)]
-        if len(ago) >= 2 * WEEK:
-            now = self._running[2, end] - self._running[2, max(end - hours, 0)]
-            fits.append(_fit(counts, by_weekday, float(now), WEEK))
-        spread, expected = min(fits)
-        alike = ago % WEEK == 0
-        return Comparison(
-            hours,
-            volume,
-            seen,
-            expected,
-            # Windows longer than a day overlap, and so say less about their spread than it seems.
-            spread * (1 + hours // 48) + UNTRIED_SPREAD * (len(ago) < WEEK),
-            len(ago),
-            float(volume * (counts[alike].sum() + 0.5) / volumes[alike].sum()) if alike.any() else None,
-        )
+        return Comparison(self, hours, volume, seen, by_weekday, ago[kept], earlier[:, kept])
 
     @cached_property
     def _running(self) -> Floats:
-        """Running sums of the volume, the usual counts, and the volume weighed by its weekday's share."""
+        """Running sums of volume, count, volume weighed by its weekday's share, and usual count."""
         hours = self.start + np.arange(len(self.volume))
         weekday, known = hours // 24 % WEEK, hours < min(self.usual_until, hours[-1] // 24 * 24)
         counts, volumes = (np.bincount(weekday, each * known, WEEK) for each in (self.usual, self.volume))
-        overall = (counts.sum() + 0.5) / (volumes.sum() + 1)
-        rates = np.nan_to_num(share(counts + 0.5, volumes), nan=overall)
-        sums = np.cumsum([self.volume, self.usual, self.volume * rates[weekday]], axis=1)
-        return np.concatenate([np.zeros((3, 1)), sums], axis=1)
+        rates = np.where(
+            volumes > 0, (counts + 0.5) / (volumes + 1), (counts.sum() + 0.5) / (volumes.sum() + 1)
+        )
+        sums = np.cumsum([self.volume, self.seen, self.volume * rates[weekday], self.usual], axis=1)
+        return np.concatenate([np.zeros((4, 1)), sums], axis=1)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One window of hours, and the same window on earlier days."""
+
+    series: Series
+    hours: int
+    volume: float
+    seen: float
+    by_weekday: float
+    ago: np.ndarray
+    earlier: Floats
+    """The series' four sums, on the days so long `ago`."""
+
+    @property
+    def days(self) -> int:
+        return len(self.ago)
+
+    @property
+    def overlap(self) -> int:
+        """Windows of several days overlap, and so hold less history than their number suggests."""
+        return 1 + self.hours // 48
+
+    @property
+    def same_weekday(self) -> float:
+        """The count that this weekday alone leads one to expect; failing that, all days."""
+        alike = self.ago % WEEK == 0
+        volume, _, _, count = (self.earlier[:, alike] if alike.any() else self.earlier).sum(axis=1).tolist()
+        return float(self.volume * (count + 0.5) / volume)
+
+    @property
+    def usual_count(self) -> float:
+        """The mean count of these hours, whatever their volume."""
+        return float(self.earlier[3].sum() + 0.5) / self.days
+
+    @property
+    def expected(self) -> float:
+        return self.fit[1]
+
+    @cached_property
+    def spread(self) -> float:
+        # A few hours may have been calm by luck on a model whose whole days are not.
+        whole_day = self.series.compare(24)
+        spread = max(self.fit[0], whole_day.fit[0] if whole_day and self.hours < 24 else 0)
+        return spread * self.overlap + UNTRIED_SPREAD * (self.days < WEEK)
+
+    @property
+    def factor(self) -> float:
+        return (self.seen + 0.5) / (self.expected + 0.5)
+
+    @property
+    def sigmas(self) -> float:
+        return surprise(self.seen, self.expected, self.spread)
+
+    @cached_property
+    def fit(self) -> tuple[float, float]:
+        """The spread and the expected count, with a share for each weekday if that explains more."""
+        volumes, _, by_weekday, counts = self.earlier
+        if self.seen * volumes.sum() < self.volume * counts.sum():
+            volumes, _, by_weekday, counts = self.earlier[:, ~_surges(counts, volumes)]
+        fits = [_fit(counts, volumes, self.volume, 1)]
+        if len(counts) >= 2 * WEEK:
+            fits.append(_fit(counts, by_weekday, self.by_weekday, WEEK))
+        return min(fits)
 
 
 def _surges(counts: Floats, volumes: Floats) -> np.ndarray:
     """A day or two of attack must not widen the range so far that a dead model fits in it."""
     top = np.zeros(len(counts), bool)
-    top[np.argsort(-np.nan_to_num(share(counts, volumes)))[: len(counts) // 12]] = True
-    expected = volumes * counts[~top].sum() / max(volumes[~top].sum(), 1)
-    return np.asarray(top & (counts > 4 * expected + 5 * np.sqrt(expected) + 5))
+    top[np.argsort(-counts / volumes)[: len(counts) // 12]] = True
+    expected = volumes * counts[~top].sum() / volumes[~top].sum()
+    return np.asarray(top & (counts > 2 * expected + 5 * np.sqrt(expected) + 5))
 
 
 def _fit(counts: Floats, exposures: Floats, exposure: float, learned: int) -> tuple[float, float]:

@@ -63,10 +63,8 @@ def breaches(
     """List the days under a floor. Most wake nobody: see `monitor alerts`."""
     from monitor.alerts.listings import BREACH_COLUMNS, breach_rows
 
-    when, days = monitor.moment(now), period(start, end)
-    with monitor.histories(model) as histories:
-        rows = [row for history in histories for row in breach_rows(history, when, *days)]
-    rows = [{name: row[name] for name in BREACH_COLUMNS} for row in rows]
+    found = monitor.rows_of(breach_rows, model, start, end, now)
+    rows = [{name: row[name] for name in BREACH_COLUMNS} for row in found]
     print_listing(rows, BREACH_COLUMNS, style, empty="No breaches.")
 
 

@@ -126,7 +126,8 @@ def pull_back(connection: sa.Connection, model_id: int, now: datetime) -> None:
 
 
 def add_silence(connection: sa.Connection, **values: Any) -> Silence:
-    return Silence(*connection.execute(silences.insert().values(values).returning(silences)).one())
+    added = connection.execute(silences.insert().values(values).returning(silences))
+    return Silence(**added.mappings().one())
 
 
 def active_silences(connection: sa.Connection, now: datetime) -> list[Silence]:

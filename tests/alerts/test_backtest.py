@@ -1,0 +1,51 @@
+from monitor.alerts.backtest import COLUMNS
+from tests.alerts.timeline import RECALL, at, on
+
+SHARED = ("model", "kind", "metric", "state", "opened_at", "resolved_at")
+
+
+def outline(rows):
+    return [tuple(row[name] for name in SHARED) for row in rows]
+
+
+def test_a_backtest_agrees_with_daily_runs(each_story):
+    story = each_story
+    story.start()
+    for day, caught in enumerate([95, 60, 60, 100, None, None, 95, 50]):
+        if caught:
+            story.predict(day, caught=caught)
+        story.run(day + 1, "00:00")
+    assert story.alerts() == [("floor", "resolved"), ("no_data", "resolved"), ("floor", "firing")]
+    assert outline(story.site.list("backtest", "--now", at(8, "00:00"))) == outline(story.site.list("alerts"))
+
+
+def test_a_backtest_tries_a_new_floor_on_old_history_and_leaves_no_trace(story):
+    story.configure()
+    story.predict(*range(-300, -200))
+    story.predict(*range(-200, -198), caught=50)
+    story.predict(*range(-198, -100), caught=99)
+    story.run(0)
+    story.configure(floors=[RECALL])
+    [row] = story.site.list("backtest", "--now", at(1))
+    assert (row["kind"], row["state"], row["opened_at"][:10]) == ("floor", "resolved", str(on(-199)))
+    assert story.site.list("alerts") == story.site.list("breaches") == story.receiver.take() == []
+
+    assert story.site.list("backtest", "--from", on(-199), "--model", "fraud") == [row]
+    assert (
+        story.site.list("backtest", "--from", on(-150)) == story.site.list("backtest", "--to", on(-201)) == []
+    )
+    assert [row["state"] for row in story.site.list("backtest", "--to", on(-199))] == ["firing"]
+
+
+def test_a_backtest_knows_a_label_only_from_the_day_it_came(story):
+    story.configure(floors=[RECALL], labels="labels.csv")
+    rows = story.predict(0, caught=40, labelled=False)
+    story.predict(*range(1, 8), labelled=False)
+    story.site.write("labels.csv", [{"id": r["id"], "label": r["label"], "labelled_at": at(5)} for r in rows])
+    story.run(8)
+    assert [row["opened_at"][:10] for row in story.site.list("backtest", "--now", at(8))] == [str(on(6))]
+
+
+def test_a_backtest_before_any_run_says_what_to_do(site):
+    assert "monitor run" in site.call("backtest").stdout
+    assert site.call("backtest", "--format", "csv").stdout == ",".join(COLUMNS) + "\n"
