@@ -1,6 +1,6 @@
 """Which tallies answer a question about a threshold or a segment, or why none does."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from monitor.config.values import suggest
 from monitor.days import to_date
@@ -9,6 +9,8 @@ from monitor.evaluate.history import History
 from monitor.evaluate.plan import BY_BAND, BY_DAY, by_segment
 from monitor.evaluate.tallies import Tallied
 
+# Counts a history's days from first to last afresh, with the thresholds that follow.
+Recount = Callable[..., Tallied]
 # No score is larger: reading refuses it.
 _LARGEST_THRESHOLD = 1e50
 
@@ -38,21 +40,27 @@ def check_scores(history: History, *thresholds: float) -> None:
 
 
 def answering(
-    history: History, first: int, last: int, thresholds: Sequence[float] = (), by: str | None = None
+    history: History,
+    first: int,
+    last: int,
+    thresholds: Sequence[float] = (),
+    by: str | None = None,
+    recounted: Recount | None = None,
 ) -> tuple[Tallied, str]:
     """The tallies and grouping that answer exactly, counting stored rows if no stored tally does."""
     grouping = BY_DAY if by is None else by_segment(by)
     if untracked := set(thresholds) - set(history.plan.tracked):
         if by is not None or untracked - set(history.plan.edges):
-            from monitor.evaluate.stored_rows import recounted
+            from monitor.evaluate import stored_rows
 
-            return recounted(history, first, last, *sorted(untracked)), grouping
+            return (recounted or stored_rows.recounted)(history, first, last, *sorted(untracked)), grouping
         grouping = BY_BAND
     asked: Sequence[float | None] = thresholds or ([None] if by else [])
     finest = BY_BAND if by is None else grouping
     if blind := [day for each in asked for day in history.blind_days(finest, each) if first <= day <= last]:
+        gone = "the sources no longer have" if history.model.in_place else "`keep_days` has dropped"
         raise MonitorError(
-            f"{history.name}: `keep_days` has dropped the rows that could answer this exactly. "
+            f"{history.name}: {gone} the rows that could answer this exactly. "
             f"Ask for days from {to_date(max(blind) + 1)} on (--from)."
         )
     return history, grouping

@@ -17,13 +17,13 @@ Floats = NDArray[np.float64]
 TP, FP, FN, TN, UNKNOWN_FLAGGED, UNKNOWN_PASSED = range(6)
 OUTCOMES = 6
 FLAGGED, PASSED = [TP, FP, UNKNOWN_FLAGGED], [FN, TN, UNKNOWN_PASSED]
-_SAME_DECISION = {TP: FP, FP: TP, FN: TN, TN: FN}
 # Measures. N is never weighted, AMOUNT always is. LABELLED counts real labels, not those that
 # `unlabelled` assumes. DECIDED counts recorded decisions.
 N, WEIGHT, WEIGHT2, AMOUNT, AMOUNT2, SCORE, SCORE2, LABELLED, UNSCORED, DECIDED = range(10)
 MEASURES = 10
 
 Z_95 = 1.959963984540054
+_UNSEEN = 2
 
 
 class Ratio(NamedTuple):
@@ -137,24 +137,26 @@ class Counts:
         """The effective sample size: how many unweighted cases would pin the ratio down as well."""
         hits, rest, hits2, rest2 = self.parts(metric)
         ratio, (hit_outcomes, rest_outcomes, measure, worth) = share(hits, hits + rest), RATIOS[metric]
-        hit_weight = np.where(
-            hits > 0, share(hits2, hits), self._unseen_weight(hit_outcomes, measure) * worth
+        typical = self._typical_weights(measure)
+        # Each outcome is given a few cases more, since a heavy one may by chance have few or none.
+        hit_weight, rest_weight = (
+            share(squares + _UNSEEN * (each**2).sum(axis=-1), total + _UNSEEN * each.sum(axis=-1))
+            for total, squares, each in (
+                (hits, hits2, typical[..., hit_outcomes] * worth),
+                (rest, rest2, typical[..., rest_outcomes]),
+            )
         )
-        rest_weight = np.where(rest > 0, share(rest2, rest), self._unseen_weight(rest_outcomes, measure))
         return np.nan_to_num(share(hits + rest, (1 - ratio) * hit_weight + ratio * rest_weight))
 
-    def _unseen_weight(self, outcomes: tuple[int, ...], measure: int) -> Floats:
-        """What a case of these outcomes would weigh, when none has been seen.
+    def _typical_weights(self, measure: int) -> Floats:
+        """What a case of each of the four outcomes weighs, seen or not.
 
-        Samples and holdouts are drawn by decision, so it weighs like the other cases on its side of the
-        threshold. Failing those, or for an amount, it may weigh like the heaviest.
+        Samples and holdouts are drawn by decision, so an unseen one weighs like the others on its side of
+        the threshold. Failing those, or for an amount, it may weigh like the heaviest.
         """
-        typical = share(self.sums[..., :4, measure + 1], self.sums[..., :4, measure])
-        heaviest: Floats = np.fmax.reduce(typical, axis=-1)
-        if measure == AMOUNT:
-            return heaviest
-        alike = typical[..., [_SAME_DECISION[outcome] for outcome in outcomes]].max(axis=-1)
-        return np.where(np.isnan(alike), heaviest, alike)
+        seen = share(self.sums[..., :4, measure + 1], self.sums[..., :4, measure])
+        alike = seen if measure == AMOUNT else np.where(np.isnan(seen), seen[..., [FP, TP, TN, FN]], seen)
+        return np.where(np.isnan(alike), np.fmax.reduce(seen, axis=-1, keepdims=True), alike)
 
     def interval(self, metric: str) -> tuple[Floats, Floats]:
         return wilson(self.ratio(metric), self.cases(metric))

@@ -1,6 +1,7 @@
 """The answer of `monitor cases`: the predictions that were missed or wrongly flagged."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 import numpy as np
@@ -10,7 +11,7 @@ from monitor import arrays
 from monitor.days import FIRST_DAY, LAST_DAY, to_date, to_moment
 from monitor.errors import UsageError
 from monitor.evaluate.answering import check_scores, check_segment
-from monitor.evaluate.counts import FN, FP
+from monitor.evaluate.counts import FN, FP, N
 from monitor.evaluate.figures import Row
 from monitor.evaluate.history import History
 from monitor.evaluate.maturity import first_provisional
@@ -18,11 +19,12 @@ from monitor.evaluate.stored_rows import marked_rows, of_segment, segment_column
 from monitor.evaluate.tallies import Ints
 from monitor.investigate.answer import Answer
 from monitor.investigate.classes import class_place
-from monitor.investigate.periods import latest_days, period_text
+from monitor.investigate.periods import Period, latest_days, period_text
 from monitor.store.sifted import Sieve
 
 COLUMNS = ("model", "id", "kind", "timestamp", "day", "score", "predicted", "label", "amount", "provisional")
 KINDS = {"missed": FN, "wrongly_flagged": FP}
+_SPARE = 2000
 
 
 def cases(
@@ -48,16 +50,8 @@ def cases(
         raise UsageError("the limit is a number of cases, from 1 up.")
     first, last = latest_days(history, now, first, last)
     wanted = [KINDS[kind]] if kind else list(KINDS.values())
-    found: list[Row] = []
-    counted = dict.fromkeys(KINDS.values(), 0)
-    for marked, tallies in marked_rows(history, first, last, _sieve(history, threshold)):
-        outcomes = history.outcomes(tallies, threshold, place)
-        chosen = np.isin(outcomes, wanted)
-        for column, value in segment.items():
-            chosen &= of_segment(history, marked, column, str(value))
-        for outcome in counted:
-            counted[outcome] += int((outcomes[chosen] == outcome).sum())
-        found = sorted([*found, *_records(marked, outcomes, chosen)], key=_order)[:limit]
+    search = _Search(history, (first, last), wanted, threshold, segment, place, limit)
+    found, counted = search.largest() if limit and threshold is None and not segment else search.among(None)
     provisional_from = first_provisional(history, now)
     weighted = any(record.get("weight", 1) != 1 for record in found)
     rows = [_row(history, record, provisional_from, weighted) for record in found]
@@ -74,6 +68,42 @@ def cases(
             "A case without a label counts as a mistake only through `unlabelled`: its label may yet come."
         )
     return Answer(rows, [*COLUMNS, *(_listed_name(column) for column in history.model.segments)], lines)
+
+
+@dataclass(frozen=True)
+class _Search:
+    history: History
+    days: Period
+    wanted: list[int]
+    threshold: float | None
+    segment: Mapping[str, str]
+    class_: int | None
+    limit: int | None
+
+    def among(self, most: int | None) -> tuple[list[Row], dict[int, int]]:
+        """The first mistakes among the `most` largest candidates, and how many of each outcome are there."""
+        found: list[Row] = []
+        counted = dict.fromkeys(self.wanted, 0)
+        sieve = replace(_sieve(self.history, self.threshold), most=most)
+        for marked, tallies in marked_rows(self.history, *self.days, sieve):
+            outcomes = self.history.outcomes(tallies, self.threshold, self.class_)
+            chosen = np.isin(outcomes, self.wanted)
+            for column, value in self.segment.items():
+                chosen &= of_segment(self.history, marked, column, str(value))
+            for outcome in counted:
+                counted[outcome] += int((outcomes[chosen] == outcome).sum())
+            found = sorted([*found, *_records(marked, outcomes, chosen)], key=_order)[: self.limit]
+        return found, counted
+
+    def largest(self) -> tuple[list[Row], dict[int, int]]:
+        """The same for the whole period, where tallies have the totals and so few rows need fetching."""
+        total = self.history.daily(*self.days, None, self.class_).total()
+        counted = {outcome: int(total.of(outcome, measure=N)) for outcome in self.wanted}
+        needed = min(self.limit or 0, sum(counted.values()))
+        # Candidates are the flagged and the positive, so this many should hold twice the mistakes needed.
+        candidates = int(total.flagged + total.of(FN, measure=N))
+        found, _ = self.among(_SPARE + 2 * needed * candidates // max(sum(counted.values()), 1))
+        return (found if len(found) == needed else self.among(None)[0]), counted
 
 
 def _sieve(history: History, threshold: float | None) -> Sieve:

@@ -37,7 +37,7 @@ def explain_drop(tallied: Tallied, floor: Floor, first: int, last: int, now: dat
 
 
 def drop_lines(drop: Drop) -> list[str]:
-    if all(part.share is None for part in drop.parts):
+    if not drop.leading and all(part.share is None for part in drop.parts):
         return []
     if not drop.leading:
         columns = " or ".join(sorted({part.column for part in drop.parts}))
@@ -49,10 +49,12 @@ def drop_lines(drop: Drop) -> list[str]:
 
 
 def _part_line(drop: Drop, part: SegmentPart) -> str:
-    assert part.share is not None
-    amount = "all" if part.share >= 0.995 else f"{part.share:.0%}"
-    gap = "the drop" if drop.before else "the gap to the floor"
-    lead = f"{part.column} {value_name(part.value)} accounts for {amount} of {gap}"
+    lead = f"{part.column} {value_name(part.value)} "
+    if part.share is None:
+        lead += "got worse, unlike the whole" if drop.before else "misses the floor, unlike the whole"
+    else:
+        amount = "all" if part.share >= 0.995 else f"{part.share:.0%}"
+        lead += f"accounts for {amount} of {'the drop' if drop.before else 'the gap to the floor'}"
     ratio = f"{'estimated ' * drop.estimated}{drop.metric} {figure(part.ratio)}"
     if part.cause == "mix":
         return (

@@ -11,6 +11,7 @@ from statistics import NormalDist
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from monitor.config.model import ERROR_RATES
 from monitor.evaluate.counts import FN, FP, MEASURES, OUTCOMES, Counts, Floats, share
@@ -47,7 +48,7 @@ class SegmentPart:
     cause: Literal["rate", "mix", "new"]
     """What most of `part` comes from: the value's own ratio, its share of the cases, or its being new."""
     stands_out: bool
-    """Whether the drop is concentrated here, beyond what chance would do to one of this many values."""
+    """Whether it fell further than the rest, beyond what chance would do to one of this many values."""
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,7 @@ def find_drop(
         values, counts = _by_value(tallied, column, [(first, last), before or _NO_DAYS], threshold, class_)
         sides = _Side(counts[0].reweighted(late), metric), _Side(counts[1].reweighted(late_before), metric)
         parts += _parts(column, values, *sides, reference, sign, _FALSE_LEADS / len(columns))
-    parts.sort(key=lambda part: (not part.stands_out, -part.part))
+    parts.sort(key=lambda part: (not part.stands_out, not part.cases, -part.part))
     estimated = bool((late != 1).any())
     return Drop(metric, (first, last), _defined(ratio), _defined(reference), before, estimated, parts)
 
@@ -159,14 +160,11 @@ def _parts(
     part = sign * (now.pull_under(reference if compared else now.ratio) - then.pull)
     shares = share(part, round(part.sum(), 12))
     own = sign * np.nan_to_num(now.mix * (then.ratios - now.ratios))
-    bar = NormalDist().inv_cdf(1 - false_leads / len(values))
-    beyond_chance = sign * (now.pull - then.pull) > bar * np.sqrt(now.variance + then.variance) + 1e-12
-    concentrated = shares * (1 - now.mix) >= _LEAST_CONCENTRATION * (1 - shares) * now.mix
-    new = then.known & (then.volume == 0)
+    new, by_mix = then.known & (then.volume == 0), (then.mix > 0) & (abs(part - own) > abs(own))
+    stands_out = _stands_out(part, now, then, sign, false_leads) & ((shares > 0) | (compared & ~by_mix))
     # A new version that takes over leaves no rest to stand out from.
-    drop_variance = sum(share(side.ratio * (1 - side.ratio), side.cases.sum()) for side in (now, then))
-    took_over = new & (now.mix > 0.9) & (part > 2 * np.sqrt(drop_variance))
-    stands_out = (shares >= _LEAST_SHARE) & ((beyond_chance & concentrated) | took_over)
+    variance = sum(np.nan_to_num(share(s.ratio * (1 - s.ratio), s.cases.sum())) for s in (now, then))
+    stands_out |= new & (now.mix > 0.9) & (shares > 0) & (part > 2 * np.sqrt(variance))
     return [
         SegmentPart(
             column,
@@ -178,15 +176,21 @@ def _parts(
             float(then.mix[at]) if then.known else None,
             float(part[at]),
             _defined(shares[at]),
-            "new"
-            if new[at]
-            else "mix"
-            if then.mix[at] and abs(part[at] - own[at]) > abs(own[at])
-            else "rate",
+            "new" if new[at] else "mix" if by_mix[at] else "rate",
             bool(stands_out[at]),
         )
         for at, value in enumerate(values)
     ]
+
+
+def _stands_out(part: Floats, now: _Side, then: _Side, sign: int, false_leads: float) -> NDArray[np.bool_]:
+    error, drop = np.sqrt(now.variance + then.variance) + 1e-12, part.sum()
+    bar = NormalDist().inv_cdf(1 - false_leads / len(part))
+    beyond_chance = (sign * (now.pull - then.pull) > bar * error) & (part > 2 * error)
+    concentrated = part * (1 - now.mix) >= _LEAST_CONCENTRATION * (drop - part) * now.mix
+    # With millions of cases any change is beyond chance, so it must also be large enough to matter.
+    least = _LEAST_SHARE * np.maximum(drop, now.mix * min(now.ratio, 1 - now.ratio))
+    return np.asarray(beyond_chance & concentrated & (part >= least))
 
 
 def _defined(figure: float) -> float | None:

@@ -130,9 +130,8 @@ def _shared_days(days: Sequence[Ints], until: int, first: int, last: int) -> lis
     """The same period for both if they ran side by side; if one replaced the other, each one's own."""
     both = np.intersect1d(days[0], days[1])
     # The day of a switch-over is no trial side by side.
-    alongside = len(both) > 1 or (len(both) == 1 and min(map(len, days)) == 1)
     periods = []
-    for own in [both, both] if alongside else days:
+    for own in [both, both] if len(both) > 1 else days:
         if not len(own):
             raise MonitorError("one side has no predictions in this period. Check --from and --to.")
         if (first, last) == (FIRST_DAY, LAST_DAY) and own[0] < until:

@@ -24,6 +24,8 @@ class Sieve:
     """Keeps, of those with one of `labels`, only the ones where it is not the recorded decision."""
     segment_value: str = ""
     """Besides, this text must be somewhere among its segments."""
+    most: int | None = None
+    """Keeps only this many: the largest amounts, then the newest."""
 
 
 def sifted(rows: Rows, start: int, end: int, sieve: Sieve) -> Iterator[tuple[pa.Table, pa.Table]]:
@@ -44,8 +46,15 @@ def sifted(rows: Rows, start: int, end: int, sieve: Sieve) -> Iterator[tuple[pa.
         made = made.where(own.segments.contains(sieve.segment_value, autoescape=True))
     owner = sa.and_(*(labels.c[name] == own[name] for name in ("model_id", "utc_day", "id")))
     by_label = made.join(labels, owner).where(labels.c.utc_day.between(*days), telling(labels.c.label))
-    for query in (made.where(own.utc_day.between(*days), by_own_row), by_label.where(~by_own_row).distinct()):
-        with rows.connection.execute(query.execution_options(yield_per=BATCH_ROWS)) as result:
-            for found in result.partitions():
-                kept = bulk.to_arrow(predictions, rows.columns, found)
-                yield kept, rows.labels_of(pa.chunked_array([kept["id"].unique()]))
+    query = sa.union_all(
+        made.where(own.utc_day.between(*days), by_own_row), by_label.where(~by_own_row).distinct()
+    )
+    kept = query.subquery()
+    chosen = sa.select(kept)
+    if sieve.most is not None:
+        largest = [kept.c.amount.desc().nulls_last()] if "amount" in kept.c else []
+        chosen = chosen.order_by(*largest, kept.c.ts.desc(), kept.c.id).limit(sieve.most)
+    with rows.connection.execute(chosen.execution_options(yield_per=BATCH_ROWS)) as result:
+        for found in result.partitions():
+            batch = bulk.to_arrow(predictions, rows.columns, found)
+            yield batch, rows.labels_of(pa.chunked_array([batch["id"].unique()]))

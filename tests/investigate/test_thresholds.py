@@ -1,0 +1,221 @@
+"""Threshold advice, and when there must be none."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+from sklearn.metrics import fbeta_score, precision_score, recall_score
+
+from monitor.config.model import Floor
+from monitor.investigate.explain import explain_drop
+from tests.site import day_of_counts
+
+NOW = "2026-04-01"
+GRID = np.arange(101) / 100
+
+
+def scored(size=3000, seed=0, days=10, start="2026-03-01"):
+    rng = np.random.default_rng(seed)
+    fraud = rng.random(size) < 0.25
+    return pd.DataFrame(
+        {
+            "id": np.arange(size),
+            "timestamp": pd.Timestamp(start) + pd.to_timedelta(rng.integers(0, days * 86_400, size), "s"),
+            "score": np.where(fraud, rng.beta(4, 2, size), rng.beta(1.5, 5, size)).round(3),
+            "label": fraud.astype(int),
+            "amount": rng.lognormal(3, 1, size).round(2),
+        }
+    )
+
+
+def load(site, rows, now=NOW, **model):
+    site.configure(**model)
+    site.write("predictions/a.csv", rows)
+    site.run(now)
+
+
+def picks(site, *arguments, now=NOW):
+    rows = site.list("thresholds", "--now", now, *arguments)
+    return {name: row["threshold"] for row in rows for name in (row["advice"] or "").split()}
+
+
+def said(site, *arguments, now=NOW):
+    return site.call("thresholds", "--now", now, *arguments).stdout
+
+
+def explained(site, now=NOW, days=None, bound=0.9):
+    with site.open() as monitor, monitor.histories() as (history,):
+        first, last = history.span()
+        first = last - days + 1 if days else first
+        return " ".join(
+            explain_drop(history, Floor(metric="recall", min=bound), first, last, monitor.moment(now))
+        )
+
+
+def test_each_advice_equals_a_search_over_the_rows(each_site):
+    rows = scored()
+    floors = [{"metric": "recall", "min": 0.8}, {"metric": "precision", "min": 0.7}]
+    load(each_site, rows, floors=floors, costs={"fp": 5, "fn": "amount"})
+
+    flagged = {at: rows.score >= at for at in GRID}
+    fraud = rows.label == 1
+    cost = {at: 5 * (f & ~fraud).sum() + rows.amount[~f & fraud].sum() for at, f in flagged.items()}
+    meeting = [at for at, f in flagged.items() if f[fraud].mean() >= 0.8 and fraud[f].mean() >= 0.7]
+    assert picks(each_site, "--beta", 2) == {
+        "meets_floors": min(meeting, key=cost.get),
+        "cheapest": min(cost, key=cost.get),
+        "best_f_beta": max(GRID[20:70], key=lambda at: fbeta_score(fraud, flagged[at], beta=2)),
+    }
+    assert f"Any from {meeting[0]:g} to {meeting[-1]:g} does." in said(each_site)
+
+
+def test_it_says_when_no_threshold_meets_the_floors(site):
+    load(site, scored(), floors=[{"metric": "recall", "min": 0.99}, {"metric": "precision", "min": 0.9}])
+    assert "meets_floors" not in picks(site)
+    assert "No threshold meets the floors: recall 0.99 is met only between 0 and" in said(site)
+
+
+def test_a_ratio_at_its_floor_meets_it_and_a_tie_keeps_the_live_threshold(site):
+    floors = [{"metric": "recall", "min": 0.7}, {"metric": "fpr", "max": 0.1}]
+    rows = day_of_counts("2026-03-01", 70, 10, 30, 90)
+    load(site, [row | {"score": max(row["score"], 0.2)} for row in rows], floors=floors)
+    meeting = [row["threshold"] for row in site.list("thresholds") if row["meets_floors"]]
+    assert (meeting[0], meeting[-1]) == (0.21, 0.9)
+    load(site, day_of_counts("2026-03-02", 70, 0, 0, 90))
+    assert picks(site, "--from", "2026-03-02") == {"best_f_beta": 0.5}
+
+
+def test_provisional_days_are_left_out_even_if_asked_for(site):
+    rows = scored(days=30)
+    load(site, rows, maturity_days=20)
+    final = rows[rows.timestamp < "2026-03-12"]
+    row = site.list("thresholds", "--now", NOW, "--from", "2026-03-01", "--to", "2026-03-30")[50]
+    assert (row["to"], row["recall"]) == ("2026-03-11", approx(recall_score(final.label, final.score >= 0.5)))
+    assert "Left out as provisional: 2026-03-12 to 2026-03-30." in said(site)
+
+
+def test_with_no_final_day_only_volumes_are_shown(site):
+    rows = scored()
+    load(site, rows, maturity_days=90)
+    row = site.list("thresholds", "--now", NOW)[50]
+    assert (row["recall"], row["tp"], row["flagged"]) == (None, None, (rows.score >= 0.5).sum())
+    assert picks(site) == {}
+    assert "no day of this period is final yet" in said(site)
+    assert site.list("thresholds", "--tiers", "--now", NOW)[0]["positives"] is None
+
+
+@pytest.mark.parametrize(
+    ("above", "under", "model", "reason"),
+    [
+        (1, 0, {}, "no unflagged prediction has a label"),
+        (1, 0.1, {}, "labels cover 100% of the scores from 0.5 up but"),
+        (0, 1, {"unlabelled": "negative"}, "no flagged prediction has a label"),
+        (0, 0, {}, "no prediction of these days is labelled positive"),
+        (1, 1, {"holdout": {"column": "let_through", "rate": 0.1}}, "Check the `holdout`"),
+    ],
+)
+def test_labels_that_hide_the_truth_of_some_scores_give_no_advice(site, above, under, model, reason):
+    rows = scored().assign(let_through=False)
+    kept = np.random.default_rng(1).random(len(rows)) < np.where(rows.score >= 0.5, above, under)
+    load(site, rows.assign(label=rows.label.where(kept)), **model)
+    assert picks(site) == {}
+    assert reason in said(site) and reason in explained(site)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_an_even_sample_of_labels_is_enough_for_advice(site, weighted):
+    rows, rng = scored(), np.random.default_rng(1)
+    if weighted:
+        rows["weight"] = np.where(rows.score < 0.3, 20, 1)
+    load(site, rows.assign(label=rows.label.where(rng.random(len(rows)) < 0.3)))
+    assert "best_f_beta" in picks(site)
+
+
+def test_scores_outside_the_range_are_pointed_out(site):
+    rows = scored()
+    load(site, rows.assign(score=(rows.score * 999).round()), threshold=500)
+    assert "of the scores lie outside `score_range` (0 to 1)" in said(site)
+    site.configure(threshold=500, score_range=[0, 1000])
+    site.run(NOW)
+    assert "outside" not in said(site)
+    assert 300 < picks(site)["best_f_beta"] < 600
+
+
+@pytest.mark.parametrize("cuts", [None, "0.3,0.8", "0.333,0.8"])
+def test_tiers_part_the_predictions(site, cuts):
+    rows = scored()
+    load(site, rows, threshold=0.8, thresholds=[0.4])
+    low = float(cuts.split(",")[0]) if cuts else 0.4
+    tier = np.select([rows.score >= 0.8, rows.score >= low], ["block", "review"], "allow")
+    listed = site.list("thresholds", "--tiers", *filter(None, [cuts]))
+    assert {row["tier"]: (row["volume"], row["positives"]) for row in listed} == {
+        name: (len(part), part.label.sum()) for name, part in rows.groupby(tier)
+    }
+
+
+def test_a_recall_alert_gives_the_highest_threshold_that_restores_the_floor(site):
+    rows = scored()
+    load(site, rows, floors=[{"metric": "precision", "min": 0.8}])
+    at = max(at for at in GRID if (rows.score >= at)[rows.label == 1].mean() >= 0.9)
+    flagged = rows.score >= at
+    assert (
+        f"a threshold of {at:g} would restore recall to {recall_score(rows.label, flagged):.2f}, "
+        f"with precision {precision_score(rows.label, flagged):.2f}"
+    ) in explained(site)
+    assert f"{flagged.sum() / 10:.0f} flagged a day" in explained(site)
+    assert explained(site).endswith("That would miss the floor of precision 0.8.")
+
+
+def test_no_threshold_restores_what_was_never_scored(site):
+    rows = scored()
+    load(site, rows.assign(score=rows.score.where(rows.id % 3 > 0)))
+    assert (
+        "no threshold in the score range would restore recall: 1,000 predictions had no score"
+        in explained(site)
+    )
+
+
+def test_with_late_labels_the_restoring_threshold_holds_once_they_are_all_in(site):
+    rows, rng = scored(80_000, days=120, start="2025-12-02"), np.random.default_rng(2)
+    fraud = rows[rows.label == 1]
+    delay = np.where(fraud.score >= 0.5, rng.uniform(0, 2, len(fraud)), rng.uniform(0, 40, len(fraud)))
+    labels = fraud[["id"]].assign(labelled_at=(fraud.timestamp + pd.to_timedelta(delay, "D")).dt.floor("s"))
+    site.write("labels.csv", labels[labels.labelled_at < NOW])
+    source = {"path": "labels.csv", "every_row": "positive"}
+    load(site, rows.drop(columns="label"), labels=source, unlabelled="negative", maturity_days=41)
+
+    line = explained(site, days=20)
+
+    assert line.startswith("Estimated from the labels so far, a threshold of ")
+    at, recent = float(line.split("threshold of ")[1].split()[0]), rows[rows.timestamp >= "2026-03-12"]
+    assert recall_score(recent.label, recent.score >= at) == approx(0.9, abs=0.02)
+    stated = float(line.split("precision ")[1].split()[0])
+    assert precision_score(recent.label, recent.score >= at) == approx(stated, abs=0.02)
+
+
+def test_questions_that_cannot_be_answered_say_why(site):
+    assert "Run `monitor run` first" in site.call("thresholds", code=1).stderr
+    load(site, "timestamp,predicted,label\n2026-03-01,1,1\n", threshold=None)
+    assert "decisions but no scores" in site.call("thresholds", code=2).stderr
+    assert "covers 2026-03-01" in site.call("matrix", "--from", "2026-03-02", code=1).stderr
+    assert "has no `segments`" in site.call("segments", code=2).stderr
+
+
+@pytest.mark.parametrize(
+    "arguments", [("--beta", "0"), ("--beta", "nan"), ("--tiers", "a,b"), ("--tiers", "inf")]
+)
+def test_options_out_of_range_are_refused(site, arguments):
+    load(site, day_of_counts("2026-03-01", 1, 1, 1, 1))
+    assert "Error" in site.call("thresholds", *arguments, code=2).stderr
+
+
+def test_frozen_days_answer_only_at_the_thresholds_that_they_were_cut_at(site):
+    rows = scored()
+    load(site, rows, keep_days=5, maturity_days=0)
+    site.configure(keep_days=5, maturity_days=0, thresholds=[0.333])
+    site.run(NOW)
+    listed = site.list("thresholds", "--now", NOW)
+    assert [row["threshold"] for row in listed] == GRID.tolist()
+    assert listed[33]["flagged"] == (rows.score >= 0.33).sum()
+    assert "keep_days" in site.call("thresholds", "--tiers", code=1).stderr
+    assert "keep_days" in site.call("cases", code=1).stderr
