@@ -34,9 +34,10 @@ def deliver(config: Config, database: Database, now: datetime, outcome: Outcome)
         with ThreadPoolExecutor(MOST_THREADS) as pool:
             list(pool.map(lambda each: each.run(owed, standing), rounds))
     finally:
-        for each in rounds:
-            outcome.notes += each.outcome.notes
-            outcome.problems += [text for text in each.outcome.problems if text not in outcome.problems]
+        outcome.notes += [text for each in rounds for text in each.outcome.notes]
+        # Every channel meets the same broken template.
+        for text in dict.fromkeys(text for each in rounds for text in each.outcome.problems):
+            outcome.problem(text)
 
 
 def _standing(config: Config, connection: sa.Connection, now: datetime) -> list[Notice]:

@@ -4,12 +4,15 @@ import io
 import zipfile
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache, partial
 from typing import Any
+from uuid import uuid4
 
 from monitor.config import Config
 from monitor.days import day_of, to_date
 from monitor.delivery.mail import Mail
 from monitor.delivery.wording import Wording, word
+from monitor.errors import MonitorError
 from monitor.evaluate.history import History, open_histories
 from monitor.evaluate.metrics import COLUMNS, metric_rows
 from monitor.listing import columns_of, to_csv
@@ -45,11 +48,8 @@ def report_mail(config: Config, database: Database, days: int, now: datetime, ou
         files = _daily_figures(histories, models, now, f"metrics-{to_date(yesterday)}")
         models.sort(key=lambda model: model.rank)
         pictures = {
-            model.name: [
-                Picture(f"chart-{place}-{number}@monitor", *chart)
-                for number, chart in enumerate(trend_pngs(histories[model.name], now, model.period))
-            ]
-            for place, model in enumerate(models[:MOST_CHARTED])
+            model.name: _pictures(histories[model.name], model.period, now, outcome)
+            for model in models[:MOST_CHARTED]
         }
     wording = _fitted(
         config,
@@ -60,7 +60,7 @@ def report_mail(config: Config, database: Database, days: int, now: datetime, ou
         now=now,
         pictures=pictures,
         attachment=next(iter(files), None),
-        url=lambda model=None: page_url(config, model),
+        url=cache(partial(page_url, config)),
     )
     # A picture that the HTML does not show would appear as a stray attachment.
     shown = {each.cid: each.png for some in pictures.values() for each in some if each.cid in wording.html}
@@ -72,6 +72,14 @@ def _period(history: History, now: datetime, asked: Period) -> Period | None:
     return choose_period(history, now, asked.first, asked.last) or choose_period(
         history, now, days=asked.days
     )
+
+
+def _pictures(history: History, period: Period | None, now: datetime, outcome: Outcome) -> list[Picture]:
+    try:
+        return [Picture(f"{uuid4().hex}@monitor", *chart) for chart in trend_pngs(history, now, period)]
+    except MonitorError as error:
+        outcome.problem(f"{history.name}: its charts are left out of the mail: {error}")
+        return []
 
 
 def _fitted(config: Config, outcome: Outcome, **context: Any) -> Wording:

@@ -37,7 +37,9 @@ def test_a_channel_that_is_down_gets_its_notices_later_and_in_order(site, bot, o
 def test_a_port_where_nothing_listens_is_a_channel_that_is_down(site):
     configure(site, bot={"type": "webhook", "url": f"http://127.0.0.1:{free_port()}"})
     owe(site)
-    assert "refused" in send(site).problems[0]
+    outcome = send(site)
+    assert outcome.failed
+    assert "refused" in outcome.problems[0]
     assert waiting(site) == [("bot", "a1", "opened")]
 
 

@@ -112,7 +112,7 @@ def test_the_mail_has_the_verdict_a_text_part_charts_and_the_daily_figures(site,
     write_days(site, 8, 8, "predictions/b.csv", tp=40, fn=60)
     site.run("2026-03-09T08:00")
     [mail] = mailbox.take()
-    assert "alerting" in mail["Subject"]
+    assert mail["Subject"].strip() == "The model is alerting: fraud (7-day report to 8 Mar 2026)"
     # 6 days of 95 and one of 40, in 700.
     for part in (text_of(mail), html_of(mail)):
         assert "87.1%" in part
@@ -124,6 +124,17 @@ def test_the_mail_has_the_verdict_a_text_part_charts_and_the_daily_figures(site,
     [table] = mail.iter_attachments()
     listed = site.call("metrics", "--from", "2026-03-02", "--format", "csv", "--now", "2026-03-09T08:00")
     assert (table.get_filename(), table.get_content()) == ("metrics-2026-03-08.csv", listed.stdout)
+
+
+def test_broken_templates_lose_no_report(site, mailbox):
+    for name in ("picture.svg", "email/report.html.j2"):
+        site.write(f"texts/{name}", "{{ nonesuch }}")
+    configure(site, mailbox, templates="texts")
+    write_days(site, 8, 8)
+    said = site.run("2026-03-09T08:00", code=1).stderr
+    assert "picture.svg, line 1" in said
+    assert "report.html.j2, line 1" in said
+    assert "95.0%" in html_of(mailbox.take()[0])
 
 
 def test_sending_now_leaves_the_schedule_alone(site, mailbox):

@@ -46,7 +46,15 @@ def test_an_incident_and_its_recovery_reach_every_channel_once(each_site, bot, p
     assert (opened["id"], opened["state"], opened["resolved_at"]) == (listed["id"], "firing", None)
     page = mailbox.take()[0]
     for text in (text_of(page), html_of(page), str(slack.take()[0]), str(pagerduty.take()[0])):
-        for needed in ("fraud", "ecall", "60", "80", "100", "https://m.example.com/fraud.html", RUNBOOK):
+        for needed in (
+            "fraud",
+            "ecall",
+            "0.60",
+            "0.80",
+            "of 100",
+            "https://m.example.com/fraud.html",
+            RUNBOOK,
+        ):
             assert needed in text
         assert f"monitor ack {listed['id']}" in text
 
@@ -60,6 +68,16 @@ def test_the_command_in_the_message_stops_the_reminders(site, bot):
             command = bot.accepted[-1].json["text"].partition(": monitor ")[2].splitlines()[0]
             site.call(*command.split(), "--now", "2026-03-03T07:00")
     assert events(bot) == ["opened", "reminder"]
+
+
+def test_removing_a_floor_closes_its_alert_without_claiming_a_recovery(site, bot):
+    top = {"channels": {"bot": {"type": "webhook", "url": bot.url}}}
+    site.configure(top, floors=FLOORS)
+    write_day(site, 1, 60)
+    site.run("2026-03-02T06:00")
+    site.configure(top)
+    site.run("2026-03-02T07:00")
+    assert [body["title"].split()[0] for body in bot.take()] == ["[FIRING]", "[CLOSED]"]
 
 
 def test_an_outage_through_the_whole_incident_is_shown_and_made_good(site, bot, other_bot):
