@@ -222,3 +222,15 @@ def test_the_holdout_column_is_yes_or_no(read):
     got = read(column("held", "TRUE", "0", "", "perhaps"), model={"holdout": {"column": "held", "rate": 0.1}})
     assert got["let_through"] == [True, False, None]
     assert got.bad == {5: "held 'perhaps' is neither true nor false"}
+
+
+def test_many_python_cells_mean_what_few_do(read):
+    berlin = ZoneInfo("Europe/Berlin")
+    rows = [
+        {"id": 2**70, "timestamp": datetime(2026, 1, 1), "labelled_at": datetime(2026, 1, 2), "label": True},
+        {"id": 7, "timestamp": datetime(2026, 1, 1, tzinfo=berlin), "labelled_at": None, "label": False},
+    ]
+    frame = pd.DataFrame(rows, dtype=object).assign(score=0.5)
+    few, many = (read(pd.concat([frame] * copies), timezone="Asia/Tokyo") for copies in (1, 11_000))
+    assert few.times == ["2025-12-31 15:00:00", "2025-12-31 23:00:00"]
+    assert (many.rows[:2], many.bad) == (few.rows, {})
