@@ -61,7 +61,7 @@ def served_during_an_ingest(folder):
                     web.get("healthz").raise_for_status()
         finally:
             server.terminate()
-    for page, each in {"all pages": [wait for each in waits.values() for wait in each], **waits}.items():
+    for page, each in waits.items():
         print(
             f"Served during an ingest, {page}: {len(each)} requests, median {statistics.median(each):.0f} ms, "
             f"95th percentile {statistics.quantiles(each, n=20, method='inclusive')[-1]:.0f} ms (target: under 200)"

@@ -8,7 +8,7 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -72,15 +72,6 @@ def day_axis(period: Period) -> Axis:
     )
 
 
-class Note(NamedTuple):
-    """Text on a chart, placed in percent from the top left."""
-
-    kind: str
-    text: str
-    x: float
-    y: float
-
-
 @dataclass
 class Chart:
     """Each `kind` is a CSS class. A kind that is given a `key` appears in the legend."""
@@ -90,7 +81,7 @@ class Chart:
     x: Axis
     y: Axis
     shapes: list[tuple[str, str]] = field(default_factory=list)
-    notes: list[Note] = field(default_factory=list)
+    notes: list[tuple[float, str]] = field(default_factory=list)
     keys: dict[str, str] = field(default_factory=dict)
     hovers: list[tuple[int, str]] = field(default_factory=list)
     """From left to right, each column's relative width and the text shown over it."""
@@ -152,7 +143,13 @@ class Chart:
         """An upright line, named at its top."""
         self._add(kind, f"M{self._across([x])[0]} 0V{HEIGHT}", key)
         if text:
-            self.notes.append(Note(kind, text, round(100 * float(self.x.place(x)), 1), 0))
+            self.note(x, text)
+
+    def note(self, x: float, text: str) -> None:
+        """Text above the chart, unless it would run into another's on a phone."""
+        at = round(100 * float(self.x.place(x)), 1)
+        if all(abs(at - other) > 35 for other, _ in self.notes):
+            self.notes.append((at, text))
 
     def _add(self, kind: str, outline: str, key: str | None) -> None:
         if outline:

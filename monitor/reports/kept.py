@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,9 @@ class Kept(NamedTuple):
     stamp: Stamp
     written: list[int] | None
     row: Row
+
+    def holds(self, inputs: str, now: datetime, written: list[int] | None) -> bool:
+        return written is not None and written == self.written and self.stamp.holds(inputs, now)
 
 
 def read_kept(folder: Path) -> dict[str, Kept]:

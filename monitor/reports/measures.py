@@ -21,6 +21,8 @@ from monitor.investigate.classes import baseline
 from monitor.reports import wording
 from monitor.reports.period import Period
 
+FEWEST_TO_COMPARE = 20
+
 
 @dataclass(frozen=True)
 class Measure:
@@ -84,6 +86,7 @@ class Figure:
     low: float = np.nan
     high: float = np.nan
     seen: float = np.nan
+    cases: float = 0
     estimated: bool = False
     unsettled: bool = False
     """Late labels will move it, and too little is known to say how far."""
@@ -107,7 +110,7 @@ def figure(history: History, now: datetime, measure: Measure, period: Period, st
     if not measurable(measure.metric, status):
         return Figure(measure.metric, measure.title(model), np.nan, floor=floor and floor.bound)
     present, before = (_counted(history, now, measure, each) for each in (period, period.previous))
-    change = present.value - before.value
+    comparable = all(each.cases >= FEWEST_TO_COMPARE and not each.unsettled for each in (present, before))
     return replace(
         present,
         upper_bound=model.unlabelled == "as_predicted",
@@ -115,7 +118,7 @@ def figure(history: History, now: datetime, measure: Measure, period: Period, st
         missed=floor is not None and misses(floor, present.value),
         standing=next((each for each in status.floors if each.floor is floor), None),
         baseline=_baseline(history, measure, period) if measure.metric == "accuracy" else None,
-        change=None if np.isnan(change) or present.unsettled or before.unsettled else change,
+        change=present.value - before.value if comparable else None,
     )
 
 
@@ -126,13 +129,13 @@ def measurable(metric: str, status: ModelStatus) -> bool:
 def _counted(history: History, now: datetime, measure: Measure, period: Period) -> Figure:
     metric, title = measure.metric, measure.title(history.model)
     counts = measure.daily(history, period.first, period.last).total()
-    seen = float(counts.ratio(metric))
+    seen, cases = float(counts.ratio(metric)), float(counts.cases(metric))
     final = measure.estimate(history, now, period.first, period.last, total=True) if counts.volume else None
     if final is not None and not np.isnan(final.value[0]):
         value, low, high = (float(each[0]) for each in final)
-        return Figure(metric, title, value, low, high, seen, estimated=True)
+        return Figure(metric, title, value, low, high, seen, cases, estimated=True)
     low, high = map(float, counts.interval(metric))
-    return Figure(metric, title, seen, low, high, seen, unsettled=final is not None)
+    return Figure(metric, title, seen, low, high, seen, cases, unsettled=final is not None)
 
 
 def _baseline(history: History, measure: Measure, period: Period) -> float:

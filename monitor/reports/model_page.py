@@ -11,6 +11,7 @@ from monitor.alerts.alert import Alert
 from monitor.alerts.floors import floor_key
 from monitor.alerts.listings import breach_rows, list_alerts
 from monitor.alerts.notifying import covers
+from monitor.config import Floor
 from monitor.days import FIRST_DAY, LAST_DAY, to_day
 from monitor.evaluate.counts import AMOUNT, FN, FP, LABELLED, TP, Counts
 from monitor.evaluate.delay import DelayCurves, delay_curves
@@ -113,25 +114,17 @@ class ModelPage:
 
     @cached_property
     def trend_charts(self) -> list[tuple[Measure, Chart]]:
-        breached = defaultdict(set)
-        for breach in self.breaches:
-            breached[breach["floor"]].add(to_day(breach["day"]))
         charts = []
         for measure in measures(self.model)[:MOST_TRENDS]:
-            if self.measurable(measure.metric) and measure.daily(self.history, *self.days).total().cases(
-                measure.metric
-            ):
-                whole, parts = (
-                    {
-                        day
-                        for f in measure.floors(self.model)
-                        if bool(f.column) == split
-                        for day in breached[floor_key(f)]
-                    }
-                    for split in (False, True)
-                )
-                charts.append((measure, self.trends.measure(measure, whole, parts)))
+            counts, floors = measure.daily(self.history, *self.days).total(), measure.floors(self.model)
+            if self.measurable(measure.metric) and counts.cases(measure.metric):
+                whole = self.breach_days([floor for floor in floors if not floor.column])
+                charts.append((measure, self.trends.measure(measure, whole, self.breach_days(floors))))
         return charts
+
+    def breach_days(self, floors: list[Floor]) -> set[int]:
+        keys = set(map(floor_key, floors))
+        return {to_day(breach["day"]) for breach in self.breaches if breach["floor"] in keys}
 
     @cached_property
     def drop(self) -> Drop | None:
@@ -223,12 +216,13 @@ class ModelPage:
 
     @cached_property
     def steps(self) -> list[tuple[Any, ...]]:
-        """The trends as a table, newest first: label, provisional, volume, tp, fp, fn, recall, precision."""
-        counts = self.trends.counts
-        columns = (self.trends.provisional, counts.volume, counts.tp, counts.fp, counts.fn)
-        ratios = (
-            counts.ratio(metric) if self.measurable(metric) else counts.tp * np.nan
-            for metric in ("recall", "precision")
-        )
-        rows = zip(self.period.labels, *(column.tolist() for column in (*columns, *ratios)), strict=True)
+        """The trends as a table, newest first."""
+        counts, final = self.trends.counts, self.trends.estimates(self.leading)
+        blank = np.full(len(self.period.starts), np.nan)
+        columns = [self.trends.provisional, counts.volume, counts.tp, counts.fp, counts.fn]
+        columns += [
+            counts.ratio(name) if self.measurable(name) else blank for name in ("recall", "precision")
+        ]
+        columns.append(blank if final is None else final[0])
+        rows = zip(self.period.labels, *(column.tolist() for column in columns), strict=True)
         return [row for row in rows if row[2]][::-1]

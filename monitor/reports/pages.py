@@ -9,10 +9,11 @@ from urllib.parse import quote
 
 from monitor.config import Config
 from monitor.days import FIRST_DAY, LAST_DAY
-from monitor.errors import MonitorError
+from monitor.errors import MonitorError, unexpected
 from monitor.evaluate.history import History, open_histories, open_history
 from monitor.outcome import Outcome
 from monitor.progress import with_progress
+from monitor.redaction import redact
 from monitor.reports.kept import KEPT, Kept, as_written, read_kept
 from monitor.reports.names import OVERVIEW, csv_name, page_name, page_names
 from monitor.reports.overview import Row, overview_page, overview_row
@@ -22,6 +23,7 @@ from monitor.store.database import Database
 __all__ = ["page_name", "write_pages", "write_report"]
 
 LOCK_SECONDS = 600
+_OUT_OF_DATE = "the pages are not up to date. "
 
 
 def write_pages(config: Config, database: Database, now: datetime, outcome: Outcome) -> None:
@@ -47,8 +49,8 @@ def write_report(
             return
         name = page_name(model, config.models)
         with database.read() as connection:
-            _write_model(open_history(connection, config, model), now, name, (first, last))
-        outcome.note(f"Wrote {config.output / name}")
+            if _write_model(open_history(connection, config, model), now, name, (first, last), outcome)[1]:
+                outcome.note(f"Wrote {config.output / name}")
 
 
 def _write_all(
@@ -64,12 +66,12 @@ def _write_all(
         inputs = input_digests(open_histories(connection, config), now, days)
         for model, name in with_progress(names.items(), "Pages", len(names), lambda _: 1, "pages"):
             kept = None if afresh else before.get(name)
-            if not (
-                kept and kept.stamp.holds(inputs[model], now) and kept.written == as_written(folder, name)
-            ):
+            if kept is None or not kept.holds(inputs[model], now, as_written(folder, name)):
                 history = open_history(connection, config, model)
-                row = _write_model(history, now, name, days)
-                kept = Kept(stamp(history, now, inputs[model]), as_written(folder, name), row)
+                row, done = _write_model(history, now, name, days, outcome)
+                kept = Kept(
+                    stamp(history, now, inputs[model]), as_written(folder, name) if done else None, row
+                )
             after[name] = kept
         _replace(
             folder / OVERVIEW, overview_page(config, connection, now, (kept.row for kept in after.values()))
@@ -79,14 +81,29 @@ def _write_all(
     outcome.note(f"Wrote {folder / OVERVIEW}")
 
 
-def _write_model(history: History, now: datetime, name: str, days: tuple[int, int]) -> Row:
+def _write_model(
+    history: History, now: datetime, name: str, days: tuple[int, int], outcome: Outcome
+) -> tuple[Row, bool]:
+    """Its row of the overview, and whether its page was written. One that fails holds up no other."""
     from monitor.reports.model_page import ModelPage
 
     page, folder = ModelPage(history, now, *days), history.config.output
-    html = page.html(OVERVIEW, quote(csv_name(name)))
-    _replace(folder / csv_name(name), page.csv())
-    _replace(folder / name, html)
-    return overview_row(history, now, page.summary, quote(name), page.trends if page.summary.period else None)
+    row = overview_row(history, now, page.summary, quote(name), page.trends if page.summary.period else None)
+    try:
+        files = {csv_name(name): page.csv(), name: page.html(OVERVIEW, quote(csv_name(name)))}
+    except Exception as error:
+        # A broken template fails alike for every model, and is reported once.
+        problem = (
+            redact(_OUT_OF_DATE + str(error))
+            if isinstance(error, MonitorError)
+            else f"{name}: {unexpected(error)}"
+        )
+        if problem not in outcome.problems:
+            outcome.problem(problem)
+        return row, False
+    for file, text in files.items():
+        _replace(folder / file, text)
+    return row, True
 
 
 @contextmanager
@@ -104,7 +121,7 @@ def _output(config: Config, outcome: Outcome) -> Iterator[None]:
             "Check that it is a writable folder with free space."
         )
     except MonitorError as error:
-        outcome.problem(f"the pages are not up to date. {error}")
+        outcome.problem(_OUT_OF_DATE + str(error))
 
 
 def _replace(path: Path, text: str) -> None:

@@ -18,6 +18,7 @@ MOST_STEPS = 120
 # With fewer cases on a usual day, a daily line only jumps between none and all.
 FEWEST_CASES = 5
 FEWEST_STEPS = 4
+LONGEST_GAP_SHOWN = 30
 
 Step = Literal["day", "week", "month"]
 
@@ -69,17 +70,19 @@ class Period:
 def choose_period(
     history: History, now: datetime, first: int = FIRST_DAY, last: int = LAST_DAY, days: int = DEFAULT_DAYS
 ) -> Period | None:
-    """The days asked for, from the first to the last that has predictions. None if there are none.
+    """The days asked for, as far as history reaches. None if they have no predictions.
 
     Without a `first`, it is `days` long and ends on the latest day with predictions. Days after `now` are left out.
     """
-    last = min(last, day_of(now, history.plan.zone))
-    held = [day for day in history.newest_by_day if first <= day <= last]
+    today = day_of(now, history.plan.zone)
+    held = [day for day in history.newest_by_day if first <= day <= min(last, today)]
     if history.stale or not held:
         return None
     if first == FIRST_DAY:
         first = held[-1] - days + 1
-    period = Period(max(first, min(history.newest_by_day)), held[-1])
+    # Predictions that stopped lately must leave a gap in the charts.
+    stopped = last >= today and 1 < today - held[-1] <= LONGEST_GAP_SHOWN
+    period = Period(max(first, min(history.newest_by_day)), today if stopped else held[-1])
     daily = history.daily(period.first, period.last)
     cases = float(np.median((daily.tp + daily.fn)[daily.volume > 0]))
     thin = daily.total().ratio("recall") >= 0 and cases < FEWEST_CASES

@@ -51,7 +51,7 @@ def distribution_chart(advice: Advice) -> Chart | None:
     edges, counts = curve.thresholds[places], curve.counts[places[:-1]]
     sides = {"Positives": counts.tp, "Negatives": counts.fp}
     sides = {name: above for name, above in sides.items() if above[0] > 0} or {"Predictions": counts.flagged}
-    sums = {name: -np.diff(above, append=0) for name, above in sides.items()}
+    sums = {name: above - np.append(above[1:], 0) for name, above in sides.items()}
     shares = {name: share(each, each.sum()) for name, each in sums.items()}
     if not any(each.sum() for each in sums.values()):
         return None

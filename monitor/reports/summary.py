@@ -39,7 +39,7 @@ class Summary:
 
 def summarise(history: History, now: datetime, period: Period | None) -> Summary:
     status = model_status(history, now)
-    verdict = verdict_of(status, history.config.timezone)
+    verdict = verdict_of(history, status)
     if period is None:
         return Summary(history.name, status, verdict, None, None, [])
     figures = [figure(history, now, each, period, status) for each in leading_measures(history.model)]

@@ -24,9 +24,12 @@ class Trends:
         self.history, self.now, self.period, self.alerts = history, now, period, alerts
         self.daily = history.daily(period.first, period.last)
         self.counts = period.grouped(self.daily)
+        self._estimates: dict[Measure, Floats | None] = {}
         self.axis = day_axis(period)
         self.middles = (period.starts + period.ends + 1) / 2
         self.provisional = period.ends >= first_provisional(history, now)
+        # The provisional lines set out from the last final point.
+        self.joint = np.append(self.provisional[1:], False) & ~self.provisional
 
     def measure(
         self, measure: Measure, breaches: Collection[int] = (), in_segments: Collection[int] = ()
@@ -35,19 +38,16 @@ class Trends:
         model, period, metric = self.history.model, self.period, measure.metric
         counts = period.grouped(measure.daily(self.history, period.first, period.last))
         seen, (low, high) = counts.ratio(metric), counts.interval(metric)
-        final = self._estimates(measure)
+        final = self.estimates(measure)
         floor, title = measure.floor(model), measure.title(model)
-        chart = Chart(
-            title,
-            f"{title} by {period.step}, {period.label}",
-            self.axis,
-            ratio_axis(seen, floor.bound if floor else [], [] if final is None else final[0]),
-        )
-        settled = np.where(self.provisional, np.nan, seen)
-        # The provisional lines set out from the last final point.
-        joint = np.append(self.provisional[1:], False) & ~self.provisional
         if final is not None:
             low, high = np.where(self.provisional, wilson(final[0], counts.cases(metric)), [low, high])
+        # A usual interval fits the axis, while that of a day with two cases is cut off.
+        usual = [np.sort(end[~np.isnan(end)]) for end in (low, high)]
+        usual = [end[len(end) // 2 :][:1] for end in usual]
+        axis = ratio_axis(seen, floor.bound if floor else [], [] if final is None else final[0], *usual)
+        chart = Chart(title, f"{title} by {period.step}, {period.label}", self.axis, axis)
+        settled = np.where(self.provisional, np.nan, seen)
         self._backdrop(chart, {floor_key(each) for each in measure.floors(model)})
         chart.band("interval", self.middles, low, high, "Chance (95%)")
         if final is not None:
@@ -56,10 +56,10 @@ class Trends:
         if floor:
             word = "Floor" if floor.min is not None else "Limit"
             chart.level("floor", floor.bound, f"{word} {wording.bound(floor.bound)}")
-        as_seen = np.where(self.provisional | joint, seen, np.nan)
+        as_seen = np.where(self.provisional | self.joint, seen, np.nan)
         chart.line("seen", self.middles, as_seen, "As seen so far")
         if final is not None and not np.isnan(final[0]).all():
-            chart.line("estimate", self.middles, np.where(joint, seen, final[0]), "Estimated final")
+            chart.line("estimate", self.middles, np.where(self.joint, seen, final[0]), "Estimated final")
         chart.line(
             "final", self.middles, settled, "Upper bound" if model.unlabelled == "as_predicted" else "Final"
         )
@@ -71,10 +71,9 @@ class Trends:
     def sparkline(self, measure: Measure) -> Chart:
         period = self.period
         seen = period.grouped(measure.daily(self.history, period.first, period.last)).ratio(measure.metric)
-        final, floor = self._estimates(measure), measure.floor(self.history.model)
+        final, floor = self.estimates(measure), measure.floor(self.history.model)
         estimated = final is not None and not np.isnan(final[0]).all()
         open_ = final[0] if final is not None and estimated else np.where(self.provisional, seen, np.nan)
-        joint = np.append(self.provisional[1:], False) & ~self.provisional
         settled, title = np.where(self.provisional, np.nan, seen), measure.title(self.history.model)
         axis = ratio_axis(settled, open_, floor.bound if floor else [])
         chart = Chart(
@@ -82,7 +81,7 @@ class Trends:
         )
         if floor:
             chart.level("floor", floor.bound)
-        chart.line("estimate" if estimated else "seen", self.middles, np.where(joint, seen, open_))
+        chart.line("estimate" if estimated else "seen", self.middles, np.where(self.joint, seen, open_))
         chart.line("final", self.middles, settled)
         return chart
 
@@ -109,6 +108,12 @@ class Trends:
         self._hover(chart, [wording.money(amount) + " so far" * open_ for amount, open_ in pairs])
         return chart
 
+    def estimates(self, measure: Measure) -> Floats | None:
+        """Value, low and high for each provisional step. None unless labels come late."""
+        if measure not in self._estimates:
+            self._estimates[measure] = self._estimate(measure)
+        return self._estimates[measure]
+
     def _bars(self, title: str, sums: Floats, kind: str, open_: np.ndarray | bool = False) -> Chart:
         """Averaged by day, or a short week at either end would look like a fall."""
         period = self.period
@@ -120,8 +125,7 @@ class Trends:
         chart.bars(kind, period.starts, period.ends + 1, np.where(open_, 0, heights), key)
         return chart
 
-    def _estimates(self, measure: Measure) -> Floats | None:
-        """Value, low and high for each provisional step. None unless labels come late."""
+    def _estimate(self, measure: Measure) -> Floats | None:
         period, final = self.period, np.full((3, len(self.middles)), np.nan)
         if period.step == "day":
             daily = measure.estimate(self.history, self.now, period.first, period.last, total=False)
@@ -151,6 +155,9 @@ class Trends:
         for day in changes:
             text = f"Threshold {wording.score(plan.live_on(day))}" if day == changes[-1] else None
             chart.mark("change", day, text, "Threshold changed")
+        if shown:
+            start, end = max(shown)
+            chart.note((max(start, period.first) + min(end, period.last + 1)) / 2, "Alert")
 
     def _hover(self, chart: Chart, readings: Sequence[str]) -> None:
         period = self.period

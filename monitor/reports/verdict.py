@@ -6,6 +6,7 @@ from typing import Literal
 from monitor.alerts.alert import Alert
 from monitor.alerts.status import FloorStatus, ModelStatus
 from monitor.config import Floor
+from monitor.evaluate.history import History
 from monitor.reports import wording
 
 Level = Literal["alert", "warning", "unknown", "ok"]
@@ -28,7 +29,7 @@ class Verdict:
     """A sentence each. Those of open alerts come first."""
 
 
-def verdict_of(status: ModelStatus, zone: str) -> Verdict:
+def verdict_of(history: History, status: ModelStatus) -> Verdict:
     """Only fresh data that meets every floor, on enough cases, is `ok`."""
     under = [each for each in status.floors if each.state == "under"]
     unproven = [each for each in status.floors if each.state in ("unknown", "too_few")]
@@ -36,7 +37,7 @@ def verdict_of(status: ModelStatus, zone: str) -> Verdict:
     if status.stale:
         reasons.append("The config has changed what the stored counts mean. The next run counts them again.")
     elif status.newest_prediction and not status.fresh and not status.alerts:
-        newest = wording.moment(status.newest_prediction, zone)
+        newest = wording.moment(status.newest_prediction, history.config.timezone)
         reasons.append(
             f"The newest prediction is from {newest}, so nothing here says how the model does now."
         )
@@ -64,6 +65,8 @@ def verdict_of(status: ModelStatus, zone: str) -> Verdict:
         return Verdict("unknown", _why_unproven(unproven), reasons)
     if not status.floors:
         return Verdict("unknown", "No floors set", ["Add `floors` to the config to be told when it slips."])
+    if history.model.unlabelled == "as_predicted":
+        reasons.append("That holds only if users report every mistake: the figures are upper bounds.")
     return Verdict("ok", "Meets its floor" + "s" * (len(status.floors) > 1), reasons)
 
 

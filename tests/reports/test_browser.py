@@ -1,0 +1,131 @@
+"""The pages in real Chromium."""
+
+import threading
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from click.testing import CliRunner
+from werkzeug.serving import make_server
+
+from monitor.cli import main
+from monitor.moments import moment
+from monitor.reports.names import page_name
+from monitor.serve.app import create_app
+from monitor.serve.runner import Runner
+from tests.reports.reading import FLOORS, days_of_counts, drawn, section, source, words
+from tests.site import Site
+
+NOW = "2026-03-06T06:00"
+MARKUP = '"><img src=x onerror=alert(1)></style><script>alert(2)</script>{{ 7*7 }}' + "W" * 60
+SCREENS = {"desk, light": (1280, "light"), "phone, dark": (340, "dark")}
+PAGES = ["demo:index", "demo:card-fraud", "odd:index", f"odd:{MARKUP}", "odd:classes", "odd:empty"]
+
+
+@pytest.fixture(scope="module")
+def sites(tmp_path_factory):
+    demo, odd = (Site(tmp_path_factory.mktemp(name)) for name in ("demo", "odd"))
+    demo.config.unlink()
+    made = CliRunner().invoke(main, ["demo", str(demo.folder), "--now", NOW], catch_exceptions=False)
+    assert made.exit_code == 0, made.output
+    rows = days_of_counts("2026-03-04", 2, tp=20, fp=5, fn=30, tn=45, **{MARKUP: MARKUP})
+    odd.write("a.csv", [row | {"predicted": int(row["score"] > 0.5)} for row in rows])
+    floors = [*FLOORS, {"metric": "recall", "min": 0.7, "each": MARKUP}]
+    shared = {"predictions": "a.csv", "segments": [MARKUP], "runbook": "javascript:alert(3)"}
+    models = {
+        MARKUP: shared | {"threshold": 0.5, "floors": floors},
+        "classes": shared
+        | {"classes": ["0", "1", MARKUP], "floors": {"metric": "f1", "class": MARKUP, "min": 1}},
+        "empty": {"predictions": []},
+    }
+    odd.configure(top={"models": models})
+    odd.run(NOW)
+    return {"demo": demo, "odd": odd}
+
+
+def address(sites, page):
+    site, _, name = page.partition(":")
+    return (sites[site].folder / "reports" / ("index.html" if name == "index" else page_name(name))).as_uri()
+
+
+def faults_of(browser, url, width, scheme):
+    with browser.new_page(viewport={"width": width, "height": 800}, color_scheme=scheme) as tab:
+        faults = []
+        tab.on("request", lambda request: request.url == url or faults.append(f"request for {request.url}"))
+        tab.on("console", lambda message: faults.append(message.text))
+        tab.on("pageerror", faults.append)
+        tab.goto(url)
+        tab.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+        faults = faults + [f"element {each}" for each in tab.locator("script, img").all()]
+        faults += [f"link {each}" for each in tab.locator("a[href^=javascript]").all()]
+        if tab.evaluate("document.documentElement.scrollWidth") > width:
+            faults.append("scrolls sideways")
+        found = Axe().run(tab).response["violations"]
+        return faults + [
+            (each["id"], each["nodes"][0]["html"]) for each in found if each["impact"] != "minor"
+        ]
+
+
+@pytest.mark.parametrize("screen", SCREENS)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page[:15])
+def test_a_page_stands_alone_fits_the_screen_and_is_accessible(browser, sites, page, screen):
+    assert faults_of(browser, address(sites, page), *SCREENS[screen]) == []
+
+
+def test_links_lead_to_the_model_and_back_and_markup_stays_text(browser, sites):
+    with browser.new_page(java_script_enabled=False) as tab:
+        tab.goto(address(sites, "odd:index"))
+        tab.get_by_role("link", name=MARKUP).click()
+        assert tab.inner_text("h1") == MARKUP
+        assert tab.inner_text("#segments thead th") == MARKUP
+        assert tab.inner_text("#segments tbody th").startswith(MARKUP[:60])
+        download = tab.get_by_role("link", name="Download CSV").get_attribute("href")
+        assert source(sites["odd"], download).startswith("model,day,")
+        tab.keyboard.press("Tab")
+        with tab.expect_navigation():
+            tab.keyboard.press("Enter")
+        assert tab.url.endswith("index.html")
+
+
+def test_a_value_shows_on_hover_and_chart_text_keeps_its_size_on_a_phone(browser, sites):
+    with browser.new_page(viewport={"width": 340, "height": 800}) as tab:
+        tab.goto(address(sites, f"odd:{MARKUP}"))
+        day, shown = (
+            tab.locator("#trends .hovers i").first,
+            "each => getComputedStyle(each, '::after').content",
+        )
+        assert day.evaluate(shown) == "none"
+        day.hover()
+        assert "Wed 4 Mar: 40.0%, 20 of 50" in day.evaluate(shown)
+        assert tab.locator("#trends svg text").first.bounding_box()["height"] >= 12
+
+
+def test_the_demo_tells_final_seen_and_estimated_apart_in_a_small_page(sites):
+    demo, name = sites["demo"], "card-fraud.html"
+    assert {"final", "seen", "estimate", "range", "alerting"} <= drawn(section(demo, "trends", name))
+    assert "Past estimates of recall" in words(section(demo, "delay", name))
+    assert "Estimated final value" in source(demo, name)
+    assert len(source(demo, name).encode()) <= 150_000
+
+
+def test_the_period_picker_needs_no_script(browser, sites):
+    runner = Runner(sites["demo"].config, None, lambda: moment(NOW, "UTC"))
+    server = make_server("127.0.0.1", 0, create_app(runner), threaded=True)
+    threading.Thread(target=server.serve_forever).start()
+    try:
+        url = f"http://127.0.0.1:{server.server_port}/"
+        assert faults_of(browser, url, *SCREENS["phone, dark"]) == []
+        with browser.new_page(java_script_enabled=False) as tab:
+            tab.goto(url)
+            tab.get_by_role("link", name="30 days").click()
+            tab.get_by_role("link", name="spam").click()
+            assert "Recall, 30 days" in tab.inner_text("main")
+            tab.get_by_label("First day").fill("2026-02-01")
+            tab.get_by_label("Last day").fill("2026-02-03")
+            tab.get_by_role("button", name="Show").click()
+            with tab.expect_download() as download:
+                tab.get_by_role("link", name="Download CSV").click()
+            days = {line.split(",")[1] for line in download.value.path().read_text().splitlines()[1:]}
+            assert days == {"2026-02-01", "2026-02-02", "2026-02-03"}
+    finally:
+        server.shutdown()
+        runner.setup.database.close()

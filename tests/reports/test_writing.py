@@ -1,0 +1,187 @@
+import re
+import struct
+import unicodedata
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from monitor.reports.names import page_name, page_names
+from monitor.reports.period import choose_period
+from monitor.reports.png import trend_pngs
+from monitor.reports.wording import percent
+from tests.reports.reading import FLOORS, days_of_counts, source, text
+from tests.site import day_of_counts
+
+
+@pytest.fixture
+def site(site):
+    site.write("predictions/a.csv", days_of_counts("2026-03-01", 2, tp=9, fp=1, fn=1, tn=9))
+    return site
+
+
+def written_at(site, name="fraud.html"):
+    return re.search(r"Written by monitor on \d+ Mar 2026, (\S+)", text(site, name))[1]
+
+
+def test_a_run_keeps_a_page_that_is_still_true_and_dates_the_overview(each_site):
+    each_site.write("predictions/a.csv", day_of_counts("2026-03-02", tp=9, fn=1))
+    each_site.run("2026-03-03T01:00")
+    each_site.run("2026-03-03T02:00")
+    assert (written_at(each_site), written_at(each_site, "index.html")) == ("01:00", "02:00")
+    assert "Recall, 1 day 90.0%" in text(each_site, "index.html")
+
+
+CHANGES = {
+    "a new prediction": lambda site: site.write(
+        "predictions/b.csv", day_of_counts("2026-03-01", fn=1, at="01:00")
+    ),
+    "a new floor": lambda site: site.configure(floors=FLOORS),
+    "a file that is refused": lambda site: site.write("predictions/b.csv", "no,such\ncolumns,here\n"),
+    "a deleted page": lambda site: (site.folder / "reports/fraud.html").unlink(),
+    "a deleted CSV": lambda site: (site.folder / "reports/fraud.csv").unlink(),
+    "a damaged record": lambda site: site.write("reports/.pages.json", '{"fraud.html": [1'),
+    "a report of other days": lambda site: site.call("report", "--model", "fraud", "--to", "2026-03-01"),
+    "a new template": lambda site: (
+        site.write("mine/model/money.html", "Ours."),
+        site.configure(top={"templates": "mine"}),
+    ),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_page_is_written_again_after(site, change):
+    site.run("2026-03-03T01:00")
+    CHANGES[change](site)
+    site.run("2026-03-03T02:00", code=None)
+    assert written_at(site) == "02:00"
+
+
+@pytest.mark.parametrize("now", ["2026-03-03T00:30", "2026-03-04T00:00"])
+def test_a_page_is_written_again_on_another_day_or_if_the_clock_goes_back(site, now):
+    site.run("2026-03-03T01:00")
+    site.run(now)
+    assert written_at(site) == now[-5:]
+
+
+def test_a_removed_models_page_goes_and_other_files_stay(site):
+    site.run("2026-03-03")
+    site.write("reports/notes.html", "Mine.")
+    site.configure(top={"models": {"spam": {"predictions": "predictions/a.csv", "threshold": 0.5}}})
+    site.run("2026-03-03T01:00")
+    left = {path.name for path in (site.folder / "reports").glob("[!.]*")}
+    assert left == {"index.html", "notes.html", "spam.html", "spam.csv"}
+
+
+def test_a_page_is_replaced_whole_or_not_at_all(site, monkeypatch):
+    site.run("2026-03-03")
+    before, write = source(site), Path.write_bytes
+
+    def disk_fills(path, data):
+        write(path, data[:100] if b"<html" in data else data)
+        if b"<html" in data:
+            raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_bytes", disk_fills)
+    assert "No space left on device" in site.call("report", code=1).stderr
+    assert source(site) == before and not (site.folder / "reports/.partial").exists()
+
+
+def test_an_output_that_cannot_be_written_is_reported_and_the_rest_is_done(site):
+    site.write("reports", "A file is in the way.")
+    assert "output: cannot write the pages in" in site.run("2026-03-03", code=1).stderr
+    assert len(site.counts()) == 2
+
+
+def test_a_users_template_replaces_or_extends_ours(site):
+    site.configure(top={"templates": "mine"})
+    site.write("mine/model/volume.html", "<p>{{ page.total.volume | count }} payments of {{ '<b>' }}</p>")
+    site.write("mine/base.html", '{% extends "builtin/base.html" %}{% block footer %}Risk team{% endblock %}')
+    site.run("2026-03-03")
+    assert "40 payments of &lt;b&gt;" in source(site) and text(site).endswith("Risk team")
+
+
+@pytest.mark.parametrize(
+    "fault", ["{% if %}", "{{ page.nothing }}", "{{ 1 / 0 }}", '{% include "gone.html" %}']
+)
+def test_a_broken_template_is_named_by_file_and_line_and_the_overview_is_still_written(site, fault):
+    site.configure(top={"templates": "mine"})
+    site.write("mine/model/money.html", f"Fine.\n{fault}")
+    for now in ("2026-03-03T01:00", "2026-03-03T02:00"):
+        assert "money.html, line 2" in site.run(now, code=1).stderr
+    assert written_at(site, "index.html") == "02:00"
+    site.write("mine/model/money.html", "Mended.")
+    site.run("2026-03-03T03:00")
+    assert "Mended." in text(site)
+
+
+def test_a_missing_folder_of_templates_is_an_error(site):
+    site.configure(top={"templates": "mistyped"})
+    assert "mistyped is not a folder" in site.call("report", code=1).stderr
+
+
+def test_report_refuses_an_unknown_model_and_a_send_with_nobody_to_mail(site):
+    assert "Did you mean 'fraud'?" in site.call("report", "--model", "frod", code=2).stderr
+    assert "reports" in site.call("report", "--send", code=2).stderr
+
+
+@pytest.mark.parametrize("model", ["card-fraud", "CardFraud", "spam_v2.1", "détection", "card fraud", "7"])
+def test_an_ordinary_name_is_the_name_of_its_page(model):
+    assert page_name(model) == f"{model}.html"
+
+
+AWKWARD = [
+    "index",
+    "Index",
+    "fraud",
+    "Fraud",
+    "../up",
+    "a/b",
+    "a\\b",
+    "a-b",
+    "CON",
+    "nul.x",
+    ".",
+    "é",
+    "e\u0301",
+]
+
+
+@settings(max_examples=200, derandomize=True, database=None)
+@given(st.sets(st.sampled_from([*AWKWARD, "x" * 300]) | st.text(min_size=1)))
+def test_any_names_give_safe_files_that_differ_on_any_disk(models):
+    names = page_names(models).values()
+    assert (
+        len({unicodedata.normalize("NFD", name).casefold() for name in [*names, "index.html"]})
+        == len(models) + 1
+    )
+    for name in names:
+        assert (
+            not re.search(r'[\x00-\x1f/\\:*?"<>|]|^[.-]|^(con|nul)\.', name.lower())
+            and len(name.encode()) < 200
+        )
+
+
+@pytest.mark.parametrize(
+    ("value", "shown"),
+    [
+        (1, "100%"),
+        (0.99996, "99.9960%"),
+        (0.7, "70.0%"),
+        (0.0004, "0.040%"),
+        (0, "0%"),
+        (float("nan"), "n/a"),
+    ],
+)
+def test_only_all_or_none_reads_as_such(value, shown):
+    assert percent(value) == shown
+
+
+def test_trends_become_pictures_for_mail(site):
+    site.run("2026-03-03")
+    with site.open() as monitor, monitor.histories() as (history,):
+        now = monitor.moment("2026-03-03")
+        pictures = trend_pngs(history, now, choose_period(history, now))
+    assert [title for title, _, _ in pictures] == ["Recall", "Precision"]
+    assert {struct.unpack(">4sI", png[12:20]) for _, _, png in pictures} == {(b"IHDR", 1120)}

@@ -1,0 +1,141 @@
+import shutil
+import subprocess
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from monitor.serve.address import is_loopback
+from monitor.serve.app import create_app
+from tests.reports.reading import FLOORS, words
+from tests.site import day_of_counts
+
+PATHS = ["/", "/fraud.html", "/fraud.csv", "/metrics"]
+
+
+@pytest.fixture
+def visit(site, start):
+    def client():
+        site.run("2026-03-06T06:00", code=None)
+        return create_app(start()).test_client()
+
+    return client
+
+
+def samples(web):
+    families = text_string_to_metric_families(web.get("/metrics").text)
+    return {(each.name, *each.labels.values()): each.value for family in families for each in family.samples}
+
+
+def test_pages_show_the_database_as_it_is_now(site, visit):
+    web = visit()
+    assert "Recall, 5 days 90.0%" in words(web.get("/").text)
+    site.write("predictions/b.csv", day_of_counts("2026-03-05", fn=50, at="13:00"))
+    site.configure(floors=FLOORS, top={"output": "elsewhere"})
+    site.run("2026-03-06T06:05")
+    assert "Recall, 5 days 75.0%" in words(web.get("/").text)
+    assert "Caught 225 of 300" in web.get("/fraud.html").text
+    assert samples(web)["monitor_recall", "fraud"] == 0.75
+
+
+def test_a_page_stops_looking_healthy_when_its_data_grows_old(visit, clock):
+    web = visit()
+    clock.set("2026-03-07T00:01")
+    assert "Meets its floors" in web.get("/").text
+    clock.set("2026-03-07T00:02")
+    assert "No recent predictions" in web.get("/").text
+
+
+@pytest.mark.parametrize(
+    ("query", "shown"),
+    [
+        ("days=2", "4 Mar – 5 Mar 2026"),
+        ("from=2026-03-02&to=2026-03-03", "2 Mar – 3 Mar"),
+        ("from=&to=", "1 Mar – 5"),
+    ],
+)
+def test_any_period_can_be_asked_for(visit, query, shown):
+    assert shown in visit().get(f"/fraud.html?{query}").text
+
+
+@pytest.mark.parametrize(
+    "query", ["days=0", "days=²", "from=<b>", "from=2026-03-05&to=2026-03-01", "to=9999-01-01"]
+)
+def test_a_wrong_period_is_explained(visit, query):
+    web = visit()
+    for path in PATHS[:3]:
+        answer = web.get(f"{path}?{query}")
+        assert answer.status_code == 400 and "That period cannot be shown" in answer.text
+        assert "<b>" not in answer.text
+
+
+def test_it_is_read_only_and_serves_nothing_else(visit):
+    web = visit()
+    assert {
+        web.open(path, method=verb).status_code for path in PATHS for verb in ("POST", "PUT", "DELETE")
+    } == {405}
+    others = ("/monitor.yaml", "/monitor.db", "/.pages.json", "/predictions/a.csv", "/spam.html")
+    assert {web.get(path).status_code for path in others} == {404}
+    assert "default-src 'none'" in web.get("/").headers["Content-Security-Policy"]
+
+
+def test_a_password_guards_all_but_the_health_check(site, visit):
+    site.configure(top={"serve": {"password": "sésame-ouvre"}})
+    web = visit()
+    for path in PATHS:
+        answers = [web.get(path, auth=auth) for auth in (None, ("me", "sesame"), ("me", "sésame-ouvre"))]
+        assert [answer.status_code for answer in answers] == [401, 401, 200]
+        assert answers[0].headers["WWW-Authenticate"].startswith("Basic")
+    assert web.get("/healthz").text == "ok\n"
+
+
+def test_without_a_password_only_expected_host_names_are_answered(site, visit):
+    site.configure(top={"report_url": "https://risk.example.com/monitor/"})
+    web = visit()
+    expected = {"localhost:8080": 200, "127.0.0.1": 200, "[::1]:8080": 200, "risk.example.com": 200}
+    expected |= {"other.example.com": 403, "localhost.example.com": 403, "127.0.0.1.example.com": 403}
+    assert {host: web.get("/", headers={"Host": host}).status_code for host in expected} == expected
+
+
+@pytest.mark.parametrize("host", ["0.0.0.0", "::", "*", "192.0.2.1", "example.com"])
+def test_any_address_but_loopback_is_refused_without_a_password(site, host, monkeypatch):
+    monkeypatch.setattr("monitor.serve.service.listen", lambda *_: pytest.fail("it went on to listen"))
+    assert not is_loopback(host)
+    assert "needs a password" in site.call("serve", "--host", host, code=2).stderr
+
+
+def test_a_broken_template_gives_its_error_and_no_traceback(site, visit):
+    site.configure(top={"templates": "mine"})
+    site.write("mine/base.html", "{% if %}")
+    answer = visit().get("/")
+    assert answer.status_code == 503 and "base.html, line 1" in answer.text
+
+
+def test_metrics_give_each_model_against_its_floors(visit):
+    found = samples(visit())
+    assert found["monitor_recall", "fraud"] == found["monitor_precision", "fraud"] == 0.9
+    assert found["monitor_floor_bound", "recall >= 0.8", "fraud"] == 0.8
+    assert found["monitor_verdict", "ok", "fraud"] == found["monitor_healthy",] == 1
+    assert found["monitor_open_alerts", "floor", "fraud"] == 0
+
+
+def test_metrics_have_no_ratio_through_an_outage(site, visit, clock):
+    web = visit()
+    site.run("2026-03-09T06:00")
+    clock.set("2026-03-09T06:10")
+    found = samples(web)
+    assert found["monitor_open_alerts", "no_data", "fraud"] == 1
+    assert not [key for key in found if key[0] in ("monitor_recall", "monitor_floor_value")]
+
+
+def test_promtool_accepts_the_metrics_whatever_a_model_is_called(site, visit):
+    if not shutil.which("promtool"):
+        pytest.skip("promtool is not installed")
+    name, twice = 'a "quoted"\\ name\n{x}', [*FLOORS, FLOORS[0] | {"page": "every_breach"}]
+    model = {"predictions": "predictions/a.csv", "threshold": 0.5, "floors": twice}
+    site.configure(top={"models": {name: model, "empty": {"predictions": []}}})
+    web = visit()
+    check = subprocess.run(
+        ["promtool", "check", "metrics"], input=web.get("/metrics").data, capture_output=True
+    )
+    assert (check.returncode, check.stdout + check.stderr) == (0, b"")
+    assert samples(web)["monitor_recall", name] == 0.9
