@@ -12,7 +12,7 @@ from monitor.days import day_of, day_start, to_micros
 from monitor.evaluate.history import History
 from monitor.reports.environment import template_folders
 from monitor.store.alerts import active_silences
-from monitor.store.standing import standings
+from monitor.store.page_inputs import page_inputs
 
 T = TypeVar("T")
 
@@ -37,13 +37,13 @@ def input_digests(histories: Sequence[History], now: datetime, *more: object) ->
     files += Path(monitor.__file__).parent.glob("*/*.py")
     written = sorted((str(file), file.stat().st_mtime_ns) for file in files if file.is_file())
     shared = _digest(written, config.timezone, str(connection.engine.url), more)
-    standing, silences = standings(connection), active_silences(connection, now)
+    stored, silences = page_inputs(connection), active_silences(connection, now)
     return {
         history.name: _digest(
             shared,
             history.model.model_dump_json(exclude_defaults=True),
             history.stored,
-            history.stored and standing.get(history.stored.id),
+            history.stored and stored.get(history.stored.id),
             [silence for silence in silences if silence.model in (None, history.name)],
         )
         for history in histories

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from monitor.store.alerts import alerts, judgements
 from monitor.store.schema import files, sources
 
-_QUERIES: tuple[sa.Select[Any], ...] = (
+_QUERIES: tuple[Any, ...] = (
     sa.select(sources.c.model_id, sources.c.name, sources.c.labels, sources.c.error).order_by(sources.c.id),
     sa.select(files.c.model_id, sa.func.sum(files.c.bad)).group_by(files.c.model_id),
     sa.select(alerts.c.model_id, sa.func.count()).group_by(alerts.c.model_id),
@@ -19,10 +19,10 @@ _QUERIES: tuple[sa.Select[Any], ...] = (
 )
 
 
-def standings(connection: sa.Connection) -> dict[int, list[Any]]:
+def page_inputs(connection: sa.Connection) -> dict[int, list[Any]]:
     """For each model's id, values that change whenever its sources' health or its alerts do."""
-    found = defaultdict(list)
+    found: dict[int, list[Any]] = defaultdict(list)
     for query in _QUERIES:
-        for model_id, *values in connection.execute(query):
-            found[model_id].append(values)
+        for row in connection.execute(query):
+            found[row.model_id].append(tuple(row))
     return found
