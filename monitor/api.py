@@ -68,7 +68,13 @@ class Monitor:
         from monitor.evaluate.history import open_histories
 
         with self.database.read() as connection:
-            yield open_histories(connection, self.config, model)
+            histories = open_histories(connection, self.config, model)
+            for history in histories:
+                if history.model.in_place:
+                    from monitor.inplace.ask import recounted_in_place
+
+                    history.recounter = recounted_in_place
+            yield histories
 
     def run(self, now: When = None, recount_from: Day = None) -> Outcome:
         """One pass of the whole flow. See the outcome's `ok`, `problems` and `notes`."""

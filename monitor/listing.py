@@ -10,6 +10,7 @@ from typing import Any
 
 Rows = Sequence[Mapping[str, Any]]
 
+_PLAIN = frozenset({int, float, type(None)})
 _NUMBER = re.compile(r"[+-]?\d[\d.]*")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
 
@@ -30,7 +31,8 @@ def to_csv(rows: Rows, columns: Sequence[str]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(columns)
-    writer.writerows([_csv_cell(row.get(name)) for name in columns] for row in rows)
+    for row in rows:
+        writer.writerow([cell if type(cell) in _PLAIN else _csv_cell(cell) for cell in map(row.get, columns)])
     return text.getvalue()
 
 

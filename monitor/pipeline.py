@@ -62,6 +62,8 @@ def run(config: Config, database: Database, now: datetime, recount_from: int | N
 def ingest(
     config: Config, database: Database, name: str, frame: "pd.DataFrame", role: Role, now: datetime
 ) -> Outcome:
+    from monitor.ingest.handed import load_frame
+
     outcome = Outcome()
     config.model_names(name)
     if config.models[name].in_place:
@@ -70,7 +72,7 @@ def ingest(
         with database.write() as connection:
             number, stored = start_run(connection, now), stored_model(connection, name)
         model = follow_config(config, database, name, stored, now, outcome)
-        Pull(config, database, model, number, now, outcome).frame(frame, role)
+        load_frame(Pull(config, database, model, number, now, outcome), frame, role)
         with _step(outcome, name), database.write() as connection:
             _publish(connection, config, name, now, outcome)
     return outcome

@@ -71,7 +71,7 @@ def _parse(text: bytes, path: Path) -> dict[Any, Any]:
         else:
             why = (
                 f"not valid YAML ({error.problem}). Indent with spaces, "
-                "and put quotes around a value that holds any of * { } : #"
+                "use no no-break spaces, and put quotes around a value that holds any of * { } : #"
             )
         raise UsageError(f"{path}{line}: {why}") from None
     except YAMLError:

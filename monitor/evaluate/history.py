@@ -1,6 +1,7 @@
 """A model's stored tallies, as everything downstream reads them."""
 
 import json
+from collections.abc import Callable
 from datetime import datetime
 from functools import cached_property
 
@@ -25,6 +26,8 @@ class History(Tallied):
         self.connection, self.config, self.name, self.stored = connection, config, name, stored
         self.model = config.models[name]
         self.plan = Plan.from_json(stored.plan) if stored else Plan.of(self.model, config.timezone)
+        # Set for a model counted in place, whose rows only its sources have.
+        self.recounter: Callable[..., Tallied] | None = None
         self._held: dict[str, tuple[int, int, Tallies]] = {}
 
     @cached_property

@@ -20,8 +20,6 @@ from monitor.store.models import StoredModel, update_model
 from monitor.store.sources import StoredFile, StoredSource
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from monitor.ingest.staging import Origin
 
 # Files are loaded together up to this many bytes, so that thousands of small ones cost like one.
@@ -50,7 +48,7 @@ class Pull:
     def all_sources(self) -> None:
         faults: dict[int, str] = {}
         for role, source in self.model.sources:
-            stored = self._source(role, source.name)
+            stored = self.source(role, source.name)
             reading = Reading.of(self.config, self.model, role, source)
             try:
                 errors = (self._files if source.path else self._warehouse)(source, stored, reading)
@@ -74,100 +72,75 @@ class Pull:
             with self.database.write() as connection:
                 update_model(connection, self.stored.id, readings=self.readings)
 
-    def frame(self, frame: "pd.DataFrame", role: Role) -> None:
-        """Load rows that a program hands over. Raises SourceError if they are refused."""
-        import pandas as pd
-
-        from monitor.ingest.frames import frame_origin
-
-        # The frame may use the configured source's column names, or ours.
-        has = {str(column).strip().lower() for column in frame.columns}
-        like = next((source for each, source in self.model.sources if each == role), Source(path=API_SOURCE))
-        reading = Reading.of(self.config, self.model, role, like)
-        columns = {ours: theirs for ours, theirs in reading.columns.items() if theirs.lower() in has}
-        reading = reading.model_copy(
-            update={
-                "columns": columns,
-                "where": {name: value for name, value in reading.where.items() if name.lower() in has},
-                "every_row": None if columns.get("label", "label").lower() in has else reading.every_row,
-            }
-        )
-        path = API_SOURCE
-        if columns.get("id", "id").lower() not in has:
-            # Without ids, only its content tells a repeated frame from a new one.
-            path += f" {int(pd.util.hash_pandas_object(frame.astype(str), index=False).to_numpy().sum()):x}"
-        stored = self._source(role, API_SOURCE)
-        known = [
-            replace(entry, reading=digest_of(reading)) for entry in self.files if entry.source_id == stored.id
-        ]
-        entry = self._ledger(stored, reading, known).entry_for(path)
-        due = Due(entry, replace(entry, run=self.run, error=None))
-        if errors := self._load(stored, reading, [[due]], lambda _, how: frame_origin(frame, how)):
-            raise SourceError(f"{self.stored.name}: {errors[0]}")
-
     def _files(self, source: Source, stored: StoredSource, reading: Reading) -> list[str]:
         files = list_files(source, self.config.folder)
-        ledger = self._ledger(stored, reading)
         if not files and stored.first_run is None:
-            if (
-                not any(sign in source.name for sign in "*?[")
-                and not (self.config.folder / source.name).is_dir()
-            ):
+            # A pattern may wait for its first file. A name that was never there is a mistake.
+            if not set("*?[") & set(source.name) and not (self.config.folder / source.name).is_dir():
                 raise SourceError(
                     f"{source.name}: no such file. Correct `path`; it starts at the config's folder."
                 )
             self.outcome.note(f"{self.stored.name}: no file matches {source.name} yet.")
+        ledger = self.ledger(stored, reading)
         due, noted = ledger.review(files)
-        present = {file.path for file in files} | {MOVED_AWAY}
-        claimed = {entry.id for entry in noted} | {item.before.id for item in due}
-        gone = [
-            e
-            for e in ledger.known
-            if e.source_id == stored.id and e.path not in present and e.id not in claimed
-        ]
-        noted += [replace(entry, path=MOVED_AWAY, error=None) for entry in gone if entry.error]
-        if noted:
-            with self.database.write() as connection:
-                sources.save_files(connection, noted)
-            self._refresh()
-        self._say_what_stays(source, reading, ledger, claimed)
-        if not due:
+        self._save(noted)
+        found = {entry.id for entry in noted} | {item.before.id for item in due}
+        others = [entry for entry in ledger.known if entry.id not in found and entry.source_id == stored.id]
+        # Each refused file that is still there is due again, so these have gone.
+        self.withdraw([entry for entry in others if entry.error])
+        errors = self.load(stored, reading, _groups(due), _file_origin) if due else []
+        unfit = self._settle_unfit(due, digest_of(reading)) if errors else []
+        gone = [entry for entry in others if entry.reading != digest_of(reading) and entry.digest]
+        if kept := unfit + (gone if self.stored.readings not in ({}, self.readings) else []):
+            names = (
+                entry.error or entry.path or "the earlier content of a rewritten file" for entry in kept[:3]
+            )
+            self.outcome.note(
+                f"{self.stored.name}: the way to read {source.name} has changed, but {len(kept):,} of its files "
+                "cannot be read again. Their rows keep the columns, times and segments read before, until "
+                f"`monitor forget` removes them: {'; '.join(names)}"
+            )
+        excused = {entry.error for entry in unfit}
+        return [error for error in errors if error not in excused]
+
+    def _settle_unfit(self, due: Sequence[Due], digest: str) -> list[StoredFile]:
+        """Loaded files that a new reading refuses, while it suits others, predate it. They stay as they were read."""
+        entries = {entry.id: entry for entry in self.files}
+        if not any(entry.reading == digest and entry.digest and not entry.error for entry in self.files):
             return []
-        from monitor.ingest.formats import file_origin
+        unfit = [
+            item for item in due if item.before.digest == item.after.digest and entries[item.after.id].error
+        ]
+        unfit = [item for item in unfit if item.before.reading != digest]
+        with self.database.write() as connection:
+            for item in unfit:
+                sources.clear_rejects(connection, item.after.id)
+        self._save([replace(item.after, last_line=item.before.last_line, bad=0) for item in unfit])
+        return [entries[item.after.id] for item in unfit]
 
-        def origin_of(item: Due, how: Reading) -> "Origin":
-            assert item.file is not None
-            return file_origin(item.file, how)
+    def withdraw(self, refused: Sequence[StoredFile]) -> None:
+        """Stop listing refusals of what is no longer there."""
+        self._save([replace(entry, path=MOVED_AWAY, error=None) for entry in refused])
 
-        return self._load(stored, reading, _groups(due), origin_of)
+    def _save(self, entries: Sequence[StoredFile]) -> None:
+        if entries:
+            with self.database.write() as connection:
+                sources.save_files(connection, entries)
+            self._refresh()
 
     def _warehouse(self, source: Source, stored: StoredSource, reading: Reading) -> list[str]:
         from monitor.ingest.warehouse import sql_origin
 
-        entry = self._ledger(stored, reading).entry_for(source.name)
+        entry = self.ledger(stored, reading).entry_for(source.name)
         since = entry.cursor if entry.reading == digest_of(reading) else None
         due = Due(
             entry, replace(entry, source_id=stored.id, reading=digest_of(reading), run=self.run, error=None)
         )
-        return self._load(
+        return self.load(
             stored, reading, [[due]], lambda _, how: sql_origin(source, self.config.folder, how, since)
         )
 
-    def _say_what_stays(self, source: Source, reading: Reading, ledger: Ledger, claimed: set[int]) -> None:
-        if self.stored.readings in ({}, self.readings):
-            return
-        lost = [
-            e for e in ledger.known if e.reading != digest_of(reading) and e.id not in claimed and e.digest
-        ]
-        if lost:
-            names = ", ".join(entry.path or "the earlier content of a rewritten file" for entry in lost[:3])
-            self.outcome.note(
-                f"{self.stored.name}: the way to read {source.name} has changed, but {len(lost):,} of its files "
-                f"cannot be read again ({names}). Their rows keep the columns, times and segments read before; "
-                "`monitor forget` removes such days."
-            )
-
-    def _load(
+    def load(
         self,
         stored: StoredSource,
         reading: Reading,
@@ -187,7 +160,7 @@ class Pull:
                 noun = reading.role if load.rows > 1 else reading.role[:-1]
                 self.outcome.note(f"{self.stored.name}: read {load.rows:,} {noun} from {stored.name}.")
 
-    def _ledger(
+    def ledger(
         self, stored: StoredSource, reading: Reading, known: Sequence[StoredFile] | None = None
     ) -> Ledger:
         digest = digest_of(reading)
@@ -211,7 +184,7 @@ class Pull:
             first = sources.next_file_id(connection)
         yield from itertools.count(first)
 
-    def _source(self, role: Role, name: str) -> StoredSource:
+    def source(self, role: Role, name: str) -> StoredSource:
         for source in self.sources:
             if (source.role, source.name) == (role, name):
                 return source
@@ -223,6 +196,13 @@ class Pull:
         with self.database.read() as connection:
             self.sources = sources.stored_sources(connection, self.stored.id)
             self.files = sources.stored_files(connection, self.stored.id)
+
+
+def _file_origin(item: Due, reading: Reading) -> "Origin":
+    from monitor.ingest.formats import file_origin
+
+    assert item.file is not None
+    return file_origin(item.file, reading)
 
 
 def _groups(due: Sequence[Due]) -> Iterator[list[Due]]:

@@ -119,3 +119,17 @@ def test_reading_files_again_keeps_the_order_of_corrections(site):
     site.configure(segments=["country"])
     site.run(NOW)
     assert site.counts("--by", "country") == {DAY: (0, 0, 1, 0)}
+
+
+def test_files_that_predate_a_new_segment_stay_as_they_were_and_wake_nobody(site):
+    site.write("predictions/old.csv", day_of_counts("2026-03-01", tp=1))
+    site.run(NOW)
+    site.write("predictions/new.csv", day_of_counts(DAY, tp=2, version="v2"))
+    site.configure(segments=["version"])
+    assert "old.csv" in site.run(NOW).stdout
+    assert "old.csv" not in site.run(NOW).output
+    assert [(row["segment"], row["tp"]) for row in site.list("metrics", "--by", "version")] == [
+        ("", 1),
+        ("v2", 2),
+    ]
+    assert site.list("alerts") == site.list("rejects") == []

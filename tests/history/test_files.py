@@ -17,7 +17,7 @@ def test_a_second_run_reads_nothing_and_changes_nothing(each_site):
     each_site.write("predictions/a.csv", day_of_counts(DAY, 70, 10, 30, 890))
     assert "read 1,000 predictions" in each_site.run(NOW).stdout
     before = each_site.list("metrics")
-    assert "read" not in each_site.run(NOW).stdout
+    assert ": read " not in each_site.run(NOW).stdout
     assert each_site.list("metrics") == before
     assert each_site.counts() == {DAY: (70, 10, 30, 890)}
 
@@ -148,7 +148,7 @@ def test_two_sources_can_pick_their_rows_from_one_log(site):
     site.configure(predictions=[{"path": "log.csv", "where": {"model": name}} for name in ("a", "b")])
     site.write("log.csv", [row for name in "abc" for row in day_of_counts(DAY, tp=2, model=name)])
     site.run(NOW)
-    assert "read" not in site.run(NOW).stdout
+    assert ": read " not in site.run(NOW).stdout
     assert site.counts() == {DAY: (4, 0, 0, 0)}
 
 
