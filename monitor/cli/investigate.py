@@ -101,7 +101,7 @@ def cases(monitor: "Monitor", limit: int | None, **question: Any) -> None:
     """
 
     def table(rows: listing.Rows) -> str:
-        return listing.to_table(rows, [name for name in rows[0] if name not in ("model", "timestamp")])
+        return listing.to_table(rows, [name for name in rows[0] if name not in ("model", "day")])
 
     limit = _TABLE_CASES if limit is None and question["style"] == "table" else limit
     _answer(monitor, "cases", table, limit=limit, **question)

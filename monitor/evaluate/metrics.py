@@ -175,8 +175,7 @@ class _Table:
         return np.array([live[day] for day in bins.days.tolist()], np.float64)
 
     def _estimates(self, days: Ints, threshold: float | None, class_: int | None) -> Columns:
-        # Label delay is tallied at tracked thresholds only.
-        if threshold is not None and threshold not in self.history.plan.tracked:
+        if threshold is not None and threshold not in self.history.plan.edges:
             return {}
         places, columns = np.zeros_like(days) if self.total else days - self.first, Columns()
         for name in ("precision", "recall"):

@@ -68,8 +68,9 @@ def advise(
         raise UsageError(f"beta is a number above 0 and up to {_MOST_BETA}: 2 favours recall, 0.5 precision.")
     final = final_days(tallied, now, first, last)
     period = final or latest_days(tallied, now, first, last)
-    waiting = f"a day is final once it has ended and {maturity_days(tallied, now)} more have passed"
-    withheld = hidden_truth(tallied, *final) if final else f"no day of this period is final yet: {waiting}"
+    wait = maturity_days(tallied, now)
+    waiting = f"labels keep arriving for {wait} day{'s' * (wait > 1)}" if wait else "it has not ended"
+    withheld = hidden_truth(tallied, *final) if final else f"no day of this period is final yet, as {waiting}"
     curve = threshold_curve(tallied, *period)
     if not has_scores(tallied, *period):
         withheld = "no prediction of these days has a score"

@@ -8,7 +8,7 @@ import numpy as np
 
 from monitor.days import FIRST_DAY, LAST_DAY
 from monitor.errors import MonitorError
-from monitor.evaluate.counts import DECIDED, Counts, share
+from monitor.evaluate.counts import DECIDED, Counts, share, wilson
 from monitor.evaluate.estimates import estimate
 from monitor.evaluate.figures import Row, cells, figure_columns, to_rows
 from monitor.evaluate.history import History
@@ -81,6 +81,7 @@ def _row(side: Side, now: datetime, at: str, threshold: float | None, counts: Co
     for metric in _COMPARED:
         if metric in columns:
             columns[f"{metric}_low"], columns[f"{metric}_high"] = map(cells, one.interval(metric))
+            columns[f"{metric}_cases"] = cells(one.cases(metric).round(6))
     shared = {"at": at, "side": side.name, "model": history.name, "class": None, "threshold": threshold}
     shared |= period_cells(*side.days) | {"provisional": side.days[1] >= first_provisional(history, now)}
     return to_rows(shared, columns)[0]
@@ -147,9 +148,18 @@ def _difference(one: Row, other: Row, waiting: bool) -> Row:
 
 
 def _range(row: Row, metric: str, waiting: bool) -> list[float] | None:
-    name = f"{metric}_estimate" if waiting and row["provisional"] else metric
+    """A side's figure and its bounds, if it has one that may be compared."""
+    estimated = waiting and row["provisional"]
+    name = f"{metric}_estimate" if estimated else metric
     figures = [row[f"{name}{end}"] for end in _ENDS if row.get(f"{name}{end}") is not None]
-    return figures if len(figures) == len(_ENDS) else None
+    if len(figures) < len(_ENDS) or not row[f"{metric}_cases"]:
+        return None
+    if not estimated:
+        return figures
+    # An estimate's interval is for the labels still to come. Chance in which cases came adds to it.
+    value, low, high = figures
+    least, most = wilson(np.array(value), np.array(row[f"{metric}_cases"]))
+    return [value, value - hypot(value - low, value - least), value + hypot(high - value, most - value)]
 
 
 def _verdict(difference: Row, name: str) -> str | None:

@@ -65,7 +65,12 @@ def where(
         {"model": history.name, "column": part.column, "segment": part.value, "metric": metric}
         | {"value": part.ratio, "before": part.before, "cases": round(part.cases)}
         | {"case_share": part.case_share, "case_share_before": part.case_share_before}
-        | {"drop": part.part, "drop_share": part.share, "cause": part.cause, "stands_out": part.stands_out}
+        | {
+            "drop": part.part,
+            "drop_share": part.share,
+            "cause": part.cause if drop.reference is not None and part.part > 0 else None,
+            "stands_out": part.stands_out,
+        }
         | period_cells(first, last)
         | {"estimated": drop.estimated, "provisional": provisional}
         for part in drop.parts

@@ -21,7 +21,7 @@ class Sieve:
     labels: Collection[str] = ()
     """Whether in its own row or apart, and whether or not another label outranks it."""
     unlike_decision: bool = False
-    """Keeps, of those with one of `labels`, only the ones where it is not the recorded decision."""
+    """A label in a prediction's own row then keeps it only if it is not the recorded decision."""
     segment_value: str = ""
     """Besides, this text must be somewhere among its segments."""
     most: int | None = None
@@ -31,12 +31,11 @@ class Sieve:
 def sifted(rows: Rows, start: int, end: int, sieve: Sieve) -> Iterator[tuple[pa.Table, pa.Table]]:
     """Like `Rows.between`, for the predictions that the sieve keeps."""
     own, days = predictions.c, (start // DAY, (end - 1) // DAY)
-
-    def telling(label: sa.ColumnElement[str]) -> sa.ColumnElement[bool]:
-        listed = label.in_(sieve.labels)
-        return listed & label.is_distinct_from(own.predicted) if sieve.unlike_decision else listed
-
-    tests = [telling(own.label), own.predicted.in_(sieve.decisions)]
+    told = own.label.in_(sieve.labels)
+    tests: list[sa.ColumnElement[bool]] = [
+        told & own.label.is_distinct_from(own.predicted) if sieve.unlike_decision else told,
+        own.predicted.in_(sieve.decisions),
+    ]
     tests += [] if sieve.least_score is None else [own.score >= sieve.least_score]
     by_own_row = sa.func.coalesce(sa.or_(*tests), sa.false())
     made = sa.select(*(own[name] for name in rows.columns)).where(
@@ -44,12 +43,14 @@ def sifted(rows: Rows, start: int, end: int, sieve: Sieve) -> Iterator[tuple[pa.
     )
     if sieve.segment_value:
         made = made.where(own.segments.contains(sieve.segment_value, autoescape=True))
-    owner = sa.and_(*(labels.c[name] == own[name] for name in ("model_id", "utc_day", "id")))
-    by_label = made.join(labels, owner).where(labels.c.utc_day.between(*days), telling(labels.c.label))
-    query = sa.union_all(
-        made.where(own.utc_day.between(*days), by_own_row), by_label.where(~by_own_row).distinct()
+    labelled = sa.select(labels.c.utc_day, labels.c.id).where(
+        labels.c.model_id == rows.model_id, labels.c.utc_day.between(*days), labels.c.label.in_(sieve.labels)
     )
-    kept = query.subquery()
+    # Apart, so that the second finds its rows by key. Written as a join, SQLite may try every pair.
+    kept = sa.union_all(
+        made.where(own.utc_day.between(*days), by_own_row),
+        made.where(sa.tuple_(own.utc_day, own.id).in_(labelled), ~by_own_row),
+    ).subquery()
     chosen = sa.select(kept)
     if sieve.most is not None:
         largest = [kept.c.amount.desc().nulls_last()] if "amount" in kept.c else []

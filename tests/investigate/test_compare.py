@@ -133,3 +133,26 @@ def test_without_rows_the_nearest_band_is_used_and_said_to_be_off(site):
 def test_a_comparison_that_cannot_be_made_says_why(site, arguments, code, said):
     two_models(site, scored(1, 4, size=50), scored(2, 4, size=50))
     assert said in site.call("compare", *arguments, code=code).stderr
+
+
+def test_with_late_labels_periods_are_compared_by_their_estimates(site):
+    rng, size = np.random.default_rng(3), 24_000
+    when = pd.Timestamp(NOW) - pd.to_timedelta(rng.integers(1, 120 * 24, size), "h")
+    caught = rng.random(size) < np.where(when >= "2026-03-04", 0.75, 0.85)
+    known = when + pd.to_timedelta(rng.integers(0, np.where(caught, 48, 40 * 24)), "h")
+    rows = pd.DataFrame({"id": np.arange(size), "timestamp": when, "score": caught * 0.9})
+    site.configure(
+        labels={"path": "labels.csv", "every_row": "positive"}, unlabelled="negative", maturity_days=41
+    )
+    site.write("predictions/a.csv", rows)
+    site.write("labels.csv", rows[["id"]].assign(labelled_at=known)[known < NOW])
+    site.run(NOW)
+
+    before, recent, difference = site.list("compare", "--from", "2026-03-04", "--now", NOW)
+
+    assert recent["recall"] > 0.85 and difference["recall"] is None
+    assert difference["recall_estimate_low"] < -0.10 < difference["recall_estimate_high"] < 0
+    labels_alone = (side["recall_estimate_high"] - side["recall_estimate_low"] for side in (before, recent))
+    assert difference["recall_estimate_high"] - difference["recall_estimate_low"] > 1.1 * np.hypot(
+        *labels_alone
+    )
