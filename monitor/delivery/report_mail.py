@@ -23,7 +23,7 @@ from monitor.reports.png import trend_pngs
 from monitor.reports.summary import Summary, headline, summarise
 from monitor.store.database import Database
 
-# Mail programs clip a longer one. This leaves room for the encoding under 80 KB.
+# Mail programs clip long HTML, so it stays well under 80 KB.
 MOST_HTML_BYTES = 70_000
 MOST_CHARTED = 5
 MOST_PLAIN_CSV_BYTES = 5_000_000
