@@ -3,8 +3,20 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from monitor.evaluate.counts import Floats
+import numpy as np
+
+from monitor.evaluate.arrivals import LEARNING_DAYS, Arrivals
+from monitor.evaluate.cells import UNLABELLED, Cells
+from monitor.evaluate.counts import Z_95, Floats, share
+from monitor.evaluate.delay import Delay, known_now, learn_delay
+from monitor.evaluate.plan import BY_BAND, BY_DAY
 from monitor.evaluate.tallies import Tallied
+
+# A day with fewer labels than this takes its rate from the days around it as well.
+ENOUGH_LABELS = 60
+# What the method cannot see, as shares of the labels still to come: a delay that has drifted since it
+# was learned, and a day that differs from those whose rate it borrows.
+DRIFT, DAY_TO_DAY = 0.05, 0.2
 
 
 class Estimate(NamedTuple):
@@ -23,5 +35,111 @@ def estimate(
     class_: int | None = None,
     total: bool = False,
 ) -> Estimate | None:
-    """Shaped (day), or (1) with `total`. None where labels do not come late; NaN where too little is known."""
-    return None
+    """Shaped (day), or (1) with `total`. None where labels do not come late; NaN where too little is known.
+
+    The 95% interval is for the final figure of those very days, so a final day's has no width.
+    """
+    delay = learn_delay(tallied, now)
+    if not delay.late or delay.last is None:
+        return None
+    figures = np.full((3, 1 if total else max(last - first + 1, 0)), np.nan)
+    start, end = max(first, (tallied.span() or (first, last))[0]), min(last, delay.last)
+    if start <= end:
+        provisional_from = delay.today - delay.maturity_days
+        # The same days lend their rates whatever is asked, so that a day's estimate is always the same.
+        lenders = (provisional_from - LEARNING_DAYS, delay.last) if end >= provisional_from else (start, end)
+        days = np.arange(min(start, lenders[0]), lenders[1] + 1)
+        grouping = BY_DAY if threshold is None or threshold in tallied.plan.tracked else BY_BAND
+        tallies = known_now(tallied, delay).exact(grouping, days[0], days[-1], threshold)
+        cells = Cells.of(tallied, tallies, days, metric, threshold, class_)
+        asked = (days >= start) & (days <= end)
+        places = slice(1) if total else slice(start - first, end - first + 1)
+        figures[:, places] = _final(cells, delay, asked, days >= lenders[0], total)
+    return Estimate(*figures)
+
+
+def _final(cells: Cells, delay: Delay, asked: np.ndarray, lending: np.ndarray, total: bool) -> Floats:
+    """The value and its bounds. Each kind of label moves the ratio, and their errors add in squares."""
+
+    def gather(daily: Floats) -> Floats:
+        return np.asarray(daily[asked].sum(keepdims=True) if total else daily[asked])
+
+    provisional = cells.days >= delay.today - delay.maturity_days
+    known = np.where(provisional[:, None, None], cells.known(delay), 1.0)
+    hits, rest = (gather(cells.sum(cells.weight[0], side)) for side in (cells.hits, cells.rest))
+    coming = []
+    for pool, label in np.argwhere((known < 1).any(axis=0)):
+        arrivals = delay.learned[cells.streams[pool, label]]
+        amount, spread, one = np.zeros((3, len(hits)))
+        places = slice(1) if total else lending[asked]
+        amount[places], spread[places], one[places] = _to_come(
+            cells, pool, label, known[:, pool, label], arrivals, asked, lending, total
+        )
+        room = gather(cells.weight[0, :, pool, UNLABELLED])
+        moves = cells.moves(cells.hits)[pool, label], cells.moves(cells.rest)[pool, label]
+        # A count is skewed while it is small, and its square root is not.
+        root = np.sqrt(amount + one)
+        reach = Z_95 * np.nan_to_num(share(spread, 2 * root))
+        ends = (np.maximum(root + way * reach, 0) ** 2 - one for way in (-1, 1))
+        amount, *bounds = (np.clip(each, 0, room) for each in (amount, *ends))
+        hits, rest = hits + moves[0] * amount, rest + moves[1] * amount
+        coming.append((moves, np.array(bounds) - amount))
+    value = share(hits, hits + rest)
+    shifts = np.zeros((len(coming), 2, len(value)))
+    for place, ((to_hits, to_rest), errors) in enumerate(coming):
+        shifts[place] = np.nan_to_num(
+            share(hits + to_hits * errors, hits + rest + (to_hits + to_rest) * errors) - value
+        )
+    down, up = (np.sqrt((side**2).sum(axis=0)) for side in (shifts.min(axis=1), shifts.max(axis=1)))
+    unknown = gather((cells.doubted(delay).any(axis=(1, 2)) & provisional).astype(np.float64)) > 0
+    return np.where(unknown, np.nan, np.clip([value, value - down, value + up], 0, 1))
+
+
+def _to_come(
+    cells: Cells,
+    pool: int,
+    label: int,
+    known: Floats,
+    arrivals: Arrivals,
+    asked: np.ndarray,
+    lending: np.ndarray,
+    total: bool,
+) -> tuple[Floats, Floats, Floats]:
+    """The weight of one cell's labels still to come, its standard error, and the weight of one such label."""
+    known, asked = known[lending], asked[lending]
+    n, weight, weight2 = (each[0, lending, pool, label] for each in (cells.n, cells.weight, cells.weight2))
+    size = cells.n[0, lending, pool].sum(axis=-1)
+    exposed, unexposed = size * known, size * (1 - known)
+    one = weight2.sum() / weight.sum() if weight.sum() > 0 else 1.0
+    borrowed = _neighbours(exposed, ENOUGH_LABELS * exposed.sum() / max(n.sum(), 1))
+    # Row by row, how much of what is still to come each label seen stands for.
+    stands_for = (unexposed[:, None] * borrowed)[asked]
+    pending, rate = stands_for @ weight, borrowed @ weight
+    usual = rate * exposed + one * exposed / max(exposed.sum(), 1)
+    foreign = DAY_TO_DAY * pending * (1 - (borrowed.diagonal() * exposed)[asked])
+    own, unknown, final = pending * one + foreign**2, unexposed[asked], size[asked]
+    if total:
+        stands_for = stands_for.sum(axis=0, keepdims=True)
+        pending, own, unknown, final = (each.sum(keepdims=True) for each in (pending, own, unknown, final))
+    seen = stands_for**2 @ (usual * one + weight**2 * arrivals.wobble_on(cells.days[lending]))
+    # The chain ladder's own error, which grows as the share known shrinks.
+    lacking = np.nan_to_num(share(unknown, final))
+    learned_on = np.maximum(1 - lacking, 0.1) * np.maximum(lacking, 0.01) * arrivals.labels
+    method = (
+        pending**2 * (1 / learned_on + DRIFT**2)
+        + (arrivals.tail * pending / np.maximum(lacking, 0.01)) ** 2 / 4
+    )
+    return pending, np.sqrt(own + seen + method + one**2 * lacking), np.full(len(pending), one)
+
+
+def _neighbours(exposed: Floats, width: float) -> Floats:
+    """Row by row, the weights that turn each day's labels into one day's rate per prediction.
+
+    Days are laid end to end, each as long as its predictions whose labels should be in. A day's rate
+    comes from a stretch of `width` around it.
+    """
+    ends = exposed.cumsum()
+    width = min(width, ends[-1])
+    left = np.clip(ends - exposed / 2 - width / 2, 0, ends[-1] - width)[:, None]
+    overlap = np.maximum(np.minimum(left + width, ends) - np.maximum(left, ends - exposed), 0)
+    return np.nan_to_num(share(overlap, exposed * width))

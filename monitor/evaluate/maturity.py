@@ -3,11 +3,14 @@
 from datetime import datetime
 
 from monitor.days import day_of
+from monitor.evaluate.delay import learn_delay
 from monitor.evaluate.tallies import Tallied
 
 
 def maturity_days(tallied: Tallied, now: datetime) -> int:
-    return tallied.model.maturity_days or 0
+    """As the config states it, or else the age by which 99% of the slowest labels are known."""
+    stated = tallied.model.maturity_days
+    return learn_delay(tallied, now).maturity_days if stated is None else stated
 
 
 def first_provisional(tallied: Tallied, now: datetime) -> int:

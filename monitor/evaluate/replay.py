@@ -11,7 +11,7 @@ from monitor.evaluate.tallies import Tallied, Tallies
 
 
 def as_known_on(tallied: Tallied, day: int) -> Tallied:
-    """Without the predictions made and the labels known after `day`. Labels of unknown delay were always known.
+    """Without the predictions made and the labels known after `day`. Undated labels were always known.
 
     Day and delay tallies are exact. Segment and band tallies have no delay, so each loses the share of its
     labels that the whole model still lacked for that day, tier, decision and label.

@@ -1,0 +1,214 @@
+"""Each day's counts as evidence about a floor, whatever the metric, the weights and the labels still to come.
+
+A day becomes so many good and bad cases, and the chance that a case is bad if the model is exactly at its
+floor. A side whose cases weigh more, or whose labels are mostly still to come, counts for fewer cases.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from monitor.config.model import Floor
+from monitor.evaluate.cells import LABELS, LIVE, UNLABELLED, Cells
+from monitor.evaluate.counts import Floats, share
+from monitor.evaluate.delay import Delay
+
+# The error of a learned delay is shared by all days, so it weighs more than it seems to on any one of them.
+# It is as large as that of the labels themselves when the delay was learned from so many days.
+LEARNING_ERROR_DAYS = 14
+# A day with less than this share of its labels says little, and most of that is the curve's error.
+LEAST_KNOWN = 0.005
+FEWEST_FOR_A_RATE = 30
+FEWEST_CHANGES = 7
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Arrays shaped (group, day)."""
+
+    good: Floats
+    bad: Floats
+    chance: Floats
+    """That a case is bad, for a model at its floor."""
+    cases: Floats
+    """The effective sample size, before days are allowed to wobble."""
+    value: Floats
+    """The good share, once all labels are in; 0 on a day without cases."""
+    mistakes: Floats
+    """The bad cases as seen, unweighted."""
+    estimated: np.ndarray
+    """Shaped (day), like the next."""
+    doubted: np.ndarray
+    """Whether mistakes may be missing in a number that is not known."""
+    favoured: np.ndarray
+    """The same for labels in the model's favour, which are then given the benefit of the doubt."""
+
+    def __getitem__(self, days: slice) -> "Evidence":
+        return Evidence(*(column[..., days] for column in vars(self).values()))
+
+    def pooled(self, chosen: Any) -> tuple[Floats, Floats]:
+        """The good share and the cases of the chosen days, for each group."""
+        cases = (self.cases * chosen).sum(axis=1)
+        return share((self.cases * chosen * self.value).sum(axis=1), cases), cases
+
+
+def weigh(cells: Cells, floor: Floor, delay: Delay, holdout: float | None, unseen: float) -> list[Evidence]:
+    """One reading of the days, and a second if fast mistakes could prove a drop before slow ones are in.
+
+    `unseen` of today's predictions are dated later than now.
+    """
+    scales = _Scales(cells, floor, delay, holdout)
+    known = cells.known(delay) if delay.learned else np.ones((len(cells.days), *scales.worth.shape))
+    # Nobody knows how far along today's labels are.
+    known[cells.days == delay.today] = 1
+    readings, harmful = [known], cells.telling & (scales.worth < 0)
+    if delay.learned and len(set(cells.streams[harmful].tolist())) > 1:
+        readings.append(np.where(harmful, 1.0, known))
+    return [scales.read(each, unseen) for each in readings]
+
+
+class _Scales:
+    def __init__(self, cells: Cells, floor: Floor, delay: Delay, holdout: float | None) -> None:
+        self.cells, self.delay, self.of_amounts = cells, delay, floor.metric == "amount_recall"
+        self.sides = (cells.hits, cells.rest) if floor.max is None else (cells.rest, cells.hits)
+        self.p = min(max(floor.bound if floor.max is None else 1 - floor.bound, 1e-9), 1 - 1e-9)
+        self.moves = [cells.moves(side) for side in self.sides]
+        # What a label does to the margin over the floor.
+        self.worth = (1 - self.p) * self.moves[0] - self.p * self.moves[1]
+        self.holdout = holdout
+
+    def read(self, known: Floats, unseen: float) -> Evidence:
+        cells, p, today = self.cells, self.p, self.cells.days == self.delay.today
+        doubted = cells.doubted(self.delay) if self.delay.unlearned else np.zeros(known.shape, bool)
+        usable = (known >= LEAST_KNOWN).all(axis=(1, 2))
+        known = np.maximum(known, LEAST_KNOWN)
+        coming = cells.weight[..., LABELS] * (1 / known - 1) + self._benefit(doubted | today[:, None, None])
+        seen = [cells.sum(cells.weight, side) for side in self.sides]
+        good, bad = (
+            (each + cells.sum(coming, moves)) * usable for each, moves in zip(seen, self.moves, strict=True)
+        )
+        mistakes = cells.sum(cells.n, self.sides[1])
+        if unseen:
+            bad = bad * np.where(today, 1 - np.minimum(unseen / np.maximum(mistakes, 1), 1), 1)
+        units, heavier = self._units(seen)
+        scatter: Floats | float = 0.0
+        if (known < 1).any():
+            units, scatter = self._with_delay(units, known)
+        good_unit, bad_unit = (unit * heavier for unit in units)
+        whole = np.maximum(good + bad, 0)
+        cases, value = whole / ((1 - p) * good_unit + p * bad_unit), np.nan_to_num(share(good, whole))
+        settled = ~today & (known > 0.5).all(axis=(1, 2)) & ~doubted.any(axis=(1, 2))
+        wobble = _wobble(good * settled, whole * settled, good_unit, bad_unit)
+        dispersion = 1 + cases * (wobble[:, None] + scatter / (p * (1 - p)))
+        return Evidence(
+            good / good_unit / dispersion,
+            bad / bad_unit / dispersion,
+            (1 - p) * good_unit / ((1 - p) * good_unit + p * bad_unit),
+            cases,
+            value,
+            mistakes * usable,
+            (known < 0.98).any(axis=(1, 2)) & usable,
+            np.asarray((doubted & (self.worth < 0)).any(axis=(1, 2))),
+            np.asarray((doubted & (self.worth > 0)).any(axis=(1, 2))),
+        )
+
+    def _benefit(self, doubted: np.ndarray) -> Floats | float:
+        """The benefit of the doubt: favourable labels come at their usual rate, or all do if none is known."""
+        cells, favoured = self.cells, doubted & (self.worth > 0)
+        waiting = cells.weight[..., UNLABELLED:]
+        if not (favoured & (waiting > 0)).any():
+            return 0.0
+        labelled, size = cells.weight[..., LABELS], cells.n.sum(axis=-1, keepdims=True)
+        labels, predictions = ((each * ~doubted).sum(axis=1, keepdims=True) for each in (labelled, size))
+        usual = size * labels / np.maximum(predictions, 1) - labelled
+        return np.asarray(
+            favoured * np.clip(np.where(predictions >= FEWEST_FOR_A_RATE, usual, np.inf), 0, waiting)
+        )
+
+    def _units(self, seen: list[Floats]) -> tuple[list[Floats], Floats]:
+        """What one case weighs on each side, and how much heavier than that each day's are.
+
+        Units come from all the days, since on any one the heavy cell may be empty.
+        """
+        cells = self.cells
+        squares = [cells.sum(cells.weight2, side**2) for side in self.sides]
+        units = []
+        for sums, square in zip(seen, squares, strict=True):
+            # One great fraud must not set the unit for months.
+            usual = ~(
+                self.of_amounts
+                & (square == square.max(axis=1, keepdims=True))
+                & (square.sum(axis=1, keepdims=True) > square)
+            )
+            sums, square = (sums * usual).sum(axis=1), (square * usual).sum(axis=1)
+            units.append(np.where(sums > 0, share(square, sums), share(square.sum(), sums.sum())))
+        heaviest = np.nan_to_num(np.fmax(*units), nan=1.0)
+        for place, side in enumerate(self.sides):
+            held = self.holdout and side[(LIVE == 1) & cells.used].any()
+            unseen = heaviest / (self.holdout if self.holdout and held else 1)
+            units[place] = np.where(units[place] > 0, units[place], unseen)[:, None]
+        own = [share(square, sums) / unit for square, sums, unit in zip(squares, seen, units, strict=True)]
+        return units, np.fmax(np.fmax(*own), 1)
+
+    def _with_delay(self, units: list[Floats], known: Floats) -> tuple[list[Floats], Floats]:
+        """Heavier units for days that lack labels, and the variance that unsteady delays add to a ratio."""
+        cells, p = self.cells, self.p
+        n, weight, weight2 = (each.sum(axis=0) for each in (cells.n, cells.weight, cells.weight2))
+        # The make-up of a usual day, with half a label in each cell so that none is ruled out.
+        grown = (
+            n.sum() / np.maximum((n.sum(axis=(1, 2))[:, None, None] * known).sum(axis=0), 1) * cells.telling
+        )
+        one = np.nan_to_num(share(weight[..., LABELS].sum(), n[..., LABELS].sum()), nan=1.0)
+        labels = weight[..., LABELS].sum(axis=0)
+        final, final2 = (labels + one / 2) * grown, (weight2[..., LABELS].sum(axis=0) + one**2 / 2) * grown
+        added = (final - labels) * cells.telling
+        totals = [
+            max(float((weight.sum(axis=0) * side).sum() + (added * moves).sum()), 1e-9)
+            for side, moves in zip(self.sides, self.moves, strict=True)
+        ]
+        error, wobble = np.ones(known.shape[1:]), np.zeros(known.shape)
+        for outcome, arrivals in self.delay.learned.items():
+            error[cells.streams == outcome] += LEARNING_ERROR_DAYS / max(arrivals.days, 1)
+            wobble[:, cells.streams == outcome] = arrivals.wobble_on(cells.days)[:, None]
+        variance = self.worth**2 * final2 * error * (1 / known - 1)
+        # The variance goes to the side that such labels join, or else to the one that they leave.
+        on_good = (self.moves[0] > 0) | ((self.moves[0] < 0) & (self.moves[1] == 0))
+        heavier = []
+        for unit, side, mine, total, lever in zip(
+            units, self.sides, (on_good, ~on_good), totals, (1 - p, p), strict=True
+        ):
+            usual = share((weight2.sum(axis=0) * side**2).sum(), (weight.sum(axis=0) * side).sum())
+            extra = (variance * mine).sum(axis=(1, 2)) / (
+                lever**2 * total * np.nan_to_num(usual, nan=float(one))
+            )
+            heavier.append(unit * (1 + extra))
+        scatter = ((self.worth * final / sum(totals)) ** 2 * wobble * (known < 1)).sum(axis=(1, 2))
+        return heavier, scatter
+
+
+def _wobble(good: Floats, whole: Floats, good_unit: Floats, bad_unit: Floats) -> Floats:
+    """For each group, how much the true ratio p moves from day to day: its variance over p(1 - p).
+
+    It is read from the changes between neighbouring days, without the greatest. So a step or an incident,
+    which is one or two great changes, leaves it as it was. It is 0 unless chance alone is ruled out.
+    """
+    usual = np.clip(np.nan_to_num(share(good.sum(axis=1), whole.sum(axis=1))), 0, 1)[:, None]
+    cases = whole / ((1 - usual) * good_unit + usual * bad_unit)
+    enough = cases >= 5
+    if enough.sum(axis=1).max(initial=0) <= FEWEST_CHANGES:
+        return np.zeros(len(good))
+    # On this scale chance gives a variance of 1 / cases, whatever the ratio.
+    ratio = np.clip(good / np.where(enough, whole, 1), 0, 1)
+    angle, noise = 2 * np.arcsin(np.sqrt((ratio * cases + 3 / 8) / (cases + 3 / 4))), 1 / (cases + 1 / 2)
+    before = np.maximum.accumulate(np.where(enough, np.arange(cases.shape[1]), -1), axis=1)[:, :-1]
+    paired, rows = enough[:, 1:] & (before >= 0), np.arange(len(good))[:, None]
+    noise = noise[:, 1:] + noise[rows, before]
+    changes = np.where(paired, (angle[:, 1:] - angle[rows, before]) ** 2 / noise, np.inf)
+    median = np.sort(changes, axis=1)[rows, np.maximum(paired.sum(axis=1, keepdims=True) - 1, 0) // 2]
+    # A squared normal has a median of 0.455, and a mean of 0.973 when cut at 9.
+    kept = paired & (changes <= 9 * np.maximum(median / 0.455, 1))
+    count = kept.sum(axis=1)
+    excess = np.where(kept, changes, 0).sum(axis=1) / 0.973 - count
+    sure = (count >= FEWEST_CHANGES) & (excess > 2.5 * np.sqrt(3 * count))
+    return np.where(sure, share(excess, (kept * 2 / noise).sum(axis=1)), 0.0)
