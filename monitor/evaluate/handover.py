@@ -7,14 +7,14 @@ from monitor.evaluate.engine import Duck, duck_sql, first_row
 from monitor.evaluate.plan import BY_DAY, Plan
 from monitor.evaluate.tallies import Tallies
 from monitor.evaluate.tally import wall_clock
-from monitor.store.in_place import days_in_place, save_in_place
+from monitor.store.in_place import days_to_hand_over, note_handover
 from monitor.store.models import StoredModel
 from monitor.store.tallies import clear_tallies, read_tallies
 
 
 def hand_over_days(connection: sa.Connection, duck: Duck, model: StoredModel, predictions: str) -> None:
     """Clear the days counted in place that these staged predictions will fill. The rest stay frozen."""
-    if not (held := days_in_place(connection, model.id)):
+    if not (held := days_to_hand_over(connection, model.id)):
         return
     good = f"{predictions} WHERE reason IS NULL"
     start, end = first_row(duck, f"SELECT coalesce(min(ts), 0), coalesce(max(ts), 0) FROM {good}")
@@ -28,4 +28,4 @@ def hand_over_days(connection: sa.Connection, duck: Duck, model: StoredModel, pr
         given = given[1:] if arriving[first] < tallied.sums[:, 0].sum() else given
     for day in given:
         clear_tallies(connection, model.id, day, day, frozen_too=True)
-    save_in_place(connection, model.id, {}, held - set(given), 0, {})
+    note_handover(connection, model.id, held - set(given))

@@ -141,7 +141,8 @@ def resolve(
     rows, joined = predictions.c, predictions
     truth = class_of(optional(predictions, "label"), plan.label_codes)
     dated, filled = optional(predictions, "labelled_at"), optional(predictions, "known_at")
-    known_at: Sql = sa.func.coalesce(filled, dated, rows.ts)
+    is_dated = "labelled_at" in rows or "known_at" in rows
+    known_at: Sql = sa.func.coalesce(filled, dated, rows.ts) if is_dated else rows.ts
     weight: Sql | None = rows.get("weight")
     if labels is not None:
         apart = _verdicts(labels if "utc_day" in labels.c else owned(labels, predictions), plan)

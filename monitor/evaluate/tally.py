@@ -72,6 +72,9 @@ def _keyed(rows: sa.FromClause, plan: Plan, span: Span) -> sa.Subquery:
         (rows.c.known_at <= rows.c.ts, whole(0)),
         else_=wall_clock(rows.c.known_at, plan.zone, span) // whole(days.DAY) - day,
     )
+    if rows.c.known_at.shares_lineage(rows.c.ts):
+        # No label has a time of its own, so the rows need no look at theirs.
+        delay = sa.case((rows.c.truth.is_(None), whole(UNKNOWN_DELAY)), else_=whole(0))
     keys = {
         "hours": clock // whole(days.HOUR),
         "delay": delay,

@@ -1,27 +1,29 @@
 """A question that tallies cannot answer, put to the sources of a model that is counted in place."""
 
 from dataclasses import replace
-from datetime import datetime
 
 from monitor import days
-from monitor.errors import MonitorError
+from monitor.errors import MonitorError, StaleCounts
 from monitor.evaluate.history import History
 from monitor.evaluate.tallies import Snapshot, Tallies
 from monitor.inplace import keeping
 from monitor.inplace.count import holdings_of
 from monitor.inplace.holdings import Blamed
 from monitor.inplace.ledger import Ledger
-from monitor.inplace.queries import Queries, open_engine
 from monitor.inplace.runs import EVERY_DAY, joined, to_utc_days
-from monitor.inplace.saving import Counted, tallied_volumes
 from monitor.store.in_place import read_ledger
 
 
-def recounted_in_place(history: History, first: int, last: int, threshold: float, now: datetime) -> Snapshot:
-    """These days as the sources have them now, with one more threshold tracked. Nothing is stored."""
+def recounted_in_place(history: History, first: int, last: int, *thresholds: float) -> Snapshot:
+    """These days as the sources have them now, with more thresholds tracked. Nothing is stored."""
+    from monitor.inplace.queries import Queries, open_engine
+    from monitor.inplace.saving import Counted, tallied_volumes
+
     if history.stored is None:
         raise MonitorError(f"{history.name}: nothing is counted yet. Run `monitor run` first.")
-    plan = replace(history.plan, tracked=sorted({*history.plan.tracked, threshold}))
+    if history.stale:
+        raise StaleCounts(history.stale)
+    plan = replace(history.plan, tracked=sorted({*history.plan.tracked, *thresholds}))
     wanted = joined([(first, last)])
     utc = to_utc_days(wanted, plan.zone)
     ledger = Ledger.model_validate(read_ledger(history.connection, history.stored.id))
@@ -32,7 +34,7 @@ def recounted_in_place(history: History, first: int, last: int, threshold: float
                 with holding.blamed():
                     holding.may_have_changed()
                     holding.survey(engine, utc if holding.role == "predictions" else EVERY_DAY)
-            queries = Queries(engine, holdings, range(len(holdings)), plan, now)
+            queries = Queries(engine, holdings, range(len(holdings)), plan, days.to_moment(ledger.counted_at))
             counted = Counted(queries.tallies(utc, days.FIRST_DAY, days.FIRST_DAY), wanted)
     except Blamed as error:
         raise MonitorError(f"{history.name}: {error}") from None
@@ -44,7 +46,7 @@ def recounted_in_place(history: History, first: int, last: int, threshold: float
         before, counted.volumes, doubted, keeping.labels_lost_until(holdings, plan.zone)
     ):
         raise MonitorError(
-            f"{history.name}: threshold {threshold:g}, which is not tracked, needs rows that the sources no "
+            f"{history.name}: threshold {thresholds[0]:g}, which is not tracked, needs rows that the sources no "
             f"longer have. Ask for days from {days.to_date(max(lost) + 1)} on (--from)."
         )
     by_grouping: dict[str, list[list[object]]] = {}

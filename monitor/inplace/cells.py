@@ -21,6 +21,8 @@ from monitor.inplace.engine import NUMBERS, TIMES, Column, Engine, Kind
 BAD = -9
 # The least number that is taken for each unit of epoch time, and the microseconds in 1,000 of that unit.
 EPOCH_UNITS = {10**17: 1, 10**14: 1000, 10**11: 10**6, 10**8: 10**9}
+# From here on a float no longer tells one id from the next.
+_EXACT = {Kind.FLOAT32: 2**24, Kind.FLOAT64: 1e15}
 _WHOLE_FLOAT = r"^ *-?([1-9]\d*|0)\.0+ *$"
 
 
@@ -32,7 +34,10 @@ def read_text(engine: Engine, column: Column) -> Sql:
         digits = engine.text(sa.cast(column.sql, sa.BigInteger))
         is_number = engine.number(sa.cast(column.sql, sa.Double)).is_not(None)
         return sa.case((is_number, sa.case((is_whole, digits), else_=text)))
-    return sa.func.trim(text, type_=sa.String) if column.kind is Kind.TEXT else text
+    if column.kind is not Kind.TEXT:
+        return text
+    # Trimming costs DuckDB several times what reading does.
+    return sa.case((text.like(" %") | text.like("% "), sa.func.trim(text, type_=sa.String)), else_=text)
 
 
 def read_word(engine: Engine, column: Column) -> Sql:
@@ -47,9 +52,17 @@ def read_word(engine: Engine, column: Column) -> Sql:
 
 def read_id(engine: Engine, column: Column) -> Sql:
     word = read_word(engine, column)
-    if exact := {Kind.FLOAT32: 2**24, Kind.FLOAT64: 1e15}.get(column.kind):
+    if exact := _EXACT.get(column.kind):
         return sa.case((sa.func.abs(column.sql) < double(exact), word))
     return word
+
+
+def lacks_id(engine: Engine, column: Column) -> Sql:
+    if column.kind is not Kind.TEXT:
+        return read_id(engine, column).is_(None) if column.kind in _EXACT else column.sql.is_(None)
+    # The comparison spares trimming every id, and a file's statistics often spare reading them at all.
+    text = engine.text(column.sql)
+    return column.sql.is_(None) | ((text < "!") & (sa.func.trim(text) == ""))
 
 
 def read_term(engine: Engine, column: Column) -> Sql:
@@ -78,8 +91,11 @@ def spellings(kind: Kind, codes: Mapping[str, int]) -> list[tuple[Sql, int]]:
 def class_in(term: Sql, kind: Kind, codes: Mapping[str, int], others: int = BAD) -> Sql:
     """A term's class, or `others` for one that is neither among `codes` nor empty."""
     if kind is Kind.BOOLEAN or kind in NUMBERS:
-        known = ((term == value, whole(code)) for value, code in spellings(kind, codes))
-        return sa.case(*known, (term.is_not(None), whole(others)))
+        known = [(term == value, whole(code)) for value, code in spellings(kind, codes)]
+        if kind is Kind.INTEGER and (len(known), codes.get("0"), codes.get("1")) == (2, 0, 1):
+            # The usual labels are their own classes, and one test is quicker than two.
+            known = [(term.between(whole(0), whole(1)), sa.cast(term, sa.Integer))]
+        return sa.type_coerce(sa.case(*known, (term.is_not(None), whole(others))), sa.BigInteger)
     return sa.func.coalesce(
         class_of(term, codes), sa.case((term.not_in(sorted(EMPTY)), whole(others))), type_=sa.BigInteger
     )

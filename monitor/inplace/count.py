@@ -74,7 +74,6 @@ class _Count:
         self.readings = reading_digests(config, self.model)
         with database.read() as connection:
             self.ledger = Ledger.model_validate(in_place.read_ledger(connection, stored.id))
-            self.held = in_place.days_in_place(connection, stored.id)
             history = self._history(connection)
             self.zones = {day: history.frozen.get(day, self.plan).zone for day in history.newest_by_day}
             known = {(s.role, s.name): s for s in sources.stored_sources(connection, stored.id)}
@@ -92,7 +91,7 @@ class _Count:
         )
 
     def bring_up_to_date(self, recount_from: int | None) -> None:
-        forgotten = runs_of((self.held | self.ledger.kept) - self.zones.keys())
+        forgotten = runs_of((self.ledger.counted | self.ledger.kept) - self.zones.keys())
         asked = [] if recount_from is None else since(recount_from)
         forced = EVERY_DAY if self.config_changed else joined(forgotten + asked)
         changed = False
@@ -135,7 +134,8 @@ class _Count:
                 saving.replace_days(self._history(connection), self.stored.id, counted, replaced)
                 newly_kept = kept if forced else kept - self.ledger.kept
                 self.ledger.kept = kept | {day for day in self.ledger.kept if not holds(due.days, day)}
-                self.held = {d for d in self.held if not holds(due.days, d)} | counted.newest.keys() - kept
+                earlier = {day for day in self.ledger.counted if not holds(due.days, day)}
+                self.ledger.counted = self.ledger.counted & kept | counted.newest.keys() - kept | earlier
             if not self.ledger.records:
                 in_place.retire_files(connection, self.stored.id)
             saving.record_sources(
@@ -190,7 +190,9 @@ class _Count:
         self.ledger.plan, self.ledger.records = self.stored.plan, self.records
         bad = sum(each.bad for record in self.records.values() for _, each in record.stretches())
         ledger = self.ledger.model_dump(mode="json", exclude_defaults=True)
-        in_place.save_in_place(connection, self.stored.id, ledger, self.held, bad, self.ledger.waiting)
+        lost = keeping.lost_days((h.record for h in self.holdings if h.role == "predictions"), self.plan.zone)
+        whole = self.ledger.counted - self.ledger.kept - lost
+        in_place.save_in_place(connection, self.stored.id, ledger, whole, bad, self.ledger.waiting)
 
     def _report(self, kept: set[int]) -> None:
         if kept:

@@ -3,6 +3,7 @@
 from functools import reduce
 
 from monitor import days
+from monitor.inplace.holdings import Watch
 from monitor.inplace.ledger import NO_DAY, Ledger, Owned
 from monitor.inplace.queries import Queries
 from monitor.inplace.runs import Runs, joined, runs_of, since, to_local_days, to_utc_days
@@ -34,13 +35,15 @@ class Due:
         return max(min([kept_from, *(first for first, _ in self.utc[:1])]), days.FIRST_DAY)
 
     def find(self, ledger: Ledger, counted_on: int | None, patient: bool) -> None:
-        """Also brings the ledger's account of labels up to date."""
-        engine = self.queries.engine
+        """Also brings the ledger's account of labels up to date. `counted_on` is None for a count of everything."""
+        engine, today, watch = self.queries.engine, self.queries.now // days.DAY, None
+        if counted_on is not None:
+            watch = Watch(self._horizon, self.open_from, counted_on, today, patient)
         for holding in self.queries.predictions:
             with holding.blamed():
                 watched: Runs = []
-                if counted_on is not None:
-                    counted, watched = holding.restless(engine, self.open_from, counted_on, patient)
+                if watch:
+                    counted, watched = holding.restless(engine, watch)
                     self._add(counted)
                 self._add(holding.survey(engine, joined(self.utc + watched)))
         self._survey()
@@ -50,7 +53,7 @@ class Due:
         self._trace_labels(ledger)
         self._survey()
         if self.utc and self.utc[0][0] < self.owners_from:
-            self.owners_from = self._horizon
+            self.owners_from = days.FIRST_DAY
 
     def _add(self, utc: Runs) -> None:
         self.days = joined(self.days + to_local_days(utc, self.zone))
@@ -65,31 +68,28 @@ class Due:
                     self._add(holding.survey(self.queries.engine, self.utc))
 
     def _trace_labels(self, ledger: Ledger) -> None:
-        """Add the days whose labels have changed. Older days are read only if the recent ones leave a doubt."""
+        """Add the days whose labels have changed. Older days are read only if later ones leave a doubt."""
+        known, horizon = ledger.owned, self._horizon
         recent = min([self.open_from, *(first for first, _ in self.utc[:1])])
-        found = None
-        if recent > self._horizon:
-            found, _ = self.queries.ownership(recent, self.labels_from)
-            older = {day: owned for day, owned in ledger.owned.items() if day < recent}
-            found = found | older if _settles(found, ledger.owned, recent) else None
-            self.owners_from = recent
-            if found is not None and NO_DAY not in older:
-                found.pop(NO_DAY, None)
-        if found is None:
-            self.owners_from = self._horizon
-            found, ledger.waiting = self.queries.ownership(self.owners_from, self.labels_from)
-        every = found.keys() | ledger.owned.keys()
-        self._add(runs_of(d for d in every if d >= self.owners_from and found.get(d) != ledger.owned.get(d)))
+        for first in sorted({max(recent, horizon), horizon, days.FIRST_DAY}, reverse=True):
+            self.owners_from = first
+            found, waiting = self.queries.ownership(first, self.labels_from)
+            if first > days.FIRST_DAY and _newly_early(found, known):
+                continue
+            if first <= horizon:
+                ledger.waiting = waiting
+                break
+            older = {day: owned for day, owned in known.items() if day < first}
+            # The labels left over must be the very ones that older days own, or that wait.
+            if found.pop(NO_DAY, Owned())[:2] == reduce(Owned.plus, older.values(), Owned())[:2]:
+                found |= older
+                break
+        self._add(
+            runs_of(day for day in {*found, *known} if day >= horizon and found.get(day) != known.get(day))
+        )
         ledger.owned = found
 
 
-def _settles(found: dict[int, Owned], known: dict[int, Owned], recent: int) -> bool:
-    """Whether matching labels to the days from `recent` on gave what matching them to all days would.
-
-    The labels left over must be the very ones that older days own or that wait. And no label may newly
-    precede its prediction, since an older one with the same id would have the better claim.
-    """
-    rest = reduce(Owned.plus, (owned for day, owned in known.items() if day < recent), Owned())
-    return found.get(NO_DAY, Owned())[:2] == rest[:2] and all(
-        owned.early == known.get(day, Owned()).early for day, owned in found.items() if day >= recent
-    )
+def _newly_early(found: dict[int, Owned], known: dict[int, Owned]) -> bool:
+    """Whether a label has come to precede its prediction. An older one with its id would have the better claim."""
+    return any(owned.early != known.get(day, Owned()).early for day, owned in found.items())

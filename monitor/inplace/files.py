@@ -73,14 +73,19 @@ class Files(Holding):
         from monitor.inplace.rows import Rows
         from monitor.inplace.survey import survey
 
-        done = []
+        done: list[tuple[File, Part, Surveyed | None]] = []
         try:
             alike: dict[str, list[File]] = {}
             for file, layout in zip(files, engine.layouts(files), strict=True):
                 alike.setdefault(sha256(layout.encode()).hexdigest()[:12], []).append(file)
             for layout, group in alike.items():
-                surveyed = survey(Rows(engine, engine.table(group), reading, self.plan))
-                for file, found in zip(group, surveyed, strict=True):
+                table = engine.table(group)
+                try:
+                    rows = Rows(engine, table, reading, self.plan)
+                except SourceError as error:  # They all lack the same column.
+                    done += [(file, Part(stamp=_stamp(file), error=str(error)), None) for file in group]
+                    continue
+                for file, found in zip(group, survey(rows), strict=True):
                     done.append((file, Part(days=found.days, stamp=_stamp(file), layout=layout), found))
         except SourceError as error:
             if len(files) == 1:

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from monitor.config import Config, Source
 from monitor.config.reading import Reading, digest_of
@@ -25,6 +25,19 @@ if TYPE_CHECKING:
 
 # The parts of a reading that choose rows and date them. With others changed, the same rows are on the same days.
 _SELECTION = {"columns", "where", "timezone", "date_format", "every_row"}
+
+
+class Watch(NamedTuple):
+    """The UTC days that bound a run's look at a table."""
+
+    horizon: int
+    """The earliest worth a search."""
+    open_from: int
+    """The first that can still change."""
+    counted_on: int
+    today: int
+    patient: bool
+    """No `maturity_days` says when to stop waiting for labels."""
 
 
 class Holding(ABC):
@@ -56,7 +69,7 @@ class Holding(ABC):
     def reach(self, engine: "Engine") -> list[tuple[int, Stretch]]:
         """The days on which the source has any row, whether or not `where` wants it."""
 
-    def restless(self, engine: "Engine", open_from: int, counted_on: int, patient: bool) -> tuple[Runs, Runs]:
+    def restless(self, engine: "Engine", watch: Watch) -> tuple[Runs, Runs]:
         """Where changes leave no sign: the UTC days to count again, and those to survey in case."""
         return [], []
 

@@ -101,5 +101,7 @@ class Ledger(BaseModel):
     owned: dict[int, Owned] = {}
     waiting: dict[int, int] = {}
     """For each source's id, its labels that match no prediction."""
+    counted: set[int] = set()
+    """The days that were given tallies."""
     kept: set[int] = set()
     """The days that kept their tallies when they were last due."""

@@ -56,6 +56,8 @@ class Rows:
                 raw[f"local_{name}"] = sa.literal(is_local) if isinstance(is_local, bool) else is_local
             elif name not in codes and not name.startswith("where_"):
                 raw[name] = self._value(name, column)
+        if "id" in self.columns:
+            raw["lacks_id"] = cells.lacks_id(self.engine, self.columns["id"])
         chosen = sa.select(*named(raw), *others).select_from(self.table.sql)
         read = once(chosen.where(*self._filters(written_on), *([] if where is None else [where]))).c
         classes = {name: cells.class_in(read[name], self.columns[name].kind, *codes[name]) for name in codes}
@@ -71,7 +73,7 @@ class Rows:
                 continue
             cell, title = read.c[name], f"'{column.name}'"
             if name == "id":
-                found[f"{title} is empty, or rounded"] = cell.is_(None) | (cell == "")
+                found[f"{title} is empty, or rounded"] = read.c.lacks_id
             elif name in _TIMES:
                 outside = (cell < whole(0)) | (cell > whole(LAST_INSTANT))
                 found[f"{title} is not a time between 1970 and 2199"] = (
@@ -103,7 +105,7 @@ class Rows:
             elif cell.name.startswith("segment_"):
                 name = self.reading.segments[int(cell.name.removeprefix("segment_"))]
                 values[f"segment_{self.plan.segments.index(name)}"] = cell
-            elif not cell.name.startswith("local_"):
+            elif not cell.name.startswith(("local_", "lacks_")):
                 values[cell.name] = cell == whole(1) if cell.name == "let_through" else cell
         rows = sa.select(*named(values))
         if not self.clean:

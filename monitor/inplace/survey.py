@@ -78,9 +78,9 @@ def survey(rows: Rows, written_on: Runs = EVERY_DAY) -> list[Surveyed]:
     return parts
 
 
-def labelled_since(rows: Rows, day: int, before: int) -> set[int]:
-    """The days before `before` with predictions whose own labels are dated on `day` or later."""
-    read = rows.cells([(0, before)], where=on_days(rows.columns["labelled_at"], since(day)))
+def labelled_since(rows: Rows, day: int, among: Runs) -> set[int]:
+    """Which of these days have predictions whose own labels are dated on `day` or later."""
+    read = rows.cells(among, where=on_days(rows.columns["labelled_at"], since(day)))
     written = sa.type_coerce(read.c.timestamp, sa.BigInteger) // whole(DAY)
     return {found for (found,) in rows.engine.rows(sa.select(written).distinct()) if found is not None}
 

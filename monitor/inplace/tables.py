@@ -4,7 +4,7 @@ from typing import Any, cast
 
 from monitor.errors import SourceError
 from monitor.inplace.engine import Engine
-from monitor.inplace.holdings import Holding
+from monitor.inplace.holdings import Holding, Watch
 from monitor.inplace.ledger import NO_DAY, Part, Stretch, utc_days
 from monitor.inplace.rows import Rows
 from monitor.inplace.runs import EVERY_DAY, Runs, holds, joined, runs_of, since, widened, without
@@ -32,17 +32,18 @@ class Tables(Holding):
             self._rows = Rows(engine, table, self.reading, self.plan, self.source.partition)
         return [self._rows]
 
-    def restless(self, engine: Engine, open_from: int, counted_on: int, patient: bool) -> tuple[Runs, Runs]:
+    def restless(self, engine: Engine, watch: Watch) -> tuple[Runs, Runs]:
         (rows,) = self.rows(engine, [])
-        past = {day: each for day, each in self.before.items() if NO_DAY < day <= counted_on}
+        past = {day: each for day, each in self.before.items() if NO_DAY < day <= watch.counted_on}
+        counted = since(watch.open_from)
         # A feed that has stalled catches up from where it stopped.
-        watched = since(max(past, default=0))
-        watched += without(since(counted_on - GAP_DAYS), runs_of(past))
-        counted = since(open_from)
-        if "label" in rows.columns and "labelled_at" in rows.columns:
-            counted += widened(runs_of(labelled_since(rows, counted_on - 1, open_from)))
-        if "label" in rows.columns and patient:
-            recent = (day for day in past if day >= counted_on - LABEL_DAYS)
+        watched = since(max(past, default=0)) + without(since(watch.counted_on - GAP_DAYS), runs_of(past))
+        if "label" in rows.columns and "labelled_at" in rows.columns and watch.today > watch.counted_on:
+            # No partition of the predictions' time can be skipped for this, so it is asked once a day.
+            final = joined([(watch.horizon, watch.open_from)])
+            counted += widened(runs_of(labelled_since(rows, watch.counted_on - 1, final)))
+        if "label" in rows.columns and watch.patient:
+            recent = (day for day in past if day >= max(watch.counted_on - LABEL_DAYS, watch.horizon))
             watched += runs_of(day for day in recent if past[day].labelled < past[day].rows - past[day].bad)
         return joined(counted), joined(watched)
 

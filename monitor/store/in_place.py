@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from monitor.store.schema import days as tallied_days
-from monitor.store.schema import files, metadata, rejects
+from monitor.store.schema import files, labels, metadata, rejects, runs, sources
 
 in_place = sa.Table(
     "in_place",
@@ -20,6 +20,7 @@ in_place = sa.Table(
     # [source id, count] for labels that match no prediction.
     sa.Column("waiting", sa.JSON, nullable=False),
 )
+_THIS_RUN = sa.select(sa.func.max(runs.c.id))
 
 
 def _read(connection: sa.Connection, model_id: int, column: str) -> Any:
@@ -30,8 +31,22 @@ def read_ledger(connection: sa.Connection, model_id: int) -> dict[str, Any]:
     return _read(connection, model_id, "ledger") or {}
 
 
-def days_in_place(connection: sa.Connection, model_id: int) -> set[int]:
-    return set(_read(connection, model_id, "days") or ())
+def days_to_hand_over(connection: sa.Connection, model_id: int) -> set[int]:
+    """Only the first run that stores rows again reads the sources whole. After it, a row for such a day is a stray."""
+    held = set(_read(connection, model_id, "days") or ())
+    handed_over = read_ledger(connection, model_id).get("handed_over_in") if held else None
+    return held if handed_over is None or handed_over == connection.scalar(_THIS_RUN) else set()
+
+
+def note_handover(connection: sa.Connection, model_id: int, still_held: set[int]) -> None:
+    if "handed_over_in" not in read_ledger(connection, model_id):
+        stored = sa.select(sa.func.count()).where(
+            labels.c.model_id == model_id, labels.c.source_id == sources.c.id
+        )
+        connection.execute(
+            sources.update().where(sources.c.model_id == model_id).values(labels=stored.scalar_subquery())
+        )
+    save_in_place(connection, model_id, {"handed_over_in": connection.scalar(_THIS_RUN)}, still_held, 0, {})
 
 
 def bad_in_place(connection: sa.Connection, model_id: int) -> int:

@@ -12,7 +12,6 @@ import pytest
 from tests.history.test_any_order import NOW, THRESHOLDS, ZONES, clean_join, simulate, sklearn_counts
 from tests.inplace.comparing import at, predictions_on
 
-
 # Trino takes seconds over the smallest join, so it gets a third of the zones.
 CASES = [(engine, *case) for engine in ("duckdb", "postgresql") for case in enumerate(ZONES)]
 CASES += [("trino", 1, "America/New_York"), ("trino", 3, "Australia/Lord_Howe")]

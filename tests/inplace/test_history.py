@@ -100,6 +100,17 @@ def test_a_switch_to_in_place_and_back_neither_loses_nor_doubles(site, quick_war
     assert site.counts()["2026-03-09"] == (1, 1, 2, 0)
 
 
+def test_stray_rows_stored_after_the_switch_back_wipe_no_day_that_was_counted_in_place(site, files):
+    rows = predictions_on(range(1, 7))
+    site.configure(predictions=files.put("scores", rows))
+    run(site, 6)
+    site.configure(predictions=files.put("scores", rows[16:]) | {"in_place": False})
+    run(site, 6)
+    files.put("scores", [rows[5], rows[9], *rows[16:]])
+    run(site, 6)
+    assert volumes(site) == dict.fromkeys(range(1, 7), 4)
+
+
 def test_any_threshold_is_answered_from_the_source_while_it_has_the_rows(site, quick_warehouse):
     rows = predictions_on([1, 2], label=1)
     site.configure(predictions=quick_warehouse.put("scores", rows))

@@ -6,6 +6,7 @@ from datetime import timedelta
 import pyarrow as pa
 import pytest
 
+from monitor.days import to_day
 from monitor.inplace.queries import Queries
 from tests.inplace.comparing import at, predictions_on, run, volumes
 from tests.inplace.warehouses import UTC_TIME
@@ -99,10 +100,22 @@ def test_keep_days_bounds_the_search_and_leaves_older_counts_alone(site, quick_w
         keep_days=10,
     )
     run(site, 20)
+    searches.clear()
     late = [{"id": f"{day}-3", "labelled_at": at(20), "label": 1} for day in (3, 12)]
     quick_warehouse.put("verdicts", labels + late)
     run(site, 20)
     assert [day[-2:] for day, counts in site.counts().items() if any(counts)] == ["01", "12"]
+    assert min(searches) == to_day(at(10))
+
+
+def test_keep_days_gives_no_old_label_to_a_new_prediction_with_its_id(site, files):
+    rows = [*predictions_on(range(1, 21)), {"id": "x", "timestamp": at(8), "score": 0.9}]
+    labels = files.put("verdicts", [{"id": "x", "labelled_at": at(13), "label": 1}])
+    site.configure(predictions=files.put("scores", rows), labels=labels, maturity_days=6, keep_days=10)
+    run(site, 20)
+    files.put("scores", [*rows, {"id": "x", "timestamp": at(21), "score": 0.1}])
+    run(site, 21)
+    assert [day for day, counts in site.counts().items() if any(counts)] == ["2026-03-08"]
 
 
 def test_undated_labels_reach_old_days_too(site, quick_warehouse):

@@ -1,0 +1,173 @@
+"""Counting in place: the query against hand-written SQL, and the rows a second of each engine.
+
+    python -m benchmarks.in_place [query] [duckdb] [postgresql] [trino]
+
+Trino is measured where MONITOR_TEST_TRINO names a cluster (see .ci/trino).
+"""
+
+import json
+import os
+import statistics
+import sys
+import time
+from contextlib import contextmanager
+from datetime import timedelta
+
+import psycopg
+import sqlalchemy as sa
+
+from benchmarks import data
+from benchmarks.timing import DATA, ROUNDS, Setup
+from monitor import Monitor
+from monitor.evaluate.plan import Plan
+from monitor.inplace.count import count_in_place, holdings_of
+from monitor.inplace.ledger import Ledger
+from monitor.inplace.queries import Queries, open_engine
+from monitor.inplace.runs import EVERY_DAY
+from monitor.outcome import Outcome
+from monitor.store.models import add_model
+from tests import servers
+
+NOW = data.START + timedelta(days=90)
+ROWS = {"duckdb": 5_000_000, "postgresql": 1_000_000, "trino": 5_000_000}
+_COLUMNS = "id varchar, timestamp timestamp(6), score double precision, label integer"
+_TABLES = {
+    "scores": f"{_COLUMNS}, {', '.join(f'{name} varchar' for name in data.SEGMENTS)}",
+    "chargebacks": "id varchar, labelled_at timestamp(6)",
+}
+# The same four groupings, by someone who knows that this file is clean, in UTC, and labelled at once.
+_BY_HAND = """
+WITH parts AS (
+    SELECT epoch_us(timestamp) // 3600000000 AS hours, label,
+        floor(score * 100 + 0.5)::INTEGER - (score < floor(score * 100 + 0.5) / 100)::INTEGER AS band,
+        count(*) AS n, sum(score) AS score, sum(score * score) AS score2, max(timestamp) AS newest
+    FROM '{file}' GROUP BY ALL
+), keyed AS (
+    SELECT *, hours // 24 AS day, hours % 24 AS hour, 0 AS delay,
+        CASE WHEN band >= 70 THEN 70 WHEN band >= 50 THEN 50 WHEN band >= 30 THEN 30 ELSE -1 END AS tier
+    FROM parts
+)
+SELECT day, hour, delay, coalesce(band, tier) / 100 AS band, label,
+    sum(n)::BIGINT AS n, sum(score) AS score, sum(score2) AS score2, max(newest) AS newest
+FROM keyed
+GROUP BY GROUPING SETS ((day, tier, label), (day, band, label), (day, tier, label, delay), (day, tier, hour))
+"""
+
+
+def seconds(work):
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def query():
+    for rows in (5_000_000, 20_000_000):
+        file = data.write_predictions(DATA / f"{rows // 10**6}m.parquet", rows)
+        setup = Setup("query", {"path": str(file), "in_place": True, "unique_ids": True})
+        config = Monitor(setup.folder / "monitor.yaml").config
+        model = config.models["model-0"]
+        plan = Plan.of(model, config.timezone)
+        (holding,) = holdings_of(config, "model-0", plan, Ledger())
+        with open_engine(config, model) as engine:
+            survey = seconds(lambda: holding.survey(engine, EVERY_DAY))  # noqa: B023
+            queries = Queries(engine, [holding], [1], plan, NOW)
+            sides = (
+                lambda: queries.tallies(EVERY_DAY, 0, 0),  # noqa: B023
+                lambda: engine.duck.sql(_BY_HAND.format(file=file)).to_arrow_table(),  # noqa: B023
+            )
+            ours, theirs = (
+                sorted(zip(*t.select(["day", "n"]).to_pydict().values(), strict=True))
+                for t in (s() for s in sides)
+            )
+            if ours != theirs:
+                raise SystemExit("The hand-written query gives other tallies.")
+            times = zip(*([seconds(side) for side in sides] for _ in range(3 * ROUNDS)), strict=True)
+        ours, theirs = map(statistics.median, times)
+        print(
+            f"The query on {rows // 10**6}M rows, with building it: {ours:.2f} s; by hand: {theirs:.2f} s; "
+            f"{ours / theirs:.2f} times (target: within 1.5). The survey before it: {survey:.2f} s."
+        )
+
+
+def files(rows):
+    """Predictions with three segments, and a chargeback for one in a hundred."""
+    scores = data.write_predictions(DATA / f"in-place-{rows}/scores/all.parquet", rows, segments=True)
+    late = f"SELECT id, timestamp + INTERVAL (hash(id) % 40) DAY AS labelled_at FROM '{scores}' WHERE hash(id) % 100 = 0"
+    return {
+        "scores": scores,
+        "chargebacks": data.write(scores.parent.with_name("chargebacks") / "all.parquet", late),
+    }
+
+
+@contextmanager
+def on_duckdb(tables):
+    yield {name: {"path": str(file)} for name, file in tables.items()}
+
+
+@contextmanager
+def on_postgresql(tables):
+    with servers.postgres() as server:
+        url = servers.new_database(server.url)
+        with psycopg.connect(url, autocommit=True) as connection:
+            for name, file in tables.items():
+                text = data.write(file.with_name(".all.csv"), f"FROM '{file}'")
+                connection.execute(f"CREATE TABLE {name} ({_TABLES[name]})")
+                with connection.cursor().copy(f"COPY {name} FROM STDIN (FORMAT csv, HEADER)") as copy:
+                    copy.write(text.read_bytes())
+            connection.execute("VACUUM ANALYZE")
+        yield {name: {"url": url, "table": name} for name in tables}
+
+
+@contextmanager
+def on_trino(tables):
+    url = f"{os.environ['MONITOR_TEST_TRINO']}/benchmark"
+    with sa.create_engine(url).connect() as connection:
+        connection.exec_driver_sql("DROP SCHEMA IF EXISTS benchmark CASCADE")
+        connection.exec_driver_sql("CREATE SCHEMA benchmark")
+        for name, file in tables.items():
+            place = f"external_location = 'file://{file.parent.resolve()}', format = 'PARQUET'"
+            connection.exec_driver_sql(f"CREATE TABLE {name} ({_TABLES[name]}) WITH ({place})")
+    yield {name: {"url": url, "table": name} for name in tables}
+
+
+def first_count(predictions, rows, **model):
+    """Every query and the storing of the tallies; not the program's start, alerts or pages."""
+    setup = Setup("rates", predictions, **model)
+    with Monitor(setup.folder / "monitor.yaml") as monitor:
+        config, outcome = monitor.config, Outcome()
+        model = config.models["model-0"]
+        with monitor.database.write() as connection:
+            stored = add_model(connection, "model-0", Plan.of(model, "UTC").to_json(), model.segments, NOW)
+        took = seconds(lambda: count_in_place(config, monitor.database, stored, 1, NOW, outcome))
+    if not outcome.ok or f"counted {rows:,} " not in outcome.notes[0]:
+        raise SystemExit(json.dumps(outcome.problems + outcome.notes))
+    return took
+
+
+def rates(engine):
+    if engine == "trino" and not os.environ.get("MONITOR_TEST_TRINO"):
+        print("trino: not measured. Start it with: export MONITOR_TEST_TRINO=$(.ci/trino start)")
+        return
+    rows = ROWS[engine]
+    with {"duckdb": on_duckdb, "postgresql": on_postgresql, "trino": on_trino}[engine](files(rows)) as tables:
+        scores = tables["scores"] | {"in_place": True}
+        unique = scores | {"unique_ids": True}
+        cases = {
+            "unique_ids": (unique, {}),
+            "unique_ids, three segments": (unique, {"segments": data.SEGMENTS}),
+            "unique_ids, a label feed": (
+                unique,
+                {"labels": tables["chargebacks"] | {"every_row": "positive"}},
+            ),
+            "with the search for repeats": (scores, {}),
+        }
+        for name, (source, model) in cases.items():
+            took = statistics.median(first_count(source, rows, **model) for _ in range(ROUNDS))
+            print(
+                f"{engine}, {rows // 10**6}M rows, {name}: {took:.2f} s, {rows / took / 1e6:.2f}M rows a second"
+            )
+
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or ["query", *ROWS]:
+        query() if part == "query" else rates(part)
