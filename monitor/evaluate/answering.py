@@ -1,6 +1,6 @@
 """Which tallies answer a question about a threshold or a segment, or why none does."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from monitor.config.values import suggest
 from monitor.days import to_date
@@ -9,8 +9,6 @@ from monitor.evaluate.history import History
 from monitor.evaluate.plan import BY_BAND, BY_DAY, by_segment
 from monitor.evaluate.tallies import Tallied
 
-# Counts a history's days from first to last afresh, with the thresholds that follow.
-Recount = Callable[..., Tallied]
 # No score is larger: reading refuses it.
 _LARGEST_THRESHOLD = 1e50
 
@@ -45,15 +43,14 @@ def answering(
     last: int,
     thresholds: Sequence[float] = (),
     by: str | None = None,
-    recounted: Recount | None = None,
 ) -> tuple[Tallied, str]:
     """The tallies and grouping that answer exactly, counting stored rows if no stored tally does."""
     grouping = BY_DAY if by is None else by_segment(by)
     if untracked := set(thresholds) - set(history.plan.tracked):
         if by is not None or untracked - set(history.plan.edges):
-            from monitor.evaluate import stored_rows
+            from monitor.evaluate.stored_rows import recounted
 
-            return (recounted or stored_rows.recounted)(history, first, last, *sorted(untracked)), grouping
+            return (history.recounter or recounted)(history, first, last, *sorted(untracked)), grouping
         grouping = BY_BAND
     asked: Sequence[float | None] = thresholds or ([None] if by else [])
     finest = BY_BAND if by is None else grouping

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.days import FIRST_DAY, LAST_DAY, to_date
-from monitor.evaluate.answering import Recount, answering, check_scores, check_segment
+from monitor.evaluate.answering import answering, check_scores, check_segment
 from monitor.evaluate.counts import DECIDED, FN, TP, Counts, Floats, share
 from monitor.evaluate.estimates import estimate
 from monitor.evaluate.figures import Columns, Row, cells, figure_columns, to_rows
@@ -44,7 +44,6 @@ def metric_rows(
     threshold: float | None = None,
     by: str | None = None,
     total: bool = False,
-    recounted: Recount | None = None,
 ) -> list[Row]:
     """A row for each day (or one for all, with `total`), segment value, class and threshold."""
     thresholds = [] if threshold is None else [threshold]
@@ -54,9 +53,7 @@ def metric_rows(
     span = history.span()
     if span is None or (first := max(first, span[0])) > (last := min(last, span[1])):
         return []
-    table = _Table(
-        history, *answering(history, first, last, thresholds, by, recounted), first, last, now, total
-    )
+    table = _Table(history, *answering(history, first, last, thresholds, by), first, last, now, total)
     if history.model.classes:
         rows = table.class_rows()
     else:
