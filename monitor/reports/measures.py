@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from monitor.alerts.breaches import misses
 from monitor.alerts.coverage import rests_on_confirmations
 from monitor.alerts.status import FloorStatus, ModelStatus
 from monitor.config import Floor, Model
-from monitor.config.model import ERROR_RATES
+from monitor.config.model import ERROR_RATES, Metric
 from monitor.config.values import term
 from monitor.evaluate.counts import Counts
 from monitor.evaluate.estimates import Estimate, estimate
@@ -18,6 +18,7 @@ from monitor.evaluate.history import History
 from monitor.evaluate.maturity import first_provisional
 from monitor.evaluate.plan import BY_DAY
 from monitor.investigate.classes import baseline
+from monitor.moments import day
 from monitor.reports import wording
 from monitor.reports.period import Period
 
@@ -28,7 +29,7 @@ FEWEST_TO_COMPARE = 20
 class Measure:
     """A metric at one operating point, for one class."""
 
-    metric: str
+    metric: Metric
     threshold: float | None = None
     class_: int | None = None
 
@@ -77,6 +78,14 @@ def measures(model: Model) -> list[Measure]:
     )
 
 
+class Lately(NamedTuple):
+    """The latest days of a period, where they miss the floor. The period's own figure can average that out."""
+
+    since: int
+    until: int
+    text: str
+
+
 @dataclass(frozen=True)
 class Figure:
     metric: str
@@ -94,7 +103,8 @@ class Figure:
     floor: float | None = None
     missed: bool = False
     standing: FloorStatus | None = None
-    """How its floor stands now. A long period can average out a recent drop."""
+    """How its floor stands now."""
+    lately: "Lately | None" = None
     baseline: float | None = None
     """With accuracy: what always guessing the commonest class would score."""
     change: float | None = None
@@ -107,22 +117,32 @@ class Figure:
 
 def figure(history: History, now: datetime, measure: Measure, period: Period, status: ModelStatus) -> Figure:
     model, floor = history.model, measure.floor(history.model)
+    bound = floor.bound if floor else None
     if not measurable(measure.metric, status):
-        return Figure(measure.metric, measure.title(model), np.nan, floor=floor and floor.bound)
+        return Figure(measure.metric, measure.title(model), np.nan, floor=bound)
     present, before = (_counted(history, now, measure, each) for each in (period, period.previous))
     comparable = all(each.cases >= FEWEST_TO_COMPARE and not each.unsettled for each in (present, before))
+    standing = next((each for each in status.floors if each.floor is floor), None)
+    best_case, lately = model.unlabelled == "as_predicted", None
+    if standing and standing.value is not None and misses(standing.floor, standing.value):
+        since, until = (day(standing.finding.facts[end]) for end in ("since", "until"))
+        if period.first < since and until <= period.last:
+            lately = Lately(
+                since, until, wording.ratio(standing.value, measure.metric, best_case, standing.estimated)
+            )
     return replace(
         present,
-        upper_bound=model.unlabelled == "as_predicted",
-        floor=floor and floor.bound,
+        upper_bound=best_case,
+        lately=lately,
+        floor=bound,
         missed=floor is not None and misses(floor, present.value),
-        standing=next((each for each in status.floors if each.floor is floor), None),
+        standing=standing,
         baseline=_baseline(history, measure, period) if measure.metric == "accuracy" else None,
         change=present.value - before.value if comparable else None,
     )
 
 
-def measurable(metric: str, status: ModelStatus) -> bool:
+def measurable(metric: Metric, status: ModelStatus) -> bool:
     return not (status.unconfirmed and rests_on_confirmations(Floor.model_construct(metric=metric)))
 
 

@@ -12,6 +12,7 @@ from monitor.alerts.floors import floor_key
 from monitor.alerts.listings import breach_rows, list_alerts
 from monitor.alerts.notifying import covers
 from monitor.config import Floor
+from monitor.config.model import Metric
 from monitor.days import FIRST_DAY, LAST_DAY, to_day
 from monitor.evaluate.counts import AMOUNT, FN, FP, LABELLED, TP, Counts
 from monitor.evaluate.delay import DelayCurves, delay_curves
@@ -26,6 +27,7 @@ from monitor.investigate.explain import drop_lines
 from monitor.investigate.matrix import matrix
 from monitor.investigate.segments import Drop, find_drop
 from monitor.listing import columns_of, to_csv
+from monitor.moments import day
 from monitor.reports import wording
 from monitor.reports.chart import Chart
 from monitor.reports.delay import delay_chart
@@ -39,6 +41,7 @@ from monitor.reports.trends import Trends
 from monitor.store.alerts import Silence
 
 MOST_TRENDS = 6
+_TABULATED: tuple[Metric, ...] = ("recall", "precision")
 
 
 class ModelPage:
@@ -66,18 +69,18 @@ class ModelPage:
         rows = metric_rows(self.history, self.now, *self.days) if self.summary.period else []
         return to_csv(rows, columns_of(rows, COLUMNS))
 
-    def ratio(self, counts: Counts, metric: str) -> str:
+    def ratio(self, counts: Counts, metric: Metric) -> str:
         """As text, marked where it is only a bound, and withheld where labels cannot measure it."""
         if not self.measurable(metric):
             return wording.UNDEFINED
         return wording.ratio(float(counts.ratio(metric)), metric, self.model.unlabelled == "as_predicted")
 
-    def measurable(self, metric: str) -> bool:
+    def measurable(self, metric: Metric) -> bool:
         return measurable(metric, self.status)
 
     def threshold_on(self, first: int, last: int) -> float | None:
         """The threshold that was live on all these days, if one was."""
-        live = {self.history.plan.live_on(day) for day in range(first, last + 1)}
+        live = {self.history.plan.live_on(each) for each in range(first, last + 1)}
         return live.pop() if len(live) == 1 and not self.history.has("predicted") else None
 
     def silences(self, alert: Alert) -> list[Silence]:
@@ -136,7 +139,9 @@ class ModelPage:
             return None
         worst = min(missed, key=lambda each: each.state != "alert")
         facts, measure = (worst.alert or worst.finding).facts, Measure.of(worst.floor, self.model)
-        first, last = (to_day(datetime.fromisoformat(facts[end])) for end in ("since", "until"))
+        if not facts.get("since"):
+            return None
+        first, last = (day(facts[end]) for end in ("since", "until"))
         if first > self.period.last:
             return None
         question = measure.metric, worst.floor.bound, measure.threshold, measure.class_
@@ -195,7 +200,7 @@ class ModelPage:
 
     @cached_property
     def distribution_chart(self) -> Chart | None:
-        return self.advice and distribution_chart(self.advice)
+        return distribution_chart(self.advice) if self.advice else None
 
     @cached_property
     def money(self) -> dict[str, float]:
@@ -220,9 +225,7 @@ class ModelPage:
         counts, final = self.trends.counts, self.trends.estimates(self.leading)
         blank = np.full(len(self.period.starts), np.nan)
         columns = [self.trends.provisional, counts.volume, counts.tp, counts.fp, counts.fn]
-        columns += [
-            counts.ratio(name) if self.measurable(name) else blank for name in ("recall", "precision")
-        ]
+        columns += [counts.ratio(name) if self.measurable(name) else blank for name in _TABULATED]
         columns.append(blank if final is None else final[0])
         rows = zip(self.period.labels, *(column.tolist() for column in columns), strict=True)
         return [row for row in rows if row[2]][::-1]

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from monitor.config import Config
+from monitor.days import day_of
 from monitor.evaluate.history import History
 from monitor.reports.environment import render
 from monitor.reports.measures import leading_measures
@@ -31,7 +32,13 @@ def overview_row(
     if trends is None and summary.period:
         trends = Trends(history, now, summary.period)
     sparklines = [trends.sparkline(measure) for measure in leading_measures(history.model)] if trends else []
-    html = render(history.config, "overview_row.html", summary=summary, sparklines=sparklines, link=link)
+    context = {
+        "summary": summary,
+        "sparklines": sparklines,
+        "link": link,
+        "today": day_of(now, history.plan.zone),
+    }
+    html = render(history.config, "overview_row.html", **context)
     return Row(list(summary.rank), summary.verdict.level, html)
 
 

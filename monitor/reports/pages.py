@@ -18,6 +18,7 @@ from monitor.reports.kept import KEPT, Kept, as_written, read_kept
 from monitor.reports.names import OVERVIEW, csv_name, page_name, page_names
 from monitor.reports.overview import Row, overview_page, overview_row
 from monitor.reports.stamps import input_digests, stamp
+from monitor.reports.summary import failed_summary
 from monitor.store.database import Database
 
 __all__ = ["page_name", "write_pages", "write_report"]
@@ -87,22 +88,22 @@ def _write_model(
     """Its row of the overview, and whether its page was written. One that fails holds up no other."""
     from monitor.reports.model_page import ModelPage
 
-    page, folder = ModelPage(history, now, *days), history.config.output
-    row = overview_row(history, now, page.summary, quote(name), page.trends if page.summary.period else None)
+    row = None
     try:
+        page = ModelPage(history, now, *days)
+        row = overview_row(
+            history, now, page.summary, quote(name), page.trends if page.summary.period else None
+        )
         files = {csv_name(name): page.csv(), name: page.html(OVERVIEW, quote(csv_name(name)))}
     except Exception as error:
+        foreseen = isinstance(error, MonitorError)
+        problem = redact(_OUT_OF_DATE + str(error) if foreseen else f"{name}: {unexpected(error)}")
         # A broken template fails alike for every model, and is reported once.
-        problem = (
-            redact(_OUT_OF_DATE + str(error))
-            if isinstance(error, MonitorError)
-            else f"{name}: {unexpected(error)}"
-        )
         if problem not in outcome.problems:
             outcome.problem(problem)
-        return row, False
+        return row or overview_row(history, now, failed_summary(history.name, problem), quote(name)), False
     for file, text in files.items():
-        _replace(folder / file, text)
+        _replace(history.config.output / file, text)
     return row, True
 
 

@@ -47,6 +47,11 @@ def summarise(history: History, now: datetime, period: Period | None) -> Summary
     return Summary(history.name, status, verdict, period, sentence, figures)
 
 
+def failed_summary(name: str, problem: str) -> Summary:
+    """Stands in where a model's figures could not be worked out."""
+    return Summary(name, ModelStatus(name), Verdict("warning", "Cannot be shown", [problem]), None, None, [])
+
+
 def headline(summaries: Iterable[Summary]) -> str:
     return headline_of(summary.verdict.level for summary in summaries)
 

@@ -11,6 +11,7 @@ from monitor.days import day_of
 from monitor.evaluate.counts import Counts, Floats, share, wilson
 from monitor.evaluate.history import History
 from monitor.evaluate.maturity import first_provisional
+from monitor.moments import day
 from monitor.reports import wording
 from monitor.reports.chart import HEIGHT, Axis, Chart, day_axis, ratio_axis, round_axis, stretches
 from monitor.reports.measures import Measure
@@ -143,21 +144,23 @@ class Trends:
         period, plan = self.period, self.history.plan
         empty = np.repeat(self.counts.volume == 0, period.ends - period.starts + 1)
         chart.spans("gap", stretches(empty, period.first), "No predictions")
-        spans = [
-            (day_of(alert.opened_at, plan.zone), day_of(alert.resolved_at or self.now, plan.zone) + 1)
-            for alert in self.alerts
-            if alert.key in alert_keys
-        ]
+        spans = [self._days_of(alert) for alert in self.alerts if alert.key in alert_keys]
         # An alert is often raised the morning after the last day drawn.
         shown = [(min(a, period.last), b) for a, b in spans if b > period.first and a <= period.last + 1]
-        chart.spans("alerting", shown, "Alert open")
-        changes = [day for day in plan.live_days if period.first < day <= period.last]
-        for day in changes:
-            text = f"Threshold {wording.score(plan.live_on(day))}" if day == changes[-1] else None
-            chart.mark("change", day, text, "Threshold changed")
+        chart.spans("alerting", shown, "Alert")
+        changes = [since for since in plan.live_days if period.first < since <= period.last]
+        for since in changes:
+            text = f"Threshold {wording.score(plan.live_on(since))}" if since == changes[-1] else None
+            chart.mark("change", since, text, "Threshold changed")
         if shown:
             start, end = max(shown)
             chart.note((max(start, period.first) + min(end, period.last + 1)) / 2, "Alert")
+
+    def _days_of(self, alert: Alert) -> tuple[int, int]:
+        """From the first day of a floor's evidence, or else from when it opened."""
+        zone, since = self.history.plan.zone, alert.facts.get("since") if alert.kind == "floor" else None
+        opened = day_of(alert.opened_at, zone)
+        return min(day(since), opened) if since else opened, day_of(alert.resolved_at or self.now, zone) + 1
 
     def _hover(self, chart: Chart, readings: Sequence[str]) -> None:
         period = self.period
@@ -174,7 +177,7 @@ class Trends:
 
 
 def _ticks(days: Collection[int]) -> list[tuple[float, float]]:
-    return [(day + 0.15, day + 0.85) for day in sorted(days)]
+    return [(each + 0.15, each + 0.85) for each in sorted(days)]
 
 
 def _readings(

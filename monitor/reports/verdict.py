@@ -34,9 +34,10 @@ def verdict_of(history: History, status: ModelStatus) -> Verdict:
     under = [each for each in status.floors if each.state == "under"]
     unproven = [each for each in status.floors if each.state in ("unknown", "too_few")]
     reasons = [wording.sentence(alert.summary) for alert in status.alerts]
+    stopped = any(alert.kind == "no_data" for alert in status.alerts)
     if status.stale:
         reasons.append("The config has changed what the stored counts mean. The next run counts them again.")
-    elif status.newest_prediction and not status.fresh and not status.alerts:
+    elif status.newest_prediction and not status.fresh and not stopped:
         newest = wording.moment(status.newest_prediction, history.config.timezone)
         reasons.append(
             f"The newest prediction is from {newest}, so nothing here says how the model does now."

@@ -83,10 +83,10 @@ def day(when: int | date | str, year: bool = True) -> str:
     return f"{when.day} {when:%b %Y}" if year else f"{when.day} {when:%b}"
 
 
-def days(first: int, last: int) -> str:
+def days(first: int, last: int, year: bool = True) -> str:
     if first == last:
-        return day(last)
-    return f"{day(first, to_date(first).year != to_date(last).year)} – {day(last)}"
+        return day(last, year)
+    return f"{day(first, year and to_date(first).year != to_date(last).year)} – {day(last, year)}"
 
 
 def moment(when: datetime | None, zone: str) -> str:

@@ -48,7 +48,7 @@ def _samples(history: History, now: datetime) -> Iterator[Sample]:
     for kind in get_args(Kind):
         yield "open_alerts", {"kind": kind}, sum(alert.kind == kind for alert in status.alerts)
     for name, newest in (("prediction", status.newest_prediction), ("label", status.newest_label)):
-        yield f"newest_{name}_timestamp_seconds", {}, newest and newest.timestamp()
+        yield f"newest_{name}_timestamp_seconds", {}, newest.timestamp() if newest else None
     yield "bad_rows", {}, status.bad_rows
     for floor in status.floors:
         yield "floor_bound", {"floor": floor.name}, floor.floor.bound

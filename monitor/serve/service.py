@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-import waitress
+from waitress.server import create_server
 
 from monitor.moments import moment
 from monitor.serve.address import listen, url_of
@@ -34,7 +34,7 @@ def serve(
     listener = listen(runner.host, config.serve.port if port is None else port)
     # Requests that queue for a moment are nothing to report.
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-    server = waitress.create_server(
+    server = create_server(
         create_app(runner), sockets=[listener], ident="monitor", max_request_body_size=1024
     )
     runner.resume()

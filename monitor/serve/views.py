@@ -72,7 +72,7 @@ class Views:
 
         if choice == Choice():
             # The last run has most likely worked these rows out already.
-            kept = read_kept(config.output)
+            kept = {name: each for name, each in read_kept(config.output).items() if each.written}
             held = {
                 model: (kept[name].stamp, kept[name].row) for model, name in names.items() if name in kept
             }
@@ -102,7 +102,7 @@ class Views:
             histories, run = open_histories(connection, config), last_run(connection)
             samples: list[Sample] = [
                 ("healthy", {}, not self.runner.problems(now)),
-                ("last_run_timestamp_seconds", {}, run and run.started_at.timestamp()),
+                ("last_run_timestamp_seconds", {}, run.started_at.timestamp() if run else None),
                 ("unsent_notices", {}, len(unsent(connection))),
             ]
             inputs = input_digests(histories, now)
