@@ -29,16 +29,23 @@ def demo():
     return folder
 
 
-def fifty_models():
-    file = data.write_predictions(DATA / "year.parquet", 365 * 300, days=365)
-    one, fifty = (Setup(f"pages-{n}", {"path": str(file)}, models=n) for n in (1, 50))
+def fifty_models(title, file, **model):
+    one, fifty = (Setup(f"pages-{file.stem}-{n}", {"path": str(file)}, models=n, **model) for n in (1, 50))
     for setup in (one, fifty):
         setup.call("run", "--now", YEAR_LATER)
     single, many = alternate(*(lambda _, s=s: s.call("report", "--now", YEAR_LATER) for s in (one, fifty)))
     print(
-        f"`report` on a year of history: 1 model {single.seconds:.2f} s, 50 models {many.seconds:.2f} s, "
+        f"`report` on a year of {title}: 1 model {single.seconds:.2f} s, 50 models {many.seconds:.2f} s, "
         f"{many.seconds / single.seconds:.1f} times (target: at most 5)"
     )
+
+
+def with_late_labels(file):
+    """Only positives get a label: flagged ones the next day, the others within 60."""
+    wait = "to_days(CASE WHEN score >= 0.5 THEN 1 ELSE 5 + (hash(id) % 8 * (hash(id) // 8 % 8))::INTEGER END)"
+    known = f"CASE WHEN label = 1 AND timestamp + {wait} < '{YEAR_LATER[:10]}' THEN timestamp + {wait} END"
+    sql = f"SELECT id, timestamp, score, {known} AS labelled_at, CASE WHEN labelled_at IS NOT NULL THEN 1 END AS label"
+    return data.write(file.with_stem(f"{file.stem}-late"), f"{sql} FROM '{file}'")
 
 
 def served_during_an_ingest(folder):
@@ -70,4 +77,6 @@ def served_during_an_ingest(folder):
 
 if __name__ == "__main__":
     served_during_an_ingest(demo())
-    fifty_models()
+    year = data.write_predictions(DATA / "year-1000.parquet", 365 * 1000, days=365)
+    fifty_models("prompt labels", year)
+    fifty_models("late labels", with_late_labels(year), unlabelled="negative")

@@ -16,6 +16,7 @@ from monitor.serve.runner import Runner
 from monitor.serve.views import Choice, Views
 from monitor.store.models import last_run
 
+RELOAD_SECONDS = 300
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; "
     "form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
@@ -47,8 +48,9 @@ def create_app(runner: Runner) -> Flask:
 
     @app.get("/")
     @app.get(f"/{OVERVIEW}")
-    def overview() -> str:
-        return views.overview(Choice.of(request.args))
+    def overview() -> Response:
+        # Left open on a wall, it must not go on showing an old verdict.
+        return Response(views.overview(Choice.of(request.args)), headers={"Refresh": str(RELOAD_SECONDS)})
 
     @app.get("/<file>")
     def model_file(file: str) -> Response:
