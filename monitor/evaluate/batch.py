@@ -33,9 +33,12 @@ class BatchCounter:
             f"decision INTEGER, label INTEGER, {sums}, newest BIGINT, sign INTEGER)"
         )
 
-    def add(self, predictions: str, labels: str | None, sign: int = 1) -> None:
-        """Count a table of predictions without repeats, and a table of labels that are already owned."""
-        if span := self._point_at(predictions, labels):
+    def add(self, predictions: str, labels: str | None, sign: int = 1, parted: bool = False) -> None:
+        """Count a table of predictions without repeats, and a table of labels that are already owned.
+
+        `parted` says that it still has a column for each of the plan's segments, beside their joined text.
+        """
+        if span := self._point_at(predictions, labels, parted):
             key = (span, labels is not None)
             if key not in self._tally_sql:
                 self._tally_sql[key] = duck_sql(tally(self._resolved(labels is not None), self.plan, span))
@@ -74,9 +77,14 @@ class BatchCounter:
         load(self.duck, "stored_labels", labels)
         return "stored_predictions", "stored_labels" if len(labels) else None
 
-    def _point_at(self, predictions: str, labels: str | None) -> Span | None:
+    def _point_at(self, predictions: str, labels: str | None, parted: bool = False) -> Span | None:
         """Aim the compiled query at these tables. Returns the whole years that their times span."""
-        self.duck.execute(f"CREATE OR REPLACE VIEW batch_predictions AS FROM {predictions}")
+        places = [] if parted else [self.model.segment_order.index(name) + 1 for name in self.plan.segments]
+        parts = "".join(
+            f", coalesce(split_part(segments, '{SEPARATOR}', {place}), '') AS segment_{n}"
+            for n, place in enumerate(places)
+        )
+        self.duck.execute(f"CREATE OR REPLACE VIEW batch_predictions AS SELECT *{parts} FROM {predictions}")
         times = [f"max({name})" for name in ("ts", "labelled_at", "known_at") if name in self.columns]
         if labels:
             self.duck.execute(f"CREATE OR REPLACE VIEW batch_labels AS FROM {labels}")
@@ -88,13 +96,9 @@ class BatchCounter:
         return first, last
 
     def _resolved(self, with_labels: bool) -> sa.Subquery:
-        stored = relation("batch_predictions", self.columns)
-        segments = (
-            sa.func.coalesce(
-                sa.func.split_part(stored.c.segments, SEPARATOR, self.model.segment_order.index(name) + 1), ""
-            ).label(f"segment_{place}")
-            for place, name in enumerate(self.plan.segments)
+        segments = [f"segment_{place}" for place in range(len(self.plan.segments))]
+        predictions = relation(
+            "batch_predictions", [*(name for name in self.columns if name != "segments"), *segments]
         )
-        predictions = sa.select(*(c for c in stored.c if c.name != "segments"), *segments).subquery()
         labels = relation("batch_labels", LABEL_COLUMNS) if with_labels else None
         return resolve(predictions, labels, self.plan, unique=True)

@@ -15,7 +15,7 @@ from monitor.errors import MonitorError
 
 Duck = duckdb.DuckDBPyConnection
 # Past this DuckDB spills to disk, so that a load of any size stays under 1 GB.
-MEMORY_LIMIT = "400MB"
+MEMORY_LIMIT = "320MB"
 
 
 class _Compiler(PGCompiler):

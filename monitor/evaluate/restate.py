@@ -61,8 +61,8 @@ class Restatement:
         may_meet = self.rows.has_any(rows["utc_day"][0].as_py(), rows["utc_day"][-1].as_py())
         if (repeats or may_meet) and (self.gather_predictions(None if repeats else rows) or repeats):
             return False
-        self._write(schema.predictions, rows, replace=False)
-        self.counter.add("batch", None)
+        self._write(schema.predictions, rows.select(["model_id", *self.rows.columns]), replace=False)
+        self.counter.add("batch", None, parted=True)
         return True
 
     def gather_predictions(self, keys: pa.Table | None = None) -> int:

@@ -72,9 +72,9 @@ def batches(duck: Duck, sorted_rows: str) -> Iterator[pa.Table]:
             yield _shown(duck, pa.Table.from_batches(held))
 
 
-def narrow(duck: Duck, rows: str) -> None:
+def reshape(duck: Duck, rows: str) -> pa.Table:
     """Show a query on `batch` as `batch`."""
-    _shown(duck, duck.sql(rows).to_arrow_table())
+    return _shown(duck, duck.sql(rows).to_arrow_table())
 
 
 def _shown(duck: Duck, rows: pa.Table) -> pa.Table:

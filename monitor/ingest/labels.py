@@ -9,7 +9,7 @@ from monitor.days import DAY, HOUR, to_micros
 from monitor.evaluate.engine import duck_sql, first_row
 from monitor.evaluate.restate import Restatement
 from monitor.evaluate.tally import day_end
-from monitor.ingest.batches import batches, good_rows, narrow
+from monitor.ingest.batches import batches, good_rows, reshape
 
 # A feed may deliver monthly. A label older than that when first read is history being loaded.
 LONGEST_DELIVERY = 35 * DAY
@@ -43,7 +43,7 @@ def add_labels(
     )
     for batch in batches(duck, f"{rows} ORDER BY id"):
         change.gather_labels()
-        narrow(duck, _NEW_LABELS)
+        reshape(duck, _NEW_LABELS)
         arrivals = duck.execute(
             f"SELECT DISTINCT coalesce(known_at, labelled_at) // {HOUR} FROM batch"
         ).fetchall()
@@ -88,7 +88,7 @@ def remove_outdated_labels(change: Restatement) -> None:
     change.duck.execute(f"CREATE OR REPLACE TABLE outdated AS {old} EXCEPT {new}")
     for _ in batches(change.duck, "FROM outdated ORDER BY id"):
         change.gather_labels()
-        narrow(
+        reshape(
             change.duck,
             "SELECT o.* FROM old_labels o SEMI JOIN batch b ON o.id = b.id "
             "AND o.label = b.label AND o.lineage = b.lineage AND o.labelled_at = coalesce(b.labelled_at, o.labelled_at)",

@@ -10,7 +10,7 @@ from monitor.evaluate.batch import SEPARATOR
 from monitor.evaluate.engine import duck_sql
 from monitor.evaluate.resolve import class_of
 from monitor.evaluate.restate import Restatement
-from monitor.ingest.batches import batches, day_ranges, good_rows, narrow
+from monitor.ingest.batches import batches, day_ranges, good_rows, reshape
 from monitor.ingest.labels import known_at
 
 _LATER = {"known_at": "NULL::BIGINT", "label_ts": "NULL::BIGINT", "label_run": "NULL::INTEGER"}
@@ -20,17 +20,22 @@ def add_predictions(
     change: Restatement, segments: list[str], with_ids: bool, now: datetime, hours: set[int]
 ) -> Iterator[int]:
     """Load the `arrived` table, yielding each batch's size. `hours` gains those in which its labels were known."""
-    duck, columns = change.duck, change.rows.columns
-    values = [
-        f"segment_{segments.index(name)}" if name in segments else "''" for name in change.model.segment_order
+    duck, columns, counted = change.duck, change.rows.columns, change.plan.segments
+    chosen = [
+        f"{_LATER[name]} AS {name}" if name in _LATER else name for name in columns if name != "segments"
     ]
-    computed = _LATER | {"segments": f"concat_ws('{SEPARATOR}', {', '.join(values)})"}
-    chosen = ", ".join(f"{computed[name]} AS {name}" if name in computed else name for name in columns)
+    chosen += [f"s.segment_{segments.index(name)} AS segment_{place}" for place, name in enumerate(counted)]
+    values = [
+        f"segment_{counted.index(name)}" if name in counted else "''" for name in change.model.segment_order
+    ]
     for days in day_ranges(duck, "arrived"):
-        rows = good_rows("arrived", with_ids, days)
-        for batch in batches(
-            duck, f"SELECT {change.model.id} AS model_id, {chosen} FROM ({rows}) ORDER BY utc_day, id"
-        ):
+        rows = f"SELECT {change.model.id} AS model_id, {', '.join(chosen)} FROM ({good_rows('arrived', with_ids, days)}) s"
+        for batch in batches(duck, f"{rows} ORDER BY utc_day, id"):
+            if values:
+                # Joined after the sort, which then has less to move.
+                batch = reshape(
+                    duck, f"SELECT *, concat_ws('{SEPARATOR}', {', '.join(values)}) AS segments FROM batch"
+                )
             if not change.add_new_predictions(batch):
                 if "label" in columns:
                     _date_filled_labels(change, now)
@@ -50,7 +55,7 @@ def _date_filled_labels(change: Restatement, now: datetime) -> None:
     dated = "batch.labelled_at" if "labelled_at" in change.rows.columns else "NULL::BIGINT"
     filled = "batch.label IS NOT NULL AND batch.run > old.run"
     known = f"CASE WHEN {new} = {old} THEN old.known_at WHEN {filled} THEN {known_at(dated, now)} END"
-    narrow(
+    reshape(
         change.duck,
         f"SELECT batch.* REPLACE ({known} AS known_at) FROM batch LEFT JOIN old_predictions old USING (utc_day, id)",
     )

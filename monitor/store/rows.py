@@ -50,9 +50,9 @@ class Rows:
         Labels are mostly for recent predictions, so the search seldom reaches far into history.
         """
         wanted, found = dict(ends), []
-        day = self._day_before(None)
+        day, spread = self._day_before(None), (min(ends, default=""), max(ends, default=""))
         while wanted and day is not None:
-            for row in self._find(predictions, self.columns, wanted.keys(), day):
+            for row in self._find(predictions, self.columns, wanted.keys(), day, spread):
                 found.append(row)
                 if row[1] < wanted[row[0]]:
                     del wanted[row[0]]
@@ -92,13 +92,20 @@ class Rows:
             statement = table.delete().where(table.c.model_id == self.model_id, *matches)
             self.connection.execute(statement, rows.select([column.name for column in keys]).to_pylist())
 
-    def _find(self, table: sa.Table, names: Sequence[str], ids: Any, day: int | None = None) -> list[Row]:
-        """Rows by distinct ids, held in Arrow or in Python. Where ids lie thick, their whole range is read."""
+    def _find(
+        self,
+        table: sa.Table,
+        names: Sequence[str],
+        ids: Any,
+        day: int | None = None,
+        spread: tuple[str, str] | None = None,
+    ) -> list[Row]:
+        """Rows by id, from Arrow or from a set with its `spread`. Where ids lie thick, their whole range is read."""
         on_day = "" if day is None else f"utc_day = {int(day)} AND "
         if not len(ids) or not self._select(table, ["id"], f"{on_day}TRUE LIMIT 1"):
             return []
         in_arrow = isinstance(ids, pa.ChunkedArray)
-        low, high = pc.min_max(ids).as_py().values() if in_arrow else (min(ids), max(ids))
+        low, high = spread or pc.min_max(ids).as_py().values()
         in_range = f"{on_day}id BETWEEN :low AND :high"
         beyond = f"{in_range} ORDER BY id LIMIT 1 OFFSET {len(ids) // _PROBES_PER_ROW}"
         if not self._select(table, ["id"], beyond, low=low, high=high):
