@@ -15,8 +15,8 @@ from benchmarks.simulation import (
     Late,
     Pager,
     confusion,
+    late_model,
     mean,
-    model,
     morning,
     rate,
     table,
@@ -34,7 +34,7 @@ FEEDS = {
 
 def simulate(rng, feed: Feed, positives: int, truth, floor: dict | None = None) -> Late:
     counts = confusion(rng, positives, truth)
-    return Late(model(floor, unlabelled="negative"), counts, feed.delays(rng, counts))
+    return Late(late_model(floor), counts, feed.delays(rng, counts))
 
 
 def false_pages(rng, feed: Feed, positives: int, years: int, floor: dict | None = None) -> str:

@@ -25,7 +25,7 @@ class Hourly(Prompt):
         self.hours = rng.multinomial(counts, np.full(24, 1 / 24)).cumsum(axis=-1)
 
     def runs(self, day: int):
-        """The hours at which a run could open an alert: a miss has come, and the day so far is under the floor.
+        """The hours at which an alert could open: a miss has come, and the day so far is under the floor.
 
         At any other hour the evidence is no stronger than at some earlier run.
         """
@@ -96,7 +96,7 @@ def until_paged(rng, make: Maker, dropped: float) -> tuple[float, Pager]:
 
 
 def incident(rng, dropped: float, lasting: int = 14) -> tuple[int, int] | None:
-    """The days from its end until no alert is open, and the alerts that it raised. None if none was open by then."""
+    """The days from its end until no alert is open, and its alerts. None if none was open by then."""
     end = HISTORY + lasting
     world = recall(rng, np.repeat([HEALTHY, dropped, HEALTHY], [HISTORY, lasting, LONGEST_WAIT]), 30)
     pager = Pager()

@@ -26,6 +26,12 @@ def model(floor: dict | None = None, **keys) -> Model:
     return Model.model_validate({"predictions": [], "threshold": 0.5, "floors": floors} | keys)
 
 
+def late_model(floor: dict | None = None, **keys) -> Model:
+    """One that hears only of frauds, from a source of their own."""
+    frauds = {"path": "frauds.csv", "every_row": "positive"}
+    return model(floor, **{"labels": frauds, "unlabelled": "negative"} | keys)
+
+
 def morning(day: int) -> datetime:
     """The start of the day that many days after the first."""
     return day_start(FIRST + day, "UTC")

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from monitor.config.model import Floor
-from monitor.evaluate.cells import LABELS, LIVE, UNLABELLED, Cells
+from monitor.evaluate.cells import FLAGGED, LABELS, LIVE, UNLABELLED, Cells
 from monitor.evaluate.counts import Floats, share
 from monitor.evaluate.delay import Delay
 
@@ -38,11 +38,11 @@ class Evidence:
     mistakes: Floats
     """The bad cases as seen, unweighted."""
     estimated: np.ndarray
-    """Shaped (day), like the next."""
+    """Shaped (day), like those that follow."""
+    hopeful: np.ndarray
+    """Whether some of the labels expected are in the model's favour."""
     doubted: np.ndarray
-    """Whether mistakes may be missing in a number that is not known."""
-    favoured: np.ndarray
-    """The same for labels in the model's favour, which are then given the benefit of the doubt."""
+    """Whether labels may be missing in a number that is not known. Such a day proves a drop or nothing."""
 
     def __getitem__(self, days: slice) -> "Evidence":
         return Evidence(*(column[..., days] for column in vars(self).values()))
@@ -108,13 +108,13 @@ class _Scales:
             cases,
             value,
             mistakes * usable,
-            (known < 0.98).any(axis=(1, 2)) & usable,
-            np.asarray((doubted & (self.worth < 0)).any(axis=(1, 2))),
-            np.asarray((doubted & (self.worth > 0)).any(axis=(1, 2))),
+            np.asarray((known < 0.98).any(axis=(1, 2)) & usable),
+            np.asarray(((known < 0.98) & (self.worth > 0)).any(axis=(1, 2))),
+            np.asarray(doubted.any(axis=(1, 2))),
         )
 
     def _benefit(self, doubted: np.ndarray) -> Floats | float:
-        """The benefit of the doubt: favourable labels come at their usual rate, or all do if none is known."""
+        """The benefit of the doubt: favourable labels come at their usual rate, or else all do."""
         cells, favoured = self.cells, doubted & (self.worth > 0)
         waiting = cells.weight[..., UNLABELLED:]
         if not (favoured & (waiting > 0)).any():
@@ -145,7 +145,7 @@ class _Scales:
             units.append(np.where(sums > 0, share(square, sums), share(square.sum(), sums.sum())))
         heaviest = np.nan_to_num(np.fmax(*units), nan=1.0)
         for place, side in enumerate(self.sides):
-            held = self.holdout and side[(LIVE == 1) & cells.used].any()
+            held = self.holdout and side[(LIVE == 1) & (cells.used | (FLAGGED == 1))].any()
             unseen = heaviest / (self.holdout if self.holdout and held else 1)
             units[place] = np.where(units[place] > 0, units[place], unseen)[:, None]
         own = [share(square, sums) / unit for square, sums, unit in zip(squares, seen, units, strict=True)]
@@ -210,5 +210,7 @@ def _wobble(good: Floats, whole: Floats, good_unit: Floats, bad_unit: Floats) ->
     kept = paired & (changes <= 9 * np.maximum(median / 0.455, 1))
     count = kept.sum(axis=1)
     excess = np.where(kept, changes, 0).sum(axis=1) / 0.973 - count
-    sure = (count >= FEWEST_CHANGES) & (excess > 2.5 * np.sqrt(3 * count))
+    # A mild incident is two changes that pass the cut, so chance must be ruled out without the two greatest.
+    greatest = np.sort(np.where(kept, changes, 0), axis=1)[:, -2:].sum(axis=1)
+    sure = (count >= FEWEST_CHANGES) & (excess - greatest > 2 * np.sqrt(3 * count))
     return np.where(sure, share(excess, (kept * 2 / noise).sum(axis=1)), 0.0)

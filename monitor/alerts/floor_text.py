@@ -41,10 +41,10 @@ def say(model: Model, floor: Floor, verdict: str, facts: Row, delay: Delay) -> t
     else:
         lack = "too little is known of late labels" if facts["unsure"] else "too few cases"
         summary = f"{subject} is {value} {days}, against {limit}{f'; {lack} to judge' * facts['too_few']}."
-    details = [_counts(model, floor, facts)]
+    details = [_counts(floor, facts)]
     if verdict == "failing" and len(rows) > 1:
         details = [
-            f"{row['segment'] or '(empty)'}: {_figure(floor, row)} {_days(row, delay)}. {_counts(model, floor, row)}"
+            f"{row['segment'] or '(empty)'}: {_figure(floor, row)} {_days(row, delay)}. {_counts(floor, row)}"
             for row in rows[:MOST_LISTED]
         ] + [f"And {counted(len(rows) - MOST_LISTED, 'other')}."] * (len(rows) > MOST_LISTED)
     return summary, details + _notes(model, floor, verdict, facts, delay)
@@ -87,7 +87,7 @@ def _days(row: Row, delay: Delay) -> str:
     return f"since {since}" if current else f"from {since} to {until}"
 
 
-def _counts(model: Model, floor: Floor, row: Row) -> str:
+def _counts(floor: Floor, row: Row) -> str:
     tp, fp, fn, tn = (row[name] for name in ("tp", "fp", "fn", "tn"))
     caught = f"Caught {tp:,.0f} of {tp + fn:,.0f}; missed {fn:,.0f}"
     said = {
@@ -119,9 +119,7 @@ def _notes(model: Model, floor: Floor, verdict: str, facts: Row, delay: Delay) -
     if verdict == "failing" and facts["reason"] == "long":
         notes.append(f"No one day stands out: the last {LATEST_DAYS} final days miss it together.")
     if facts["too_few"] and not facts["unsure"]:
-        notes.append(
-            f"With under {ENOUGH_CASES} cases in {LATEST_DAYS} days, only a steep drop stands out from chance."
-        )
+        notes.append(f"With under {ENOUGH_CASES} cases in {LATEST_DAYS} days, only a steep drop stands out.")
     return notes
 
 

@@ -131,7 +131,7 @@ def _describe(standing: Standing, stretches: list[Stretch]) -> list[Facts]:
         "cases": standing.evidence.pooled(chosen)[1].round(1),
     }
     columns |= {"hits": (standing.hits * chosen).sum(axis=1), "rest": (standing.rest * chosen).sum(axis=1)}
-    unsure = (chosen & (standing.evidence.doubted | standing.evidence.favoured)).any(axis=1)
+    unsure = (chosen & standing.evidence.doubted).any(axis=1)
     return [
         {"segment": standing.segments[each.group], "since": _iso(each.first), "until": _iso(each.last)}
         | {

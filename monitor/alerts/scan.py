@@ -16,6 +16,8 @@ from monitor.evaluate.tallies import Ints
 _SHIFTS = np.geomspace(0.01, 4, 24)[:, None, None]
 # So much evidence that a drop has given way to the floor or better puts it in the past.
 ENDED = 2.5
+# Fewer are no pattern, however high the floor.
+FEWEST_MISTAKES = 4
 
 
 class Run(NamedTuple):
@@ -25,14 +27,14 @@ class Run(NamedTuple):
     start: Ints
 
 
-def _from_each_day(daily: Floats) -> Floats:
+def from_each_day(daily: np.ndarray) -> Floats:
     return daily[..., ::-1].cumsum(axis=-1)[..., ::-1]
 
 
 def _ratios(evidence: Evidence, chosen: np.ndarray, shifts: Floats) -> Floats:
     """Shaped (shift, group, day): the evidence in the chosen days from each day on."""
     good, bad = evidence.good * chosen, evidence.bad * chosen
-    return _from_each_day(bad * shifts - (good + bad) * np.log1p(evidence.chance * np.expm1(shifts)))
+    return from_each_day(bad * shifts - (good + bad) * np.log1p(evidence.chance * np.expm1(shifts)))
 
 
 def _best(ratios: Floats, starts: np.ndarray) -> Run:
@@ -44,27 +46,30 @@ def _best(ratios: Floats, starts: np.ndarray) -> Run:
 
 def over(evidence: Evidence, chosen: np.ndarray, mistakes_due: int = 0) -> Run:
     """A run with estimated days counts only once `mistakes_due` would have been seen at the floor."""
-    due = _from_each_day((evidence.good + evidence.bad) * evidence.chance * chosen)
-    ripe = (due >= mistakes_due) | (_from_each_day(evidence.estimated * chosen * 1.0) == 0)
+    due = from_each_day((evidence.good + evidence.bad) * evidence.chance * chosen)
+    ripe = (due >= mistakes_due) | (from_each_day(evidence.estimated & chosen) == 0)
     return _best(_ratios(evidence, chosen, -_SHIFTS).max(axis=0), chosen & ripe)
 
 
-def under(evidence: Evidence, chosen: np.ndarray, fewest_mistakes: int) -> tuple[Run, np.ndarray]:
-    """The strongest run of the chosen days, and those of them that come after every drop which has ended."""
+def under(evidence: Evidence, chosen: np.ndarray, bars: Floats) -> tuple[Run, np.ndarray]:
+    """The run of the chosen days that most exceeds the bar for its first day. Its strength is that excess.
+
+    Drops that have ended are left out. With the run come the days that follow them.
+    """
     rows, places = np.arange(len(evidence.good)), np.arange(evidence.good.shape[1])
     chosen = np.broadcast_to(chosen, evidence.good.shape)
     while True:
         ratios = _ratios(evidence, chosen, _SHIFTS)
-        run = _best(
-            ratios.max(axis=0), chosen & (_from_each_day(evidence.mistakes * chosen) >= fewest_mistakes)
-        )
+        strengths = ratios.max(axis=0)
+        starts = chosen & (from_each_day(evidence.mistakes * chosen) >= FEWEST_MISTAKES)
+        run = _best(strengths, starts)
         # Against one drop that lasts, set one that stops on some day, with the floor met from then on.
         stopping = (ratios[:, rows, run.start, None] - ratios).max(axis=0) - run.strength[:, None]
-        surplus = _from_each_day((evidence.bad - (evidence.good + evidence.bad) * evidence.chance) * chosen)
+        surplus = from_each_day((evidence.bad - (evidence.good + evidence.bad) * evidence.chance) * chosen)
         after = _best(stopping, (surplus <= 1e-9) & (places > run.start[:, None]))
         ended = (after.strength >= ENDED) & (run.strength > 0)
         if not ended.any():
-            return run, chosen
+            return _best(strengths - bars, starts), chosen
         chosen = chosen & ~(ended[:, None] & (places < after.start[:, None]))
 
 

@@ -13,15 +13,16 @@ from monitor.alerts.evidence import weigh
 from monitor.config.model import Floor
 from monitor.config.values import term
 from monitor.evaluate.cells import Cells
-from monitor.evaluate.counts import Counts, Floats, N, share
+from monitor.evaluate.counts import FN, Counts, Floats, N, share
 from monitor.evaluate.delay import Delay, known_now
 from monitor.evaluate.plan import BY_DAY, BY_HOUR, by_segment
 from monitor.evaluate.tallies import Ints, Tallied
 
 LATEST_DAYS, ENOUGH_CASES = 28, 150
-# The evidence that opens an alert, that does so on a day which each run looks at again, and that resolves it.
-OPEN, OPEN_TODAY, RESOLVE = 2.5, 5.0, 2.5
-FEWEST_MISTAKES = 4
+# The evidence that opens an alert: on a run of ended days (with more for a short one, where chance has
+# most room), on one with estimated days, and on the unfinished day, which each run looks at again.
+OPEN, SHORT_RUN, OPEN_ESTIMATED, OPEN_TODAY = 2.0, 0.75, 3.2, 5.0
+RESOLVE = 2.5
 # Days that lack labels resolve nothing until a model at its floor would have shown so many mistakes on them.
 MISTAKES_DUE = 15
 HISTORY_DAYS = 90
@@ -100,7 +101,7 @@ class Standing:
     def value(self, chosen: np.ndarray) -> tuple[Floats, np.ndarray]:
         """The figure to show, and whether it is an estimate."""
         estimated = (chosen & self.evidence.estimated & (self.evidence.cases > 0)).any(axis=1)
-        estimated &= ~(chosen & (self.evidence.doubted | self.evidence.favoured)).any(axis=-1)
+        estimated &= ~(chosen & self.evidence.doubted).any(axis=-1)
         return np.where(estimated, np.clip(self.likely(chosen), 0, 1), self.seen(chosen)), estimated
 
     def within(self, stretches: list[Stretch]) -> np.ndarray:
@@ -132,26 +133,37 @@ class Standing:
         watched = self.active(RETIRED_DAYS) | (not self.floor.each)
         # Each further value is a further chance of a false page, and raises the bar to match.
         many = np.log(
-            max((watched & (self.evidence.cases[:, latest].sum(axis=1) >= FEWEST_MISTAKES)).sum(), 1)
+            max((watched & (self.evidence.cases[:, latest].sum(axis=1) >= scan.FEWEST_MISTAKES)).sum(), 1)
         )
-        looks = [(ended, OPEN)]
+        looks = [(ended, self._bars(latest))]
+        if self.delay.late and FN in self.delay.unlearned:
+            # The youngest days look perfect for want of their misses, and would hide what older ones prove.
+            young = self.evidence.doubted[latest] & (days >= self.delay.today - self.delay.maturity_days // 2)
+            looks.append((ended & ~young, looks[0][1]))
         if not ended.all():
-            looks.append(
-                (np.ones(len(days), bool), OPEN if self.floor.page == "every_breach" else OPEN_TODAY)
-            )
+            today = OPEN if self.floor.page == "every_breach" else OPEN_TODAY
+            looks.append((np.ones(len(days), bool), np.full(len(days), today)))
         found: list[Stretch] = []
         for reading, evidence in enumerate(self.readings):
-            for looked_at, bar in looks:
-                run, sound = scan.under(evidence[latest], looked_at & (days >= fresh_from), FEWEST_MISTAKES)
+            for looked_at, bars in looks:
+                run, sound = scan.under(evidence[latest], looked_at & (days >= fresh_from), bars + many)
                 if reading == 0 and looked_at is ended:
                     self.sound_from = np.where(sound.any(axis=1), days[sound.argmax(axis=1)], fresh_from)
-                for group in np.flatnonzero(watched & (run.strength > bar + many)):
+                for group in np.flatnonzero(watched & (run.strength > 0)):
                     chosen = (self.days >= days[run.start[group]]) & (self.days <= days[looked_at][-1])
                     if misses(self.floor, self.value(chosen)[0][group]) or reading:
                         found.append(self._stretch(group, chosen, "run", run.strength[group]))
         found += self._long_under(watched, many)
         strongest = {each.group: each for each in sorted(found, key=lambda each: each.strength)}
         return sorted(strongest.values(), key=lambda each: -each.strength)
+
+    def _bars(self, latest: slice) -> Floats:
+        """For a run of ended days from each day on."""
+        bars = OPEN + SHORT_RUN / np.sqrt(np.maximum(scan.from_each_day(self.ended[latest]), 1))
+        # Labels that come in batches give fewer looks, and so fewer chances of a false page.
+        gap = max((each.gap for each in self.delay.learned.values()), default=1)
+        estimated = scan.from_each_day(self.evidence.estimated[latest]) > 0
+        return np.where(estimated, OPEN_ESTIMATED - 0.45 * np.log(min(gap, 7)), bars)
 
     def _long_under(self, watched: np.ndarray, many: float) -> list[Stretch]:
         """A floor missed over the latest final days together, unless the days since then say otherwise."""
@@ -169,16 +181,17 @@ class Standing:
             self.floor, self.likely(since & self.ended)
         )
         return [
-            self._stretch(group, self.long, "long", min(strength[group], OPEN + many))
+            self._stretch(group, self.long, "long", -1 / (1 + strength[group]))
             for group in np.flatnonzero(under)
         ]
 
     def breached(self, fresh_from: int, all_fresh: bool) -> list[Stretch]:
-        """For `page: every_breach`: the groups with a breach on their latest day with cases, or on one still
-        provisional; with `all_fresh`, on any since `fresh_from`. One that labels to come should lift is none.
+        """For `page: every_breach`: the groups with a breach on their latest day with all its labels, or
+        since; with `all_fresh`, on any day from `fresh_from`. One that labels to come may lift is none.
         """
-        judged = self.ended & (self.evidence.cases > 0)
-        newest = np.minimum(np.where(judged, self.days, self.days[0]).max(axis=1), self.last_final)
+        judged = self.ended & (self.evidence.cases > 0) & ~self.evidence.hopeful
+        whole = judged & ~self.evidence.estimated & ~self.evidence.doubted
+        newest = np.where(whole, self.days, self.days[0]).max(axis=1)
         first, places = (
             max(fresh_from, self.last_final - LATEST_DAYS + 1),
             {s: g for g, s in enumerate(self.segments)},
@@ -199,6 +212,7 @@ class Standing:
         usable = self.ended & (self.days >= since) & ~self.evidence.doubted
         cases = usable & (self.evidence.cases > 0)
         if self.floor.page == "every_breach":
+            cases &= ~self.evidence.estimated
             newest = cases & (self.days == np.where(cases, self.days, 0).max(axis=1, keepdims=True))
             met = cases.any(axis=1) & ~misses(self.floor, self.value(newest)[0])
             return {int(g): self._stretch(g, newest[g], "breach") for g in np.flatnonzero(met)}

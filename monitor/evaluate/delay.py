@@ -26,6 +26,8 @@ LOOK_BACK_DAYS, LONGEST_LOOK_BACK = 180, 720
 LATE_SHARE = 0.02
 # While the delay is unknown, at least so many days may still lack labels.
 DOUBT_DAYS = 7
+# A kind of label that has hardly come in so many days is rare, not late.
+RARE_AFTER_DAYS = 120
 
 # The outcomes whose labels change a count. The others confirm what `unlabelled` already assumes.
 _TELLING = {"unknown": (TP, FP, FN, TN), "negative": (TP, FN), "as_predicted": (FP, FN)}
@@ -127,7 +129,9 @@ def _learn(tallied: Tallied, today: int) -> Delay:
     tallies = _read(tallied, last)
     first, real = int(tallies.day.min(initial=last)), tallies.label >= 0
     ahead = real & (tallies.day + tallies.value > today)
-    if stated == 0 or not (stated or tallies.value[real].any() or not real.any()):
+    # A label source's first day cannot have shown a label that takes longer.
+    untried = bool(model.labels) and first >= today - 1
+    if stated == 0 or not (stated or untried or tallies.value[real].any() or not real.any()):
         return Delay(today, last, bool(ahead.any()), False, {}, frozenset(), 0, today)
     tallies = tallies[real & ~ahead]
     outcomes = tallied.outcomes(tallies)
@@ -139,11 +143,13 @@ def _learn(tallied: Tallied, today: int) -> Delay:
     empty = {o for o, (day, _, _) in streams.items() if not len(day)}
     found = {o: learn_arrivals(*streams[o], first, today) for o in streams.keys() - prompt - empty}
     late = {o: arrivals for o, arrivals in found.items() if arrivals}
-    if not late and stated:
-        # The config knows of labels that the history has not shown yet.
+    if not late and (stated or untried):
+        # There may be late labels that the history has not shown yet.
         prompt = set()
     elif prompt and not found:
         prompt |= empty
+    elif late and last - first >= (stated or RARE_AFTER_DAYS):
+        prompt |= {o for o, (_, _, n) in streams.items() if n.sum() < FEWEST_LABELS}
     learned = {o: arrivals for o, arrivals in late.items() if _is_whole(o, arrivals, stated)}
     maturity = stated or max((_maturity(arrivals) for arrivals in late.values()), default=0)
     doubt_from = min(

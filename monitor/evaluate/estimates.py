@@ -13,7 +13,8 @@ from monitor.evaluate.plan import BY_BAND, BY_DAY
 from monitor.evaluate.tallies import Tallied
 
 # A day with fewer labels than this takes its rate from the days around it as well.
-ENOUGH_LABELS = 60
+# A small model makes do with the lower number, or it would follow a drop weeks late.
+ENOUGH_LABELS = (30, 60)
 # What the method cannot see, as shares of the labels still to come: a delay that has drifted since it
 # was learned, and a day that differs from those whose rate it borrows.
 DRIFT, DAY_TO_DAY = 0.05, 0.2
@@ -111,7 +112,8 @@ def _to_come(
     size = cells.n[0, lending, pool].sum(axis=-1)
     exposed, unexposed = size * known, size * (1 - known)
     one = weight2.sum() / weight.sum() if weight.sum() > 0 else 1.0
-    borrowed = _neighbours(exposed, ENOUGH_LABELS * exposed.sum() / max(n.sum(), 1))
+    enough = np.clip(2 * n.sum() / max(known.sum(), 1), *ENOUGH_LABELS)
+    borrowed = _neighbours(exposed, enough * exposed.sum() / max(n.sum(), 1))
     # Row by row, how much of what is still to come each label seen stands for.
     stands_for = (unexposed[:, None] * borrowed)[asked]
     pending, rate = stands_for @ weight, borrowed @ weight

@@ -1,0 +1,92 @@
+"""When a floor pages and resolves, for models whose labels come late."""
+
+from datetime import date, timedelta
+
+import numpy as np
+import pytest
+
+from benchmarks.simulation import Feed, Late, Pager, confusion, late_model, morning
+from monitor.evaluate.plan import BY_DAY, by_segment
+
+
+def simulated(recall, floor=None, precision=0.9, **keys):
+    rng = np.random.default_rng(3)
+    counts = confusion(rng, 300, recall, precision=precision)
+    return Late(late_model(floor, **keys), counts, Feed().delays(rng, counts))
+
+
+def alerts(world, first, last):
+    pager = Pager()
+    list(pager.daily(world, range(first, last)))
+    return pager.alerts
+
+
+def test_a_drop_pages_weeks_before_its_chargebacks_are_in_and_says_it_is_an_estimate():
+    (alert,) = alerts(simulated(np.repeat([0.88, 0.6, 0.88], [150, 30, 40])), 140, 220)
+    assert morning(150) < alert.opened_at <= morning(160)
+    assert morning(180) < alert.resolved_at
+    assert alert.summary.startswith("Recall is an estimated 0.")
+    assert "The labels so far give 0.9" in alert.details[1]
+
+
+def test_an_alert_does_not_resolve_because_misses_have_stopped_coming():
+    world = simulated(np.repeat([0.88, 0.6], [150, 70]))
+    came = world.labelled.day + world.labelled.value - world.labelled.day[0]
+    world.labelled = world.labelled[(world.labelled.band > 0) | (came < 165)]
+    assert [alert.resolved_at for alert in alerts(world, 150, 220)] == [None]
+
+
+@pytest.mark.parametrize(
+    "floor",
+    [
+        {"metric": "precision", "min": 0.8},
+        {"metric": "precision", "min": 0.8, "page": "every_breach"},
+        {"metric": "f1", "min": 0.8},
+        {"metric": "fpr", "max": 0.002},
+        {"metric": "accuracy", "min": 0.996},
+    ],
+)
+def test_confirmations_on_their_way_page_nobody_and_wrong_flags_do(floor):
+    assert alerts(simulated(np.full(30, 0.88), floor, precision=0.95), 1, 30) == []
+    assert len(alerts(simulated(np.full(30, 0.88), floor, precision=0.5), 25, 30)) == 1
+
+
+def test_with_too_little_history_only_what_is_proven_pages():
+    found = Pager().run(simulated(np.full(20, 0.7)).on(20), morning(20))
+    assert (found.verdict, found.facts["estimated"], found.facts["too_few"]) == ("unproven", False, True)
+    assert "too little history" in found.details[1]
+    assert Pager().run(simulated(np.full(20, 0.2)).on(20), morning(20)).verdict == "failing"
+
+
+def test_a_segment_is_judged_with_its_models_delay():
+    floor = {"metric": "recall", "min": 0.8, "each": "country"}
+    known = simulated(np.repeat([0.88, 0.6], [150, 14]), floor, segments=["country"]).on(164)
+    known.groupings[by_segment("country")] = known.groupings[BY_DAY]
+    found = Pager().run(known, morning(164))
+    assert (found.verdict, found.facts["estimated"]) == ("failing", True)
+
+
+def test_a_late_feed_pages_while_recall_as_seen_is_still_over_the_floor(site):
+    """Each day has 100 frauds. Catches are confirmed the next day, and misses come back over 20."""
+    start, predictions, labels = date(2026, 1, 1), [], []
+    for age in range(70):
+        day, missed = start + timedelta(age), 10 if age < 62 else 45
+        for n in range(110):
+            caught = missed <= n < 100
+            predictions.append({"id": f"{age}-{n}", "timestamp": f"{day}T12:00", "score": 0.9 * caught})
+            known = day + timedelta(1 if caught else 1 + (7 * n + age) % 20)
+            if n < 100 and known < start + timedelta(70):
+                labels.append({"id": f"{age}-{n}", "labelled_at": f"{known}T13:00"})
+    site.write("predictions/all.csv", predictions)
+    site.write("labels/all.csv", labels)
+    feed = {"path": "labels/*.csv", "every_row": "positive"}
+    floors = [{"metric": "recall", "min": 0.8}, {"metric": "precision", "min": 0.9}]
+    site.configure(labels=feed, unlabelled="negative", floors=floors)
+    now = ("--now", "2026-03-12T00:30")
+    site.call("run", *now)
+
+    (total,) = site.list("metrics", "--from", "2026-03-04", "--total", *now)
+    assert total["recall"] > 0.8 > total["recall_estimate"]
+    (alert,) = (alert for alert in site.list("alerts") if alert["kind"] == "floor")
+    assert alert["summary"].startswith("Recall is an estimated 0.5")
+    assert [row["provisional"] for row in site.list("metrics", *now)].count(True) == 20
