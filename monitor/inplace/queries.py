@@ -98,10 +98,9 @@ class Queries:
             "is_early": rows.made_at >= rows.day_end,
         }
         each = sa.select(rows.source_id, *named(marks)).subquery().c
-        sums = (
-            sa.func.sum(sa.cast(sql, sa.DECIMAL(38, 0)))
-            for sql in (each.checksum, sa.case((each.is_early, each.checksum), else_=whole(0)))
-        )
+        summed = each.checksum, sa.case((each.is_early, each.checksum), else_=whole(0))
+        # Billions of them would overflow a BIGINT.
+        sums: list[Sql] = [sa.func.sum(sa.cast(sql, sa.DECIMAL(38, 0))) for sql in summed]
         query = sa.select(each.source_id, each.day, sa.func.count(), *sums).group_by(each.source_id, each.day)
         by_day: dict[int, Owned] = {}
         waiting: Counter[int] = Counter()

@@ -5,6 +5,12 @@ from tests.inplace.warehouses import Files, PostgreSQL, Trino
 from tests.site import Site
 
 
+@pytest.fixture(autouse=True)
+def no_pages(monkeypatch):
+    """Writing them would take most of these tests' time. `monitor report` still does."""
+    monkeypatch.setattr("monitor.pipeline.write_pages", lambda *_: None)
+
+
 def _warehouse(request, tmp_path):
     if request.param == "postgresql":
         return PostgreSQL(request.getfixturevalue("postgres_url"))

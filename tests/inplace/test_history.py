@@ -121,6 +121,18 @@ def test_any_threshold_is_answered_from_the_source_while_it_has_the_rows(site, q
     assert [row["tp"] for row in site.list("metrics", "--threshold", 0.0999, "--from", "2026-03-02")] == [4]
 
 
+def test_pages_and_backtest_need_only_tallies_and_single_cases_say_what_they_need(site, files):
+    site.configure(
+        predictions=files.put("scores", predictions_on(range(1, 11), label=1, shop="a")), segments="shop"
+    )
+    run(site, 10)
+    now = ("--now", at(10, 23).isoformat())
+    site.call("report", *now)
+    assert "50.0%" in (site.folder / "reports/fraud.html").read_text()
+    assert site.list("backtest", *now) == []
+    assert "with `in_place` only tallies are kept" in site.call("cases", *now, code=1).output
+
+
 def test_status_knows_of_bad_rows_and_of_labels_that_match_nothing(site, quick_warehouse):
     rows = predictions_on([1], 40, weight=1)
     rows[0]["weight"] = -1
