@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from monitor.alerts.wobble import learn_wobble
 from monitor.config.model import Floor
 from monitor.evaluate.cells import FLAGGED, LABELS, LIVE, UNLABELLED, Cells
 from monitor.evaluate.counts import Floats, share
@@ -20,7 +21,6 @@ LEARNING_ERROR_DAYS = 14
 # A day with less than this share of its labels says little, and most of that is the curve's error.
 LEAST_KNOWN = 0.005
 FEWEST_FOR_A_RATE = 30
-FEWEST_CHANGES = 7
 
 
 @dataclass(frozen=True)
@@ -82,6 +82,9 @@ class _Scales:
         cells, p, today = self.cells, self.p, self.cells.days == self.delay.today
         doubted = cells.doubted(self.delay) if self.delay.unlearned else np.zeros(known.shape, bool)
         usable = (known >= LEAST_KNOWN).all(axis=(1, 2))
+        # Days that no label has reached yet would look perfect, and hide what the days before them prove.
+        reached = cells.days <= cells.days[cells.n[..., LABELS].any(axis=(0, 2, 3))].max(initial=0)
+        usable &= reached | ~doubted.any(axis=(1, 2))
         known = np.maximum(known, LEAST_KNOWN)
         coming = cells.weight[..., LABELS] * (1 / known - 1) + self._benefit(doubted | today[:, None, None])
         seen = [cells.sum(cells.weight, side) for side in self.sides]
@@ -99,7 +102,7 @@ class _Scales:
         whole = np.maximum(good + bad, 0)
         cases, value = whole / ((1 - p) * good_unit + p * bad_unit), np.nan_to_num(share(good, whole))
         settled = ~today & (known > 0.5).all(axis=(1, 2)) & ~doubted.any(axis=(1, 2))
-        wobble = _wobble(good * settled, whole * settled, good_unit, bad_unit)
+        wobble = learn_wobble(good * settled, whole * settled, good_unit, bad_unit)
         dispersion = 1 + cases * (wobble[:, None] + scatter / (p * (1 - p)))
         return Evidence(
             good / good_unit / dispersion,
@@ -159,7 +162,7 @@ class _Scales:
         grown = (
             n.sum() / np.maximum((n.sum(axis=(1, 2))[:, None, None] * known).sum(axis=0), 1) * cells.telling
         )
-        one = np.nan_to_num(share(weight[..., LABELS].sum(), n[..., LABELS].sum()), nan=1.0)
+        one = weight[..., LABELS].sum() / max(n[..., LABELS].sum(), 1) or 1.0
         labels = weight[..., LABELS].sum(axis=0)
         final, final2 = (labels + one / 2) * grown, (weight2[..., LABELS].sum(axis=0) + one**2 / 2) * grown
         added = (final - labels) * cells.telling
@@ -179,38 +182,7 @@ class _Scales:
             units, self.sides, (on_good, ~on_good), totals, (1 - p, p), strict=True
         ):
             usual = share((weight2.sum(axis=0) * side**2).sum(), (weight.sum(axis=0) * side).sum())
-            extra = (variance * mine).sum(axis=(1, 2)) / (
-                lever**2 * total * np.nan_to_num(usual, nan=float(one))
-            )
+            extra = (variance * mine).sum(axis=(1, 2)) / (lever**2 * total * np.nan_to_num(usual, nan=one))
             heavier.append(unit * (1 + extra))
         scatter = ((self.worth * final / sum(totals)) ** 2 * wobble * (known < 1)).sum(axis=(1, 2))
         return heavier, scatter
-
-
-def _wobble(good: Floats, whole: Floats, good_unit: Floats, bad_unit: Floats) -> Floats:
-    """For each group, how much the true ratio p moves from day to day: its variance over p(1 - p).
-
-    It is read from the changes between neighbouring days, without the greatest. So a step or an incident,
-    which is one or two great changes, leaves it as it was. It is 0 unless chance alone is ruled out.
-    """
-    usual = np.clip(np.nan_to_num(share(good.sum(axis=1), whole.sum(axis=1))), 0, 1)[:, None]
-    cases = whole / ((1 - usual) * good_unit + usual * bad_unit)
-    enough = cases >= 5
-    if enough.sum(axis=1).max(initial=0) <= FEWEST_CHANGES:
-        return np.zeros(len(good))
-    # On this scale chance gives a variance of 1 / cases, whatever the ratio.
-    ratio = np.clip(good / np.where(enough, whole, 1), 0, 1)
-    angle, noise = 2 * np.arcsin(np.sqrt((ratio * cases + 3 / 8) / (cases + 3 / 4))), 1 / (cases + 1 / 2)
-    before = np.maximum.accumulate(np.where(enough, np.arange(cases.shape[1]), -1), axis=1)[:, :-1]
-    paired, rows = enough[:, 1:] & (before >= 0), np.arange(len(good))[:, None]
-    noise = noise[:, 1:] + noise[rows, before]
-    changes = np.where(paired, (angle[:, 1:] - angle[rows, before]) ** 2 / noise, np.inf)
-    median = np.sort(changes, axis=1)[rows, np.maximum(paired.sum(axis=1, keepdims=True) - 1, 0) // 2]
-    # A squared normal has a median of 0.455, and a mean of 0.973 when cut at 9.
-    kept = paired & (changes <= 9 * np.maximum(median / 0.455, 1))
-    count = kept.sum(axis=1)
-    excess = np.where(kept, changes, 0).sum(axis=1) / 0.973 - count
-    # A mild incident is two changes that pass the cut, so chance must be ruled out without the two greatest.
-    greatest = np.sort(np.where(kept, changes, 0), axis=1)[:, -2:].sum(axis=1)
-    sure = (count >= FEWEST_CHANGES) & (excess - greatest > 2 * np.sqrt(3 * count))
-    return np.where(sure, share(excess, (kept * 2 / noise).sum(axis=1)), 0.0)

@@ -61,6 +61,7 @@ class Standing:
         )
         self.readings = weigh(self.cells, floor, delay, tallied.plan.holdout_rate, self._dated_later())
         self.evidence = self.readings[0]
+        self.has_cases = np.any([reading.cases > 0 for reading in self.readings], axis=0)
         self.long = (self.days > self.last_final - LATEST_DAYS) & (self.days <= self.last_final)
         self.sound_from = np.full(len(self.segments), self.days[0])
         """For each group, the first day after every drop that `failing` found to have ended."""
@@ -93,14 +94,14 @@ class Standing:
         hits, rest = (self.hits * chosen).sum(axis=1), (self.rest * chosen).sum(axis=1)
         return share(hits, hits + rest)
 
-    def likely(self, chosen: np.ndarray, reading: int = 0) -> Floats:
+    def likely(self, chosen: np.ndarray) -> Floats:
         """The same once all labels are in, with each day counted for what it tells."""
-        good = self.readings[reading].pooled(chosen)[0]
+        good: Floats = np.fmin.reduce([reading.pooled(chosen)[0] for reading in self.readings])
         return good if self.floor.max is None else 1 - good
 
     def value(self, chosen: np.ndarray) -> tuple[Floats, np.ndarray]:
         """The figure to show, and whether it is an estimate."""
-        estimated = (chosen & self.evidence.estimated & (self.evidence.cases > 0)).any(axis=1)
+        estimated = (chosen & (self.evidence.estimated | self.evidence.hopeful) & self.has_cases).any(axis=1)
         estimated &= ~(chosen & self.evidence.doubted).any(axis=-1)
         return np.where(estimated, np.clip(self.likely(chosen), 0, 1), self.seen(chosen)), estimated
 
@@ -123,7 +124,7 @@ class Standing:
         self, group: SupportsIndex, chosen: np.ndarray, reason: Reason, strength: float = 0.0
     ) -> Stretch:
         """Trimmed to the days that have cases."""
-        days = self.days[chosen & np.any([each.cases[group] > 0 for each in self.readings], axis=0)]
+        days = self.days[chosen & self.has_cases[group]]
         return Stretch(index(group), int(days[0]), int(days[-1]), reason, float(strength))
 
     def failing(self, fresh_from: int) -> list[Stretch]:
@@ -149,10 +150,11 @@ class Standing:
                 run, sound = scan.under(evidence[latest], looked_at & (days >= fresh_from), bars + many)
                 if reading == 0 and looked_at is ended:
                     self.sound_from = np.where(sound.any(axis=1), days[sound.argmax(axis=1)], fresh_from)
-                for group in np.flatnonzero(watched & (run.strength > 0)):
-                    chosen = (self.days >= days[run.start[group]]) & (self.days <= days[looked_at][-1])
-                    if misses(self.floor, self.value(chosen)[0][group]) or reading:
-                        found.append(self._stretch(group, chosen, "run", run.strength[group]))
+                if (strong := watched & (run.strength > 0)).any():
+                    chosen = np.isin(self.days, days[looked_at]) & (self.days >= days[run.start, None])
+                    strong &= (chosen & self.has_cases).any(axis=1)
+                    for group in np.flatnonzero(strong & misses(self.floor, self.value(chosen)[0])):
+                        found.append(self._stretch(group, chosen[group], "run", run.strength[group]))
         found += self._long_under(watched, many)
         strongest = {each.group: each for each in sorted(found, key=lambda each: each.strength)}
         return sorted(strongest.values(), key=lambda each: -each.strength)

@@ -74,6 +74,8 @@ class Cells:
             .reshape(shape)
             for measure in (N, ratio.measure, ratio.measure + 1)
         )
+        # Refunds can outweigh a cell's other amounts. It then says nothing about a share.
+        weight, weight2 = np.where((weight > 0) & (weight2 > 0), [weight, weight2], 0.0)
         assumed = {"unknown": np.full(POOLS, NONE), "negative": _OUTCOME[FLAGGED, 0]}
         outcomes = np.column_stack(
             [_OUTCOME[FLAGGED], assumed.get(model.unlabelled, _OUTCOME[FLAGGED, LIVE])]

@@ -7,6 +7,7 @@ import pytest
 
 from benchmarks.simulation import Feed, Late, Pager, confusion, late_model, morning
 from monitor.evaluate.plan import BY_DAY, by_segment
+from tests.site import day_of_counts
 
 
 def simulated(recall, floor=None, precision=0.9, **keys):
@@ -90,3 +91,18 @@ def test_a_late_feed_pages_while_recall_as_seen_is_still_over_the_floor(site):
     (alert,) = (alert for alert in site.list("alerts") if alert["kind"] == "floor")
     assert alert["summary"].startswith("Recall is an estimated 0.5")
     assert [row["provisional"] for row in site.list("metrics", *now)].count(True) == 20
+
+
+def test_days_that_no_label_has_reached_do_not_hide_a_labelled_drop(site):
+    labelled = day_of_counts("2026-03-01", tp=40, fp=10, fn=60, tn=100, labelled_at="2026-03-06")
+    waiting = [
+        row | {"label": None}
+        for day in range(2, 9)
+        for row in day_of_counts(f"2026-03-0{day}", 90, 10, 10, 100)
+    ]
+    site.write("predictions/all.csv", labelled + waiting)
+    site.configure(floors=[{"metric": "recall", "min": 0.8}])
+    site.run("2026-03-09T00:30")
+    assert [alert["summary"] for alert in site.list("alerts") if alert["kind"] == "floor"] == [
+        "Recall is 0.40 on 2026-03-01, under its floor of 0.80."
+    ]
