@@ -10,13 +10,14 @@ from datetime import datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from monitor.alerts import stuck
 from monitor.alerts.alert import Alert, Finding, Latest
 from monitor.alerts.health import Health
 from monitor.alerts.hours import LONGEST_WINDOW, Hours
 from monitor.alerts.shares import WEEK, Comparison, surprise
-from monitor.alerts.stuck import FEWEST_SCORES, constant, is_unusual, trailing_run
 from monitor.alerts.wording import counted
 from monitor.days import to_date, to_day
+from monitor.evaluate.plan import LOWEST
 from monitor.evaluate.tallies import Tallied
 
 KEY = "flag_rate"
@@ -40,13 +41,14 @@ def judge_flag_rate(tallied: Tallied, health: Health, latest: Latest, now: datet
     hour, previous = to_day(local.date()) * 24 + local.hour, latest.get(("flag_rate", KEY))
     if previous and not previous.resolved_at:
         hours = Hours.read(tallied, hour, previous.facts["first_hour"])
-        finding = hours and (_recovery(hours, previous) or _still(_failure(tallied, hours), previous))
+        finding = hours and (
+            _recovery(tallied, hours, previous) or _still(_failure(tallied, hours), previous)
+        )
     else:
         # The last incident is neither a reference nor news.
-        hours = Hours.read(
-            tallied, hour, None, previous.facts["recovery"]["left_out"] if previous else (0, 0)
-        )
-        finding = hours and _failure(tallied, hours)
+        left_out = previous.facts["recovery"]["left_out"] if previous else (0, 0)
+        hours = Hours.read(tallied, hour, None, left_out)
+        finding = hours and (_failure(tallied, hours) or _bunched(tallied, hours, left_out[1]))
     return [finding] if finding else []
 
 
@@ -117,13 +119,27 @@ def _shifted(tallied: Tallied, hours: Hours, signal: str) -> Finding | None:
 
 
 def _stuck(tallied: Tallied, hours: Hours) -> Finding | None:
-    stuck = trailing_run(hours.scores)
-    if stuck is None or not is_unusual(tallied, stuck, hours.scores, hours.end):
+    run = stuck.trailing_run(hours.scores)
+    if run is None or not stuck.is_unusual(tallied, run, hours.scores, hours.end):
         return None
-    began = f"{_clock(hours.end - stuck.hours)} ({tallied.plan.zone})"
-    details = [f"All {stuck.count:,.0f} scores since {began} are the same."]
-    facts = {"signal": "stuck", "score": stuck.score}
-    return _failing(f"scores are stuck at {stuck.score:.6g}", details, facts, hours, stuck.hours)
+    began = f"{_clock(hours.end - run.hours)} ({tallied.plan.zone})"
+    details = [f"All {run.count:,.0f} scores since {began} are the same."]
+    facts = {"signal": "stuck", "score": run.score}
+    return _failing(f"scores are stuck at {run.score:.6g}", details, facts, hours, run.hours)
+
+
+def _bunched(tallied: Tallied, hours: Hours, not_before: int) -> Finding | None:
+    day = (hours.end - 1) // 24
+    fullest = stuck.fullest_band(tallied, day) if day * 24 >= not_before else None
+    if fullest is None or fullest[1] < stuck.BUNCHED:
+        return None
+    band, held = fullest
+    if (most := stuck.most_held(tallied, band, day)) > stuck.SPREAD_OUT:
+        return None
+    place = "under `score_range`" if band == LOWEST else f"near {band:g}"
+    details = [f"On no earlier day were more than {_percent(most)} of them there."]
+    summary = f"{_percent(held)} of the scores on {to_date(day)} are stuck {place}"
+    return _failing(summary, details, {"signal": "bunched", "band": band}, hours, hours.end - day * 24)
 
 
 def _failing(summary: str, details: list[str], facts: dict[str, Any], hours: Hours, length: int) -> Finding:
@@ -133,26 +149,26 @@ def _failing(summary: str, details: list[str], facts: dict[str, Any], hours: Hou
     return Finding("flag_rate", KEY, "failing", summary, [*details, advice], facts | span)
 
 
-def _recovery(hours: Hours, alert: Alert) -> Finding | None:
+def _recovery(tallied: Tallied, hours: Hours, alert: Alert) -> Finding | None:
     """From hours that came after the alert opened, enough of them to tell its level from the usual one."""
-    facts, first = alert.facts, alert.facts["first_hour"]
+    facts, first, signal = alert.facts, alert.facts["first_hour"], alert.facts["signal"]
+
+    def recovered(summary: str, *left_out: int) -> Finding:
+        return Finding("flag_rate", KEY, "recovered", summary, facts={"left_out": list(left_out)})
+
+    if signal == "bunched":
+        fullest = stuck.fullest_band(tallied, (hours.end - 1) // 24)
+        if fullest and (fullest[0] != facts["band"] or fullest[1] <= stuck.SPREAD_OUT):
+            return recovered("scores are spread out again", first, hours.end)
     for length in WINDOWS:
         if RECOVERY_HOURS <= length <= hours.end - facts["seen_by_hour"] and _is_back(hours, facts, length):
-            what = (
-                "scores vary again" if facts["signal"] == "stuck" else "the share is back at its usual level"
-            )
-            summary = f"{what} over the last {counted(length, 'hour')}"
-            return Finding(
-                "flag_rate", KEY, "recovered", summary, facts={"left_out": [first, hours.end - length]}
-            )
-    lasting = facts["signal"] not in ("stuck", "unscored") and 1 / COLLAPSE < facts["factor"] < COLLAPSE
+            what = "scores vary again" if signal == "stuck" else "the share is back at its usual level"
+            return recovered(f"{what} over the last {counted(length, 'hour')}", first, hours.end - length)
+    is_mild = signal != "unscored" and 1 / COLLAPSE < facts.get("factor", 0) < COLLAPSE
     # A drastic change is taken as meant only once someone has seen it, and a dead model never is.
-    lasting |= alert.acked_at is not None and 0 < facts.get("value", 0) < 1
-    if lasting and hours.end - first >= NEW_USUAL_DAYS * 24:
-        summary = (
-            f"the share has not come back in {NEW_USUAL_DAYS} days, and its new level now counts as usual"
-        )
-        return Finding("flag_rate", KEY, "recovered", summary, facts={"left_out": [0, first]})
+    is_meant = alert.acked_at and (signal == "bunched" or 0 < facts.get("value", 0) < 1)
+    if (is_mild or is_meant) and hours.end - first >= NEW_USUAL_DAYS * 24:
+        return recovered(f"the change has lasted {NEW_USUAL_DAYS} days, and now counts as usual", 0, first)
     return None
 
 
@@ -161,11 +177,8 @@ def _is_back(hours: Hours, facts: dict[str, Any], length: int) -> bool:
     if any(all(w and _is_far(signal, w) for w in each) for signal, each in windows.items()):
         return False
     if facts["signal"] == "stuck":
-        scores = hours.scores[:, -length:]
-        varied = scores[0, ~constant(scores)].sum()
-        enough = FEWEST_SCORES if length < 24 else 2
-        return bool(varied >= enough and not (constant(scores) & (scores[0] >= FEWEST_SCORES / 3))[-1])
-    rose = facts["factor"] > 1
+        return stuck.varies(hours.scores[:, -length:])
+    rose = facts.get("factor", 0) > 1
     for window in filter(None, windows.get(facts["signal"], ())):
         during = min(facts["factor"] * (window.expected + 0.5), window.volume)
         # A share that has no history to speak of has a vast spread, which says nothing about the incident.

@@ -37,7 +37,7 @@ _STATES = {
 _FLOOR_STATES = {
     "alert": "ALERT",
     "under": "missed",
-    "too_few": "too few cases",
+    "too_few": "cannot tell",
     "unknown": "unknown",
     "unmeasurable": "not measurable",
     "ok": "ok",
@@ -167,10 +167,8 @@ def describe_silence(silence: Silence, zone: str) -> str:
 def _standing(floor: FloorStatus) -> str:
     if floor.state == "unmeasurable":
         return f"{_FLOOR_STATES[floor.state]}: see below"
-    summary = floor.finding.summary
-    notes = {"estimate": floor.estimated, "too few cases": floor.too_few and floor.state != "too_few"}
-    unsaid = [note for note, holds in notes.items() if holds and note[:7] not in summary.lower()]
-    return f"{', '.join([_FLOOR_STATES[floor.state], *unsaid])}: {summary}"
+    # The summary itself says when the value is an estimate, or the cases are too few.
+    return f"{_FLOOR_STATES[floor.state]}: {floor.finding.summary}"
 
 
 def _floor_cells(floor: FloorStatus) -> Row:

@@ -2,7 +2,7 @@
 
 import hashlib
 from dataclasses import replace
-from datetime import datetime
+from datetime import date, datetime
 
 import sqlalchemy as sa
 
@@ -76,7 +76,7 @@ def judge_and_record(history: History, now: datetime, outcome: Outcome) -> None:
     opened = set()
     for change in changes:
         if change.event == "opened":
-            alert = _open(history, change.alert, now)
+            alert = _open(history, change.alert, now, outcome)
             firing[alert.id] = alert
             opened.add(alert.id)
         elif change.event == "updated":
@@ -137,23 +137,28 @@ def _scope(history: History, last: Judgement | None, present: Judgement) -> Scop
     return "everything"
 
 
-def _open(history: History, alert: Alert, now: datetime) -> Alert:
+def _open(history: History, alert: Alert, now: datetime, outcome: Outcome) -> Alert:
     assert history.stored is not None
     number = store.next_alert_number(history.connection)
     # The id is also the key by which a pager tells incidents apart, so it must differ between installations.
     alert = replace(alert, id=f"{alert.kind}-{_digest(number, alert.model, alert.key, now)[:10]}")
-    if alert.kind == "floor" and (lines := _explanation(history, alert, now)):
+    if alert.kind == "floor" and (lines := _explanation(history, alert, now, outcome)):
         alert = replace(alert, details=alert.details + lines, facts=alert.facts | {"explanation": lines})
     store.add_alert(history.connection, number, history.stored.id, vars(alert))
     return alert
 
 
-def _explanation(history: History, alert: Alert, now: datetime) -> list[str]:
+def _explanation(history: History, alert: Alert, now: datetime, outcome: Outcome) -> list[str]:
     from monitor.investigate.explain import explain_drop
 
     floor = next(floor for floor in history.model.floors if floor_key(floor) == alert.key)
-    first, last = (to_day(datetime.fromisoformat(alert.facts[end])) for end in ("since", "until"))
-    return explain_drop(history, floor, first, last, now)
+    try:
+        first, last = (to_day(date.fromisoformat(alert.facts[end])) for end in ("since", "until"))
+        return explain_drop(history, floor, first, last, now)
+    except Exception as error:
+        # The page matters more than the lines that go with it.
+        outcome.problem(f"{history.name}: alert {alert.id} is sent without its explanation: {error!r}.")
+        return []
 
 
 def _resolve(

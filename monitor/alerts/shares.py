@@ -84,7 +84,7 @@ class Comparison:
     @property
     def overlap(self) -> int:
         """Windows of several days overlap, and so hold less history than their number suggests."""
-        return 1 + self.hours // 48
+        return math.ceil(self.hours / 24)
 
     @property
     def same_weekday(self) -> float:

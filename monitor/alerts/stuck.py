@@ -1,14 +1,18 @@
-"""Scores that have stuck at one value, seen in the hourly sums of scores and their squares."""
+"""Scores that have stuck.
+
+One exact value shows within the hour, in the sums of scores and their squares. Scores that are only nearly
+all alike show in a day's bands.
+"""
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.alerts.shares import FEWEST_DAYS, REFERENCE_DAYS
+from monitor.alerts.shares import FEWEST_DAYS, REFERENCE_DAYS, WEEK
 from monitor.evaluate.counts import Floats, N
 from monitor.evaluate.plan import BY_BAND, LOWEST, UNSCORED
-from monitor.evaluate.tallies import Tallied
+from monitor.evaluate.tallies import Tallied, Tallies
 
 FEWEST_SCORES = 30
 # One hour of equal scores may be a burst of copies of one message, unless it is as full as this.
@@ -16,6 +20,9 @@ FULL_HOUR = 200
 BY_CHANCE = 1e-10
 # The rounding error of the sums, as a share of the mean square.
 ROUNDING = 1e-10
+# A day is bunched if one band holds this share of its scores, and has never held more than the second.
+BUNCHED, SPREAD_OUT = 0.9, 0.65
+FEWEST_IN_DAY = 50
 
 
 @dataclass(frozen=True)
@@ -42,6 +49,13 @@ def trailing_run(scores: Floats) -> Stuck | None:
     return Stuck(total / count, count, int(filled[-1]) + 1) if len(filled) > 1 or count >= FULL_HOUR else None
 
 
+def varies(scores: Floats) -> bool:
+    """Whether these hours show that scores are no longer stuck."""
+    alike = constant(scores)
+    enough = FEWEST_SCORES if len(alike) < 24 else 2
+    return bool(scores[0, ~alike].sum() >= enough and not (alike[-1] and scores[0, -1] >= FEWEST_SCORES / 3))
+
+
 def is_unusual(tallied: Tallied, stuck: Stuck, scores: Floats, end: int) -> bool:
     """Whether earlier days rule out chance. A model of few distinct scores often repeats one."""
     earlier = scores[:, : -stuck.hours]
@@ -51,11 +65,34 @@ def is_unusual(tallied: Tallied, stuck: Stuck, scores: Floats, end: int) -> bool
     if len(np.unique(np.flatnonzero(alike) // 24)) >= FEWEST_DAYS:
         return False
     began = (end - stuck.hours) // 24
-    bands = tallied.tallies(BY_BAND, began - REFERENCE_DAYS, began - 1)
-    bands = bands[bands.band != UNSCORED]
+    bands = _scored(tallied, began - REFERENCE_DAYS, began - 1)
     if bands.sums[:, N].sum() < FEWEST_SCORES:
         return False
     edges = [LOWEST, *tallied.plan.edges]
     band = edges[int(np.searchsorted(edges, float(f"{stuck.score:.9g}"), side="right")) - 1]
     inside = bands.sums[bands.band == band, N].sum()
     return bool(stuck.count * math.log((inside + 1) / (bands.sums[:, N].sum() + 2)) < math.log(BY_CHANCE))
+
+
+def _scored(tallied: Tallied, first: int, last: int) -> Tallies:
+    bands = tallied.tallies(BY_BAND, first, last)
+    return bands[bands.band != UNSCORED]
+
+
+def fullest_band(tallied: Tallied, day: int) -> tuple[float, float] | None:
+    """The band that holds most of a day's scores, and its share, if the day has enough of them."""
+    tallies = _scored(tallied, day, day)
+    bands, places = np.unique(tallies.band, return_inverse=True)
+    counts = np.bincount(places, tallies.sums[:, N])
+    if counts.sum() < FEWEST_IN_DAY:
+        return None
+    return float(bands[counts.argmax()]), float(counts.max() / counts.sum())
+
+
+def most_held(tallied: Tallied, band: float, before: int) -> float:
+    """The greatest share of an earlier day's scores that a band has held; 1 with under a week to go by."""
+    tallies = _scored(tallied, before - REFERENCE_DAYS, before - 1)
+    ago, n = before - tallies.day, tallies.sums[:, N]
+    inside, every = np.bincount(ago, n * (tallies.band == band)), np.bincount(ago, n)
+    full = every >= FEWEST_SCORES
+    return float((inside[full] / every[full]).max()) if full.sum() >= WEEK else 1.0

@@ -39,9 +39,8 @@ def test_a_backtest_tries_a_new_floor_on_old_history_and_leaves_no_trace(story):
 
 def test_a_backtest_knows_a_label_only_from_the_day_it_came(story):
     story.configure(floors=[RECALL], labels="labels.csv")
-    rows = story.predict(0, caught=40, labelled=False)
-    story.predict(*range(1, 8), labelled=False)
-    story.site.write("labels.csv", [{"id": r["id"], "label": r["label"], "labelled_at": at(5)} for r in rows])
+    passed = [row for row in story.predict(*range(8)) if row["score"] == 0.1 and row["timestamp"] < at(5)]
+    story.site.write("labels.csv", [{"id": row["id"], "label": 1, "labelled_at": at(5)} for row in passed])
     story.run(8)
     assert [row["opened_at"][:10] for row in story.site.list("backtest", "--now", at(8))] == [str(on(6))]
 

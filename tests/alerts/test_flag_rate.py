@@ -85,6 +85,17 @@ def test_a_bad_deploy_at_nine_is_paged_by_ten_and_resolves_after_the_rollback(ru
     assert running.run(0, "16:00") == []
 
 
+def test_scores_that_are_nearly_all_alike_are_paged_even_where_little_is_flagged(story):
+    story.site.write("predictions/history.csv", traffic(-15 * 24, 0, per_hour=10, share=0.01))
+    rows = traffic(0, 24, per_hour=10, share=0.01)
+    rows["score"] = np.where(rows.index % 20, 0.125 + rows.score / 1000, rows.score)
+    story.site.write("predictions/0.csv", rows)
+    assert story.run(1) == OPENED
+    assert "stuck near 0.12" in story.messages[0]["summary"]
+    story.site.write("predictions/1.csv", traffic(24, 48, per_hour=10, share=0.01))
+    assert story.run(2) == RESOLVED
+
+
 def test_data_that_lands_late_is_judged_when_it_lands(running):
     assert running.run(0, "20:00") == []
     running.site.write("predictions/9.csv", traffic(9, 24).assign(score=None))

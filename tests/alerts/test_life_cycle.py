@@ -212,3 +212,17 @@ def test_an_alert_is_not_stored_without_its_notices(story, monkeypatch):
         assert story.day(0, caught=60, code=1) == []
     assert story.alerts() == []
     assert story.run(1, "07:00") == OPENED
+
+
+def test_a_drop_that_cannot_be_explained_is_paged_all_the_same(story, monkeypatch):
+    monkeypatch.setattr("monitor.investigate.explain.explain_drop", lambda *arguments: 1 / 0)
+    assert story.day(0, caught=60, code=1) == OPENED
+
+
+def test_corrected_labels_that_lift_the_day_resolve_its_alert(story):
+    story.configure(floors=[RECALL], labels="labels/*.csv", maturity_days=0)
+    missed = [row for row in story.predict(0, caught=60) if row["score"] == 0.2]
+    assert story.run(1) == OPENED
+    story.site.write("labels/a.csv", [{"id": row["id"], "label": 0} for row in missed])
+    assert story.run(1, "09:00") == RESOLVED
+    assert story.site.list("breaches") == []
