@@ -22,8 +22,10 @@ PEERS = {
     "evidently": ["evidently==0.7.23", "pandas<3.1"],
     "nannyml": ["nannyml==0.13.1", "statsmodels", "setuptools<81"],
 }
-# The peers send no telemetry, and each side gets the BLAS that it would choose.
-_ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
+# Each side keeps its bytecode and gets the BLAS that it would choose, and the peers send no telemetry.
+_ENVIRONMENT = {
+    name: value for name, value in os.environ.items() if not name.startswith(("OPENBLAS_", "PYTHONDONTWRITE"))
+}
 _ENVIRONMENT |= {"DO_NOT_TRACK": "1", "NML_DISABLE_USAGE_LOGGING": "1"}
 
 
