@@ -60,39 +60,39 @@ def seconds(work):
     return time.perf_counter() - start
 
 
-def query():
-    for rows in (5_000_000, 20_000_000):
-        file = data.write_predictions(DATA / f"{rows // 10**6}m.parquet", rows)
-        setup = Setup("query", {"path": str(file), "in_place": True, "unique_ids": True})
-        config = Monitor(setup.folder / "monitor.yaml").config
-        model = config.models["model-0"]
-        plan = Plan.of(model, config.timezone)
-        (holding,) = holdings_of(config, "model-0", plan, Ledger())
-        with open_engine(config, model) as engine:
-            survey = seconds(lambda: holding.survey(engine, EVERY_DAY))  # noqa: B023
-            queries = Queries(engine, [holding], [1], plan, NOW)
-            sides = (
-                lambda: queries.tallies(EVERY_DAY, 0, 0),  # noqa: B023
-                lambda: engine.duck.sql(_BY_HAND.format(file=file)).to_arrow_table(),  # noqa: B023
-            )
-            ours, theirs = (
-                sorted(zip(*t.select(["day", "n"]).to_pydict().values(), strict=True))
-                for t in (s() for s in sides)
-            )
-            if ours != theirs:
-                raise SystemExit("The hand-written query gives other tallies.")
-            times = zip(*([seconds(side) for side in sides] for _ in range(3 * ROUNDS)), strict=True)
-        ours, theirs = map(statistics.median, times)
-        print(
-            f"The query on {rows // 10**6}M rows, with building it: {ours:.2f} s; by hand: {theirs:.2f} s; "
-            f"{ours / theirs:.2f} times (target: within 1.5). The survey before it: {survey:.2f} s."
+def time_query(rows):
+    file = data.write_predictions(DATA / f"{rows // 10**6}m.parquet", rows)
+    setup = Setup("query", {"path": str(file), "in_place": True, "unique_ids": True})
+    config = Monitor(setup.folder / "monitor.yaml").config
+    model = config.models["model-0"]
+    plan = Plan.of(model, config.timezone)
+    (holding,) = holdings_of(config, "model-0", plan, Ledger())
+    with open_engine(config, model) as engine:
+        holding.survey(engine, EVERY_DAY)
+        queries = Queries(engine, [holding], [1], plan, NOW)
+        sides = (
+            lambda: queries.tallies(EVERY_DAY, 0, 0),
+            lambda: engine.duck.sql(_BY_HAND.format(file=file)).to_arrow_table(),
         )
+        if sizes(sides[0]()) != sizes(sides[1]()):
+            raise SystemExit("The hand-written query gives other tallies.")
+        times = zip(*([seconds(side) for side in sides] for _ in range(3 * ROUNDS)), strict=True)
+    ours, theirs = map(statistics.median, times)
+    print(
+        f"The query on {rows // 10**6}M rows, built and run: {ours:.2f} s; by hand: {theirs:.2f} s; "
+        f"{ours / theirs:.2f} times (target: within 1.5)"
+    )
+
+
+def sizes(tallies):
+    return sorted(zip(tallies["day"].to_pylist(), tallies["n"].to_pylist(), strict=True))
 
 
 def files(rows):
     """Predictions with three segments, and a chargeback for one in a hundred."""
     scores = data.write_predictions(DATA / f"in-place-{rows}/scores/all.parquet", rows, segments=True)
-    late = f"SELECT id, timestamp + INTERVAL (hash(id) % 40) DAY AS labelled_at FROM '{scores}' WHERE hash(id) % 100 = 0"
+    date = "timestamp + INTERVAL (hash(id) % 40) DAY AS labelled_at"
+    late = f"SELECT id, {date} FROM '{scores}' WHERE hash(id) % 100 = 0"
     return {
         "scores": scores,
         "chargebacks": data.write(scores.parent.with_name("chargebacks") / "all.parquet", late),
@@ -170,4 +170,8 @@ def rates(engine):
 
 if __name__ == "__main__":
     for part in sys.argv[1:] or ["query", *ROWS]:
-        query() if part == "query" else rates(part)
+        if part == "query":
+            time_query(5_000_000)
+            time_query(20_000_000)
+        else:
+            rates(part)

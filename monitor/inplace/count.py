@@ -23,6 +23,7 @@ from monitor.store.models import StoredModel, update_model
 
 if TYPE_CHECKING:
     from monitor.inplace.engine import Engine
+    from monitor.inplace.saving import Counted
 
 # A day that has ended is read for this much longer, for the rows that are still on their way.
 GRACE_DAYS = 1
@@ -125,30 +126,37 @@ class _Count:
             if due.days:
                 queries.sample_segments(self._newest_day(due.utc, today))
                 counted = saving.Counted(queries.tallies(due.utc, due.owners_from, due.labels_from), due.days)
-        newly_kept, replaced = set[int](), set[int]()
         with self.database.write() as connection:
-            if counted:
-                before = saving.tallied_volumes(connection, self.stored.id, due.days)
-                kept = keeping.kept_days(before, counted.volumes, doubted, self._labels_lost_until())
-                replaced = (before.rows.keys() | counted.newest.keys()) - kept
-                saving.replace_days(self._history(connection), self.stored.id, counted, replaced)
-                newly_kept = kept if forced else kept - self.ledger.kept
-                self.ledger.kept = kept | {day for day in self.ledger.kept if not holds(due.days, day)}
-                earlier = {day for day in self.ledger.counted if not holds(due.days, day)}
-                self.ledger.counted = self.ledger.counted & kept | counted.newest.keys() - kept | earlier
+            kept = self._replace(connection, counted, due.days, doubted) if counted else set()
+            # Said once, unless someone has asked for those days again.
+            news = kept if forced else kept - self.ledger.kept
+            self.ledger.settle(due.days, counted.newest.keys() if counted else set(), kept)
             if not self.ledger.records:
                 in_place.retire_files(connection, self.stored.id)
             saving.record_sources(
-                connection, list(zip(self.holdings, self.sources, strict=True)), self.run, self.now
+                connection, zip(self.holdings, self.sources, strict=True), self.run, self.now
             )
             filled = {*self.stored.filled, *queries.filled & {*OPTIONAL_COLUMNS, "label_weight"}}
             update_model(connection, self.stored.id, filled=sorted(filled), readings=self.readings)
             self.ledger.counted_at = days.to_micros(self.now)
             self._save(connection)
-        if counted and (total := sum(counted.volumes.rows[day] for day in replaced)):
+        if counted and (fresh := counted.newest.keys() - kept):
             again = "the config changed, so " if self.config_changed and self.zones else ""
-            self._note(f"{again}counted {total:,} predictions in place ({in_words(replaced)}).")
-        self._report(newly_kept)
+            total = sum(counted.volumes.rows[day] for day in fresh)
+            self._note(f"{again}counted {total:,} predictions in place ({in_words(fresh)}).")
+        self._report(news)
+
+    def _replace(
+        self, connection: sa.Connection, counted: "Counted", due: Runs, doubted: set[int]
+    ) -> set[int]:
+        """Returns the days that keep their tallies."""
+        from monitor.inplace.saving import replace_days, tallied_volumes
+
+        before = tallied_volumes(connection, self.stored.id, due)
+        kept = keeping.kept_days(before, counted.volumes, doubted, self._labels_lost_until())
+        replaced = {*before.rows, *counted.newest} - kept
+        replace_days(self._history(connection), self.stored.id, counted, replaced)
+        return kept
 
     def _open_from(self) -> int:
         """The first UTC day that could still change when the model was last counted."""
@@ -165,12 +173,11 @@ class _Count:
 
     def _doubted(self, engine: "Engine") -> set[int]:
         """The tallied days of which the sources may have dropped predictions."""
-        records = {
-            key: r for key, r in (self.ledger.records | self.records).items() if key.startswith("pred")
-        }
-        doubted = self.ledger.kept | keeping.lost_days(records.values(), self.plan.zone)
         if self._takes_over():
             return set(self.zones)
+        every = self.ledger.records | self.records
+        records = {key: record for key, record in every.items() if key.startswith("predictions:")}
+        doubted = self.ledger.kept | keeping.lost_days(records.values(), self.plan.zone)
         same_rows = all(key in self.records and key in self.ledger.records for key in records)
         if self.zones and not (same_rows and self.ledger.plan["zone"] == self.plan.zone):
             reach = [pair for h in self.holdings if h.role == "predictions" for pair in h.reach(engine)]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 
 from monitor.days import DAY
-from monitor.inplace.runs import Runs, joined
+from monitor.inplace.runs import Runs, holds, joined
 
 # Stands for the day of rows that have no good time, and for the day of the labels that wait.
 NO_DAY = -1
@@ -105,3 +105,8 @@ class Ledger(BaseModel):
     """The days that were given tallies."""
     kept: set[int] = set()
     """The days that kept their tallies when they were last due."""
+
+    def settle(self, due: Runs, counted: Collection[int], kept: set[int]) -> None:
+        """Of the days that were due, these had rows in the sources, and these kept their tallies."""
+        self.counted = {day for day in self.counted if not holds(due, day)} | (set(counted) - kept)
+        self.kept = {day for day in self.kept if not holds(due, day)} | kept

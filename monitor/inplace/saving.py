@@ -1,7 +1,7 @@
 """Stores the outcome of a count in place: tallies, and what the rest of the product knows of each source."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable
 from datetime import datetime
 
 import numpy as np
@@ -76,7 +76,7 @@ def replace_days(history: History, model_id: int, counted: Counted, replaced: se
 
 
 def record_sources(
-    connection: sa.Connection, pairs: Sequence[tuple[Holding, StoredSource]], run: int, now: datetime
+    connection: sa.Connection, pairs: Iterable[tuple[Holding, StoredSource]], run: int, now: datetime
 ) -> None:
     labels: Counter[int] = Counter()
     for holding, stored in pairs:
