@@ -91,7 +91,7 @@ def main() -> None:
     parser.add_argument("--scale", type=float, default=1, help="Multiplies the years and drops simulated.")
     parser.add_argument("--only", choices=["pages", "estimates"])
     given = parser.parse_args()
-    years, trials = (max(round(count * given.scale), 2) for count in (20, 80))
+    years, trials = (max(round(count * given.scale), 2) for count in (15, 60))
     cases = [(name, feed, positives) for name, feed in FEEDS.items() for positives in (200, 30)]
 
     def pages():

@@ -20,6 +20,8 @@ from monitor.evaluate.delay import Delay
 LEARNING_ERROR_DAYS = 14
 # A day with less than this share of its labels says little, and most of that is the curve's error.
 LEAST_KNOWN = 0.005
+# The standard deviation, in days, allowed for favourable labels coming later than they used to.
+SLIP = 0.75
 FEWEST_FOR_A_RATE = 30
 
 
@@ -96,7 +98,7 @@ class _Scales:
             bad = bad * np.where(today, 1 - np.minimum(unseen / np.maximum(mistakes, 1), 1), 1)
         units, heavier = self._units(seen)
         scatter: Floats | float = 0.0
-        if (known < 1).any():
+        if self.delay.learned:
             units, scatter = self._with_delay(units, known)
         good_unit, bad_unit = (unit * heavier for unit in units)
         whole = np.maximum(good + bad, 0)
@@ -173,7 +175,10 @@ class _Scales:
         error, wobble = np.ones(known.shape[1:]), np.zeros(known.shape)
         for outcome, arrivals in self.delay.learned.items():
             error[cells.streams == outcome] += LEARNING_ERROR_DAYS / max(arrivals.days, 1)
-            wobble[:, cells.streams == outcome] = arrivals.wobble_on(cells.days)[:, None]
+            # Confirmations slip by a day when reviewers fall behind, or when daily runs follow a first load.
+            slip = (SLIP * arrivals.last_step(cells.days))[:, None, None] ** 2 * (self.worth > 0)
+            unsteady = arrivals.wobble_on(cells.days)[:, None, None] * (known < 1) + slip
+            wobble += unsteady * (cells.streams == outcome) * cells.waiting[:, None, None]
         variance = self.worth**2 * final2 * error * (1 / known - 1)
         # The variance goes to the side that such labels join, or else to the one that they leave.
         on_good = (self.moves[0] > 0) | ((self.moves[0] < 0) & (self.moves[1] == 0))
@@ -184,5 +189,5 @@ class _Scales:
             usual = share((weight2.sum(axis=0) * side**2).sum(), (weight.sum(axis=0) * side).sum())
             extra = (variance * mine).sum(axis=(1, 2)) / (lever**2 * total * np.nan_to_num(usual, nan=one))
             heavier.append(unit * (1 + extra))
-        scatter = ((self.worth * final / sum(totals)) ** 2 * wobble * (known < 1)).sum(axis=(1, 2))
+        scatter = ((self.worth * final / sum(totals)) ** 2 * wobble).sum(axis=(1, 2))
         return heavier, scatter

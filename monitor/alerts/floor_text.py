@@ -83,7 +83,9 @@ def _days(row: Row, delay: Delay) -> str:
     since, until = row["since"], row["until"]
     if since == until:
         return "so far today" if until == to_date(delay.today).isoformat() else f"on {until}"
-    current = until >= to_date(delay.today - 1).isoformat() and row["reason"] != "long"
+    # An estimate stops short of the youngest days only because their labels have yet to come.
+    newest = to_date(delay.last).isoformat() if row["estimated"] and delay.last else until
+    current = newest >= to_date(delay.today - 1).isoformat() and row["reason"] != "long"
     return f"since {since}" if current else f"from {since} to {until}"
 
 

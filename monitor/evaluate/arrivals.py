@@ -14,6 +14,8 @@ from monitor.evaluate.tallies import Ints
 # Recent enough to follow a drifting delay. It reaches further back only for more labels or deliveries.
 LEARNING_DAYS = 56
 WANTED_LABELS, WANTED_DELIVERIES = 100, 5
+# For so many quick labels a fortnight will do, which follows a change in how they are read much sooner.
+PLENTY_OF_LABELS, FORTNIGHT = 2000, 14
 FEWEST_LABELS, FEWEST_DELIVERIES = 20, 3
 MATURE = 0.99
 # The delay's end has been seen once the oldest third of the ages on record brings less than this share.
@@ -62,6 +64,11 @@ class Arrivals:
         known = _at(self.curve, before) * (1 - self.latest_share) + _at(self.curve, last) * self.latest_share
         return np.asarray(np.maximum(known, self.curve[0] * self.prompt_since))
 
+    def last_step(self, days: Ints) -> Floats:
+        """The part of what is known of each day that would be missing if labels took one day longer."""
+        ages = self.deliveries[-1] - days
+        return np.nan_to_num(1 - share(_at(self.curve, ages - 1), _at(self.curve, ages)))
+
     def wobble_on(self, days: Ints) -> Floats:
         return _at(self.wobble, self.deliveries[-1] - days)
 
@@ -81,7 +88,8 @@ def learn_arrivals(day: Ints, delay: Ints, n: Floats, first: int, today: int) ->
     if (deliveries < today).sum() < FEWEST_DELIVERIES:
         return None
     bulk = (sizes > BULK * np.sort(sizes)[-3]) & (sizes >= FEWEST_LABELS)
-    rungs = _rungs(deliveries, sizes * ~bulk, today)
+    quick = n[late & (delay > FORTNIGHT // 2)].sum() < 0.1 * sizes.sum()
+    rungs = _rungs(deliveries, sizes * ~bulk, today, quick)
     cohorts = np.arange(first, day.max() + 1)
     cells = (day - first) * (len(rungs) + 1) + np.where(undated, 0, np.searchsorted(rungs, came))
     arrived = np.bincount(cells, n, len(cohorts) * (len(rungs) + 1)).reshape(len(cohorts), -1)[:, :-1]
@@ -110,7 +118,7 @@ def learn_arrivals(day: Ints, delay: Ints, n: Floats, first: int, today: int) ->
     )
 
 
-def _rungs(deliveries: Ints, sizes: Floats, today: int) -> Ints:
+def _rungs(deliveries: Ints, sizes: Floats, today: int, quick: bool) -> Ints:
     """The ended days of delivery to learn from."""
     ended = deliveries < today
     since = deliveries[-1] - deliveries
@@ -123,7 +131,11 @@ def _rungs(deliveries: Ints, sizes: Floats, today: int) -> Ints:
     mean = weekdays.mean()
     uneven = np.abs(weekdays - mean).max() > mean / 2 and ((weekdays - mean) ** 2).sum() > 30 * mean
     alike = chosen & (since % 7 == 0)
-    return np.asarray(deliveries[alike if uneven and alike.sum() >= WANTED_DELIVERIES else chosen])
+    if uneven and alike.sum() >= WANTED_DELIVERIES:
+        return np.asarray(deliveries[alike])
+    spare = quick & (since > FORTNIGHT) & (later - sizes > PLENTY_OF_LABELS)
+    spare[-WANTED_DELIVERIES - 1 :] = False
+    return np.asarray(deliveries[chosen & ~spare])
 
 
 def _hidden_lag(deliveries: Ints, sizes: Floats, came: Ints, delay: Ints) -> tuple[int, int]:

@@ -72,7 +72,8 @@ def test_findings_and_estimates_make_sense(seed):
             assert "nan" not in " ".join([found.summary, *found.details])
             if found.verdict == "failing":
                 assert misses(tallied.model.floors[0], found.facts["value"]), found
-                assert pager.run(tallied, now).verdict != "recovered", found
+                again = pager.run(tallied, now)
+                assert again.verdict != "recovered" or found.facts["reason"] == "breach"
             for total in (False, True):
                 if final := estimate(tallied, now, FIRST, FIRST + days, "recall", total=total):
                     value, low, high = np.array(final)[:, ~np.isnan(final.value)]

@@ -5,7 +5,7 @@ from datetime import date, timedelta
 import numpy as np
 import pytest
 
-from benchmarks.simulation import Feed, Late, Pager, confusion, late_model, morning
+from benchmarks.simulation import Feed, Late, Pager, confusion, late_model, log_normal, morning
 from monitor.evaluate.plan import BY_DAY, by_segment
 from tests.site import day_of_counts
 
@@ -106,3 +106,21 @@ def test_days_that_no_label_has_reached_do_not_hide_a_labelled_drop(site):
     assert [alert["summary"] for alert in site.list("alerts") if alert["kind"] == "floor"] == [
         "Recall is 0.40 on 2026-03-01, under its floor of 0.80."
     ]
+
+
+@pytest.mark.parametrize("spread", [0.8, 0.01])
+def test_daily_runs_after_a_first_load_do_not_page_for_reading_confirmations_a_day_later(spread):
+    rng = np.random.default_rng(5)
+    counts = confusion(rng, 2000, np.full(180, 0.88), precision=0.88)
+    labels = Feed().delays(rng, counts)
+    labels[:, 0, :91] = rng.multinomial(counts[:, 0], log_normal(1, spread))
+    day, _, delay = np.indices(labels.shape)
+    # A run at 06:00 dates by its own day the labels of the 18 hours before midnight.
+    later = rng.binomial(labels.astype(int), 0.75 * (day + delay >= 150))
+    world = Late(
+        late_model({"metric": "precision", "min": 0.8}), counts, labels - later + np.roll(later, 1, axis=2)
+    )
+    pager = Pager()
+    for today in range(150, 180):
+        pager.run(world.on(today + 1), morning(today) + timedelta(hours=6))
+    assert pager.alerts == []
