@@ -71,13 +71,6 @@ def leading_measures(model: Model) -> list[Measure]:
     return [Measure("accuracy")] if model.classes else [Measure("recall"), Measure("precision")]
 
 
-def measures(model: Model) -> list[Measure]:
-    """The leading ones, then whatever else has a floor."""
-    return list(
-        dict.fromkeys([*leading_measures(model), *(Measure.of(floor, model) for floor in model.floors)])
-    )
-
-
 class Lately(NamedTuple):
     """The latest days of a period, where they miss the floor. The period's own figure can average that out."""
 

@@ -11,6 +11,7 @@ from monitor.alerts.alert import Alert
 from monitor.alerts.floors import floor_key
 from monitor.alerts.listings import breach_rows, list_alerts
 from monitor.alerts.notifying import covers
+from monitor.alerts.status import FloorStatus
 from monitor.config import Floor
 from monitor.config.model import Metric
 from monitor.days import FIRST_DAY, LAST_DAY, to_day
@@ -32,7 +33,7 @@ from monitor.reports import wording
 from monitor.reports.chart import Chart
 from monitor.reports.delay import delay_chart
 from monitor.reports.environment import render
-from monitor.reports.measures import Measure, leading_measures, measurable, measures
+from monitor.reports.measures import Measure, leading_measures, measurable
 from monitor.reports.period import DEFAULT_DAYS, choose_period
 from monitor.reports.scores import distribution_chart, threshold_chart
 from monitor.reports.segments import SegmentTable, segment_tables
@@ -40,7 +41,8 @@ from monitor.reports.summary import positive_noun, summarise
 from monitor.reports.trends import Trends
 from monitor.store.alerts import Silence
 
-MOST_TRENDS = 6
+# More would take a 90-day page past 150 KB.
+MOST_TRENDS = 4
 _TABULATED: tuple[Metric, ...] = ("recall", "precision")
 
 
@@ -118,12 +120,19 @@ class ModelPage:
     @cached_property
     def trend_charts(self) -> list[tuple[Measure, Chart]]:
         charts = []
-        for measure in measures(self.model)[:MOST_TRENDS]:
+        missed = [Measure.of(each.floor, self.model) for each in self._missed]
+        floored = [Measure.of(floor, self.model) for floor in self.model.floors]
+        for measure in list(dict.fromkeys(leading_measures(self.model) + missed + floored))[:MOST_TRENDS]:
             counts, floors = measure.daily(self.history, *self.days).total(), measure.floors(self.model)
             if self.measurable(measure.metric) and counts.cases(measure.metric):
                 whole = self.breach_days([floor for floor in floors if not floor.column])
                 charts.append((measure, self.trends.measure(measure, whole, self.breach_days(floors))))
         return charts
+
+    @cached_property
+    def _missed(self) -> list[FloorStatus]:
+        """The floors that are alerting, then those that are merely missed."""
+        return [each for state in ("alert", "under") for each in self.status.floors if each.state == state]
 
     def breach_days(self, floors: list[Floor]) -> set[int]:
         keys = set(map(floor_key, floors))
@@ -132,12 +141,9 @@ class ModelPage:
     @cached_property
     def drop(self) -> Drop | None:
         """Which segments account for the worst missed floor, over the days of its evidence."""
-        missed = [
-            each for each in self.status.floors if each.state in ("alert", "under") and not each.floor.column
-        ]
-        if not self.model.segments or not missed:
+        worst = next((each for each in self._missed if not each.floor.column), None)
+        if not self.model.segments or worst is None:
             return None
-        worst = min(missed, key=lambda each: each.state != "alert")
         facts, measure = (worst.alert or worst.finding).facts, Measure.of(worst.floor, self.model)
         if not facts.get("since"):
             return None

@@ -32,7 +32,7 @@ def test_pages_show_the_database_as_it_is_now(site, visit):
     site.write("predictions/b.csv", day_of_counts("2026-03-05", fn=50, at="13:00"))
     site.configure(floors=FLOORS, top={"output": "elsewhere"})
     site.run("2026-03-06T06:05")
-    assert "Recall, 5 days 75.0%" in words(web.get("/").text)
+    assert "75.0% over 5 days" in words(web.get("/").text)
     assert "Caught 225 of 300" in web.get("/fraud.html").text
     assert samples(web)["monitor_recall", "fraud"] == 0.75
 
