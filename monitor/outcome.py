@@ -13,6 +13,8 @@ class Outcome:
     """What failed or was rejected. The rest was done."""
     failed: bool = False
     """Whether any problem is worse than a few bad rows set aside."""
+    broke_off: bool = False
+    """Whether a step ended early, so that an alert may have gone unraised or unsent."""
 
     def note(self, text: str) -> None:
         self.notes.append(redact(text))

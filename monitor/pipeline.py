@@ -21,6 +21,7 @@ from monitor.evaluate.recount import follow_config
 from monitor.evaluate.retention import drop_old_rows
 from monitor.ingest.pull import Pull
 from monitor.outcome import Outcome
+from monitor.redaction import redact
 from monitor.reports.pages import write_pages
 from monitor.store.database import Database
 from monitor.store.erasure import drop_model, overwrite_deleted
@@ -53,7 +54,7 @@ def run(config: Config, database: Database, now: datetime, recount_from: int | N
         for step in (deliver, write_pages, send_due_reports):
             with _step(outcome, step.__name__.replace("_", " ")):
                 step(config, database, now, outcome)
-        with database.write() as connection:
+        with _step(outcome, "finish run"), database.write() as connection:
             finish_run(connection, number, now, len(outcome.problems))
     beat(config, outcome)
     return outcome
@@ -135,7 +136,9 @@ def _step(outcome: Outcome, name: str) -> Iterator[None]:
     """A step that fails is reported, and does not stop the others. That goes for our own faults too."""
     try:
         yield
-    except MonitorError as error:
-        outcome.problem(error)
     except Exception as error:
-        outcome.problem(f"{name}: {unexpected(error)}")
+        outcome.broke_off = True
+        problem = redact(error if isinstance(error, MonitorError) else f"{name}: {unexpected(error)}")
+        # Every step meets the same database that is down.
+        if problem not in outcome.problems:
+            outcome.problem(problem)

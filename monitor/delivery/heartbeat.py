@@ -8,6 +8,10 @@ from monitor.outcome import Outcome
 def beat(config: Config, outcome: Outcome) -> None:
     if config.heartbeat is None:
         return
+    if outcome.broke_off:
+        # No alert can be relied on to tell of this, so the watcher must.
+        outcome.note("heartbeat: withheld, since a step of this run broke off.")
+        return
     from monitor.delivery.web import request
 
     try:

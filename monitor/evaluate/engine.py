@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
@@ -12,6 +11,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql.base import PGCompiler, PGDialect
 
 from monitor.errors import MonitorError
+from monitor.evaluate.spill import spill_folder
 
 Duck = duckdb.DuckDBPyConnection
 # Past this DuckDB spills to disk, so that a load of any size stays under 1 GB.
@@ -40,7 +40,7 @@ def duck_sql(query: sa.ClauseElement) -> str:
 
 @contextmanager
 def open_duck() -> Iterator[Duck]:
-    with TemporaryDirectory(prefix="monitor-") as spill:
+    with spill_folder() as spill:
         settings: dict[str, Any] = {
             "autoinstall_known_extensions": False,
             "python_enable_replacements": False,

@@ -24,9 +24,9 @@ def load_frame(pull: Pull, frame: pd.DataFrame, role: Role) -> None:
         path += f" {int(pd.util.hash_pandas_object(frame.astype(str), index=False).to_numpy().sum()):x}"
     source = pull.source(role, API_SOURCE)
     # The caller was told of earlier refusals, and no frame can be read again in a new way.
-    pull.withdraw([entry for entry in pull.files if entry.source_id == source.id and entry.error])
+    pull.withdraw([entry for entry in pull.files(role) if entry.source_id == source.id and entry.error])
     known = [
-        replace(entry, reading=digest_of(reading)) for entry in pull.files if entry.source_id == source.id
+        replace(entry, reading=digest_of(reading)) for entry in pull.files(role) if entry.source_id == source.id
     ]
     entry = pull.ledger(source, reading, known).entry_for(path)
     due = Due(entry, replace(entry, run=pull.run))

@@ -45,6 +45,7 @@ class Load:
 
     def group(self, due: Sequence[Due]) -> list[str]:
         """Load these, and return why any were refused."""
+        loaded = 0
         with open_duck() as duck:
             staged = stage(duck, [self.origin_of(item, self.reading) for item in due], self.reading)
             duck.execute("ALTER TABLE staged RENAME TO arrived")
@@ -52,13 +53,14 @@ class Load:
             check_arrived(duck, self.source.name, self.reading.segments)
             with self.database.write() as connection:
                 if any(result.rows for result in staged) or self._outdated(due, staged):
-                    self._store_rows(connection, duck, due, staged)
+                    loaded = self._store_rows(connection, duck, due, staged)
                 self._record(connection, duck, due, staged)
+        self.rows += loaded
         return [result.error for result in staged if result.error]
 
     def _store_rows(
         self, connection: sa.Connection, duck: Duck, due: Sequence[Due], staged: Sequence[Staged]
-    ) -> None:
+    ) -> int:
         model = self._widened(connection, staged)
         outdated = {
             digest: sources.stored_reading(connection, digest) for digest in self._outdated(due, staged)
@@ -84,7 +86,7 @@ class Load:
             check_stored(connection, model.id, self.source.name, self.reading.segments, day)
         if self.source.first_run is None:
             sources.update_source(connection, self.source.id, first_run=self.run)
-        self.rows += loaded
+        return loaded
 
     def _widened(self, connection: sa.Connection, staged: Sequence[Staged]) -> StoredModel:
         """The model, knowing of every column that these rows bring."""

@@ -81,7 +81,7 @@ class Pull:
                     f"{source.name}: no such file. Correct `path`; it starts at the config's folder."
                 )
             self.outcome.note(f"{self.stored.name}: no file matches {source.name} yet.")
-        ledger = self.ledger(stored, reading)
+        ledger, digest = self.ledger(stored, reading), digest_of(reading)
         due, noted = ledger.review(files)
         self._save(noted)
         found = {entry.id for entry in noted} | {item.before.id for item in due}
@@ -89,8 +89,8 @@ class Pull:
         # Each refused file that is still there is due again, so these have gone.
         self.withdraw([entry for entry in others if entry.error])
         errors = self.load(stored, reading, _groups(due), _file_origin) if due else []
-        unfit = self._settle_unfit(due, digest_of(reading)) if errors else []
-        gone = [entry for entry in others if entry.reading != digest_of(reading) and entry.digest]
+        unfit = self._settle_unfit(due, digest, stored.role) if errors else []
+        gone = [entry for entry in others if entry.reading != digest and entry.digest]
         if kept := unfit + (gone if self.stored.readings not in ({}, self.readings) else []):
             names = (
                 entry.error or entry.path or "the earlier content of a rewritten file" for entry in kept[:3]
@@ -103,10 +103,10 @@ class Pull:
         excused = {entry.error for entry in unfit}
         return [error for error in errors if error not in excused]
 
-    def _settle_unfit(self, due: Sequence[Due], digest: str) -> list[StoredFile]:
+    def _settle_unfit(self, due: Sequence[Due], digest: str, role: str) -> list[StoredFile]:
         """Loaded files that a new reading refuses, while it suits others, predate it. They stay as they were read."""
-        entries = {entry.id: entry for entry in self.files}
-        if not any(entry.reading == digest and entry.digest and not entry.error for entry in self.files):
+        entries = {entry.id: entry for entry in self.files(role)}
+        if not any(entry.reading == digest and entry.digest and not entry.error for entry in entries.values()):
             return []
         unfit = [
             item for item in due if item.before.digest == item.after.digest and entries[item.after.id].error
@@ -164,20 +164,27 @@ class Pull:
         self, stored: StoredSource, reading: Reading, known: Sequence[StoredFile] | None = None
     ) -> Ledger:
         digest = digest_of(reading)
-        by_id = {source.id: source for source in self.sources}
+        claims = {
+            source.id: self.readings.get(f"{source.role}: {source.name}", ())
+            for source in self.sources
+            if source.name != API_SOURCE
+        }
 
         def is_ours(entry: StoredFile) -> bool:
             # Read the same way, or in a way that no source in the config claims any more.
-            source = by_id[entry.source_id]
-            claimed = entry.reading in self.readings.get(f"{source.role}: {source.name}", ())
-            return (
-                source.role == stored.role
-                and source.name != API_SOURCE
-                and (entry.reading == digest or not claimed)
-            )
+            claimed = claims.get(entry.source_id)
+            return claimed is not None and (entry.reading == digest or entry.reading not in claimed)
 
         blank = StoredFile(0, self.stored.id, stored.id, "", digest, 0, run=self.run)
-        return Ledger(list(filter(is_ours, self.files)) if known is None else known, blank, self._file_ids())
+        ours = list(filter(is_ours, self.files(stored.role))) if known is None else known
+        return Ledger(ours, blank, self._file_ids())
+
+    def files(self, role: str) -> list[StoredFile]:
+        """Read only when asked for, since a year of hourly files leaves thousands."""
+        if role not in self._stored_files:
+            with self.database.read() as connection:
+                self._stored_files[role] = sources.stored_files(connection, self.stored.id, role)
+        return self._stored_files[role]
 
     def _file_ids(self) -> Iterator[int]:
         with self.database.read() as connection:
@@ -195,7 +202,7 @@ class Pull:
     def _refresh(self) -> None:
         with self.database.read() as connection:
             self.sources = sources.stored_sources(connection, self.stored.id)
-            self.files = sources.stored_files(connection, self.stored.id)
+        self._stored_files: dict[str, list[StoredFile]] = {}
 
 
 def _file_origin(item: Due, reading: Reading) -> "Origin":

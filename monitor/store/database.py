@@ -20,7 +20,7 @@ MIGRATIONS = Path(str(files("monitor.migrations")))
 # Each file is named for its revision, so that a current database needs no import of Alembic.
 REVISIONS = sorted(path.name.partition("_")[0] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
 WAIT_SECONDS = 3600
-_RUN_LOCK, _SCHEMA_LOCK = 0x6D6F6E01, 0x6D6F6E02
+_RUN_LOCK, _SCHEMA_LOCK, _WRITE_LOCK = 0x6D6F6E01, 0x6D6F6E02, 0x6D6F6E03
 _VERSION_TABLE = "monitor_version"
 
 
@@ -29,6 +29,8 @@ class Database:
         self.name = mask_url(url)
         self.url = engine_url(url, folder)
         self._current = False
+        self._turn: Any = None
+        """While we hold the lock on PostgreSQL: the driver's session that holds it."""
         if self.url.drivername == "postgresql+psycopg":
             self.engine = sa.create_engine(
                 self.url, pool_pre_ping=True, hide_parameters=True, connect_args={"connect_timeout": 30}
@@ -62,6 +64,8 @@ class Database:
         """All or nothing."""
         self._prepare()
         with self._transaction(write=True) as connection:
+            if (turn := self._turn) is not None:
+                self._check_turn(connection, turn)
             yield connection
 
     @contextmanager
@@ -125,10 +129,30 @@ class Database:
                     self._say_waiting()
                     connection.exec_driver_sql(f"SET lock_timeout = '{WAIT_SECONDS}s'")
                     connection.execute(sa.select(sa.func.pg_advisory_lock(_RUN_LOCK)))
-                yield
+                # A run whose session was ended may still be in its last write.
+                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_WRITE_LOCK)))
+                connection.exec_driver_sql(
+                    "SELECT set_config(name, '0', false) FROM pg_settings WHERE name = 'idle_session_timeout'"
+                )
+                self._turn = connection.connection.driver_connection
+                try:
+                    yield
+                finally:
+                    self._turn = None
             finally:
                 # Closing the session frees the lock, whatever state the connection is in.
                 connection.invalidate()
+
+    def _check_turn(self, connection: sa.Connection, turn: Any) -> None:
+        """The lock dies with its session, as in a restart. Another run may then have changed what we have read."""
+        connection.execute(sa.select(sa.func.pg_advisory_xact_lock_shared(_WRITE_LOCK)))
+        try:
+            turn.execute("SELECT 1")
+        except self.engine.dialect.loaded_dbapi.Error:
+            raise MonitorError(
+                f"database {self.name}: this run lost its turn when its session ended, as it does in a restart, "
+                "and so writes nothing more. The next run carries on."
+            ) from None
 
     def _say_waiting(self) -> None:
         log.info("Waiting for another run on %s to finish.", self.name)

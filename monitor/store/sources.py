@@ -24,7 +24,8 @@ class StoredSource:
     added_run: int | None
 
 
-@dataclass(frozen=True)
+# Not frozen, which would make each of the thousands that a run reads four times as dear.
+@dataclass
 class StoredFile:
     id: int
     model_id: int
@@ -45,7 +46,12 @@ class StoredFile:
 
 REJECT_COLUMNS = ("model", "source", "line", "reason")
 _SOURCES = sources.select().where(sources.c.model_id == sa.bindparam("model_id")).order_by(sources.c.id)
-_FILES = files.select().where(files.c.model_id == sa.bindparam("model_id")).order_by(files.c.id)
+_FILES = (
+    files.select()
+    .where(files.c.model_id == sa.bindparam("model_id"))
+    .where(files.c.source_id.in_(sa.select(sources.c.id).where(sources.c.role == sa.bindparam("role"))))
+    .order_by(files.c.id)
+)
 _ARRIVALS = (
     sa.select(arrivals.c.hour)
     .where(
@@ -102,8 +108,10 @@ def arrival_hours(connection: sa.Connection, source_id: int, first: int, last: i
     return list(connection.scalars(_ARRIVALS, {"id": source_id, "a": first, "b": last}))
 
 
-def stored_files(connection: sa.Connection, model_id: int) -> list[StoredFile]:
-    return [StoredFile(*row) for row in connection.execute(_FILES, {"model_id": model_id})]
+def stored_files(connection: sa.Connection, model_id: int, role: str) -> list[StoredFile]:
+    return [
+        StoredFile(*row) for row in connection.execute(_FILES, {"model_id": model_id, "role": role}).all()
+    ]
 
 
 def next_file_id(connection: sa.Connection) -> int:
