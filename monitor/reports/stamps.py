@@ -7,7 +7,6 @@ from datetime import datetime
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
-import monitor
 from monitor.days import day_of, day_start, to_micros
 from monitor.evaluate.history import History
 from monitor.reports.environment import template_folders
@@ -34,7 +33,7 @@ def input_digests(histories: Sequence[History], now: datetime, *more: object) ->
     config, connection = histories[0].config, histories[0].connection
     # An upgrade rewrites our own files, so their times stand for the release.
     files = [file for folder in template_folders(config) for file in folder.rglob("*")]
-    files += Path(monitor.__file__).parent.glob("*/*.py")
+    files += Path(__file__).parent.parent.glob("*/*.py")
     written = sorted((str(file), file.stat().st_mtime_ns) for file in files if file.is_file())
     shared = _digest(written, config.timezone, str(connection.engine.url), more)
     stored, silences = page_inputs(connection), active_silences(connection, now)
