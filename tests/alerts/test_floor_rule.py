@@ -10,6 +10,7 @@ from benchmarks.simulation import Pager, Prompt, confusion, model, morning, tall
 from monitor.alerts.floors import floor_key, judge_floor
 from monitor.evaluate.plan import BY_DAY, BY_HOUR, NONE
 from monitor.evaluate.tallies import Tallies
+from tests.site import day_of_counts
 
 GOOD, BAD = (90, 10, 10, 890), (60, 10, 40, 890)
 
@@ -220,3 +221,29 @@ def test_a_floors_key_follows_what_it_demands_and_not_whom_it_notifies():
         for change in ({}, {"notify": ["team"]}, {"min": 0.9})
     )
     assert plain == routed != raised
+
+
+def floor_alerts(site):
+    site.run("2026-03-02T00:30")
+    return [alert["summary"] for alert in site.list("alerts") if alert["kind"] == "floor"]
+
+
+def test_a_floor_can_guard_a_threshold_other_than_the_live_one(site):
+    site.write("predictions/day.csv", day_of_counts("2026-03-01", tp=50, fp=50, tn=100))
+    site.configure(floors=[{"metric": "precision", "min": 0.8, "threshold": at} for at in (0.7, 0.85)])
+    assert floor_alerts(site) == [
+        "Precision at threshold 0.7 is 0.50 on 2026-03-01, under its floor of 0.80."
+    ]
+
+
+def test_a_floor_can_guard_one_class_or_all(site):
+    answers = [("fire", "fire")] * 50 + [("water", "wind")] * 30 + [("wind", "wind")] * 20
+    rows = [{"timestamp": "2026-03-01T12:00", "predicted": said, "label": truth} for said, truth in answers]
+    site.write("predictions/day.csv", rows)
+    floors = [{"metric": "recall", "min": 0.8, "class": name} for name in ("fire", "wind")]
+    floors.append({"metric": "accuracy", "min": 0.9})
+    site.configure(threshold=None, classes=["fire", "water", "wind"], floors=floors)
+    assert sorted(floor_alerts(site)) == [
+        "Accuracy is 0.70 on 2026-03-01, under its floor of 0.90.",
+        "Recall of wind is 0.40 on 2026-03-01, under its floor of 0.80.",
+    ]
