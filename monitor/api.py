@@ -124,13 +124,14 @@ class Monitor:
         start: Day = None,
         end: Day = None,
         ids: Collection[object] | None = None,
+        labels: str | None = None,
         now: When = None,
     ) -> Outcome:
-        """Remove these ids, or these days, or with neither the whole model."""
+        """Remove these ids, or these days, or one source's `labels`; with none of them, the whole model."""
         from monitor import pipeline
 
         days = None if start is None and end is None else period(start, end)
-        return pipeline.forget(self.config, self.database, model, days, ids, self.moment(now))
+        return pipeline.forget(self.config, self.database, model, days, ids, labels, self.moment(now))
 
     def report(
         self,

@@ -85,14 +85,15 @@ def forget(
     name: str,
     days: tuple[int, int] | None,
     ids: Collection[object] | None,
+    source: str | None,
     now: datetime,
 ) -> Outcome:
-    from monitor.ingest.forget import forget_days, forget_ids
+    from monitor.ingest.forget import forget_days, forget_ids, forget_labels
 
-    if days and ids is not None:
-        raise UsageError("give days or ids to forget, not both.")
-    if ids is not None and name in config.models and config.models[name].in_place:
-        raise UsageError(f"{name} is counted in place, so no id is stored here. Erase them from its source.")
+    if sum(given is not None for given in (days, ids, source)) > 1:
+        raise UsageError("give only one thing to forget: days, ids or a source of labels.")
+    if (ids is not None or source) and name in config.models and config.models[name].in_place:
+        raise UsageError(f"{name} is counted in place, so no row is stored here. Erase it from the source.")
     outcome = Outcome()
     with database.lock(), database.write() as connection:
         # Looked up in the database, since a model may be forgotten after it has left the config.
@@ -105,6 +106,11 @@ def forget(
             outcome.note(f"{name}: erased {predictions:,} predictions and {labels:,} labels.")
             outcome.note(
                 "Remove them from the sources too: a file or table that is read again brings them back."
+            )
+        elif source is not None:
+            removed = forget_labels(connection, stored, source)
+            outcome.note(
+                f"{name}: removed {removed:,} labels. While {source} is in the config, they are read again."
             )
         elif days:
             removed = forget_days(connection, stored, *days)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
+from monitor.alerts import doubts
 from monitor.alerts.alert import Alert, Finding
 from monitor.alerts.breaches import misses
 from monitor.alerts.coverage import recent_counts, rests_on_confirmations, unconfirmed_flags
@@ -13,15 +14,12 @@ from monitor.alerts.health import read_health
 from monitor.alerts.listings import latest_by_rule
 from monitor.alerts.wording import counted, floor_name
 from monitor.config.model import Floor
-from monitor.days import day_of
 from monitor.evaluate.counts import LABELLED, Counts, Floats, share
 from monitor.evaluate.history import History
 from monitor.store.alerts import Silence, active_silences
 from monitor.store.sources import bad_rows, stored_sources, waiting_labels
 
 RECENT_DAYS = 28
-# Some labels always wait for predictions that were never logged. Past this share, the ids are suspect.
-MOSTLY_UNMATCHED = 0.5
 
 FloorState = Literal["alert", "under", "too_few", "unknown", "unmeasurable", "ok"]
 ModelState = Literal["alert", "never_run", "stale", "unknown", "history", "warning", "ok"]
@@ -113,7 +111,7 @@ class ModelStatus:
             "unknown": not self.fresh or "unknown" in floors,
             "warning": self.warnings or floors - {"ok", "too_few"},
         }
-        return next((state for state, holds in ranked.items() if holds), "ok")
+        return next((state for state, holds in ranked.items() if holds), "ok" if self.floors else "unknown")
 
 
 def defined(figure: Floats) -> float | None:
@@ -129,7 +127,7 @@ def model_status(history: History, now: datetime) -> ModelStatus:
     health, latest = read_health(history, now, arrivals_kept=1), latest_by_rule(history)
     newest_labels = {feed.name: feed.newest for feed in health.feeds if feed.newest}
     errors = {(source.role, source.name): source.error for source in health.sources}
-    waiting = waiting_labels(connection, stored.id)
+    waiting, known = waiting_labels(connection, stored.id), stored_sources(connection, stored.id)
     sources = [
         SourceStatus(
             source.role,
@@ -139,7 +137,7 @@ def model_status(history: History, now: datetime) -> ModelStatus:
             source.labels,
             waiting.get(source.id, 0),
         )
-        for source in stored_sources(connection, stored.id)
+        for source in known
         if (source.role, source.name) in errors or source.id in waiting
     ]
     unconfirmed = None if history.stale else unconfirmed_flags(history, now)
@@ -147,6 +145,15 @@ def model_status(history: History, now: datetime) -> ModelStatus:
         key: alert for (kind, key), alert in latest.items() if kind == "floor" and not alert.dismissed
     }
     bad = bad_rows(connection, stored.id)
+    recent = None if history.stale else recent_counts(history, now, RECENT_DAYS)
+    warnings = [
+        *filter(
+            None, [unconfirmed, bad and f"{counted(bad, 'bad row')} set aside. `monitor rejects` lists them."]
+        ),
+        *doubts.about_labels(history, known, waiting),
+        *doubts.about_days(history, now),
+        *doubts.about_decisions(history, recent),
+    ]
     return ModelStatus(
         history.name,
         has_classes=bool(history.model.classes),
@@ -161,11 +168,11 @@ def model_status(history: History, now: datetime) -> ModelStatus:
         fresh=health.is_fresh(now, limit),
         is_history=health.newest is not None and not health.is_fresh(min(stored.first_run_at, now), limit),
         newest_label=max(newest_labels.values(), default=None),
-        recent=None if history.stale else recent_counts(history, now, RECENT_DAYS),
+        recent=recent,
         sources=sources,
         bad_rows=bad,
         unconfirmed=unconfirmed,
-        warnings=[*filter(None, [unconfirmed]), *_warnings(history, sources, bad, now)],
+        warnings=warnings,
     )
 
 
@@ -182,21 +189,3 @@ def _floor_status(
         "too_few": finding.facts.get("too_few"),
     }
     return FloorStatus(floor, next((state for state, holds in ranked.items() if holds), "ok"), finding, alert)
-
-
-def _warnings(history: History, sources: list[SourceStatus], bad: int, now: datetime) -> list[str]:
-    warnings = [
-        f"{source.unmatched:,} of {counted(source.labels, 'label')} from {source.name} match no prediction. "
-        "Check that its `id` column holds the predictions' ids: until then, missed cases go uncounted."
-        for source in sources
-        if source.unmatched > MOSTLY_UNMATCHED * source.labels
-    ]
-    if bad:
-        warnings.append(f"{counted(bad, 'bad row')} set aside. `monitor rejects` lists them.")
-    today = day_of(now, history.plan.zone)
-    if ahead := sum(day > today for day in history.newest_by_day):
-        warnings.append(
-            f"Predictions on {counted(ahead, 'day')} are dated in the future, and are not judged. "
-            "Check the source's `timezone` and `date_format`."
-        )
-    return warnings

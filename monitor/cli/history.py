@@ -74,6 +74,7 @@ def rejects(monitor: "Monitor", model: str | None, style: str) -> None:
 @click.option(
     "--ids", "id_file", type=click.File(encoding="utf-8-sig"), help="Erase the ids in this file, one a line."
 )
+@click.option("--labels", metavar="SOURCE", help="Remove this source's labels, named as in `monitor status`.")
 @click.option("-y", "--yes", is_flag=True, help="Do not ask before removing a whole model.")
 @now_option
 def forget(
@@ -84,6 +85,7 @@ def forget(
     end: str | None,
     ids: tuple[str, ...],
     id_file: TextIO | None,
+    labels: str | None,
     yes: bool,
     now: str | None,
 ) -> None:
@@ -94,6 +96,6 @@ def forget(
     if (model := model or name) is None:
         raise UsageError("name the model: monitor forget --model NAME.")
     listed = [*ids, *(id_file or ())] if ids or id_file else None
-    if listed is None and start is None and end is None and not yes and sys.stdin.isatty():
+    if (listed, start, end, labels) == (None,) * 4 and not yes and sys.stdin.isatty():
         click.confirm(f"Remove all stored history of {model}?", abort=True)
-    print_outcome(monitor.forget(model, start, end, listed, now))
+    print_outcome(monitor.forget(model, start, end, listed, labels, now))

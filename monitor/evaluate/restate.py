@@ -38,6 +38,8 @@ class Restatement:
         self.rows = Rows(connection, model)
         self.counter = BatchCounter(duck, model, self.plan, self.rows.columns)
         self._labels_added: Counter[int] = Counter()
+        self.added = 0
+        """How many more predictions and labels are stored than before."""
         # The database writes one batch while DuckDB counts it and prepares the next.
         self._writer = ThreadPoolExecutor(1)
         self._writing: Future[None] | None = None
@@ -63,6 +65,7 @@ class Restatement:
             return False
         self._write(schema.predictions, rows.select(["model_id", *self.rows.columns]), replace=False)
         self.counter.add("batch", None, parted=True)
+        self.added += len(rows)
         return True
 
     def gather_predictions(self, keys: pa.Table | None = None) -> int:
@@ -164,6 +167,8 @@ class Restatement:
         self._write(schema.labels, changed, replace=bool(before))
         self._labels_added.update(after)
         self._labels_added.subtract(before)
+        gained = "SELECT (SELECT count(*) FROM new_predictions) - (SELECT count(*) FROM old_predictions)"
+        self.added += first_row(self.duck, gained)[0] + sum(after.values()) - sum(before.values())
         labelled = bool(before or after)
         self.counter.add("old_predictions", "old_labels" if labelled else None, -1)
         self.counter.add("new_predictions", "new_labels" if labelled else None)

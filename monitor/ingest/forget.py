@@ -5,11 +5,15 @@ from collections.abc import Collection
 import pyarrow as pa
 import sqlalchemy as sa
 
+from monitor.config.values import suggest
 from monitor.days import bounds
+from monitor.errors import UsageError
 from monitor.evaluate.engine import open_duck
+from monitor.evaluate.recount import recount
 from monitor.evaluate.restate import Restatement
+from monitor.store.erasure import drop_labels
 from monitor.store.models import StoredModel
-from monitor.store.sources import reread_files
+from monitor.store.sources import reread_files, stored_sources
 from monitor.store.tallies import clear_tallies
 
 
@@ -24,8 +28,22 @@ def forget_days(connection: sa.Connection, model: StoredModel, first: int, last:
             change.wait()
             removed += len(predictions)
     clear_tallies(connection, model.id, first, last, frozen_too=True)
-    reread_files(connection, model.id)
+    reread_files(connection, model.id, "predictions")
     return removed
+
+
+def forget_labels(connection: sa.Connection, model: StoredModel, name: str) -> int:
+    """Remove the labels that one source gave. Returns how many there were."""
+    feeds = {
+        source.name: source for source in stored_sources(connection, model.id) if source.role == "labels"
+    }
+    if name not in feeds:
+        raise UsageError(f"{model.name} has no labels from '{name}'. {suggest(name, feeds)}")
+    drop_labels(connection, feeds[name])
+    recount(connection, model)
+    # A label that another source gave as well was stored once.
+    reread_files(connection, model.id, "labels")
+    return feeds[name].labels
 
 
 def forget_ids(connection: sa.Connection, model: StoredModel, ids: Collection[str]) -> tuple[int, int]:

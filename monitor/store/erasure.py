@@ -9,7 +9,7 @@ from monitor.store.breaches import breaches
 from monitor.store.in_place import in_place
 from monitor.store.models import StoredModel
 from monitor.store.schema import labels, predictions
-from monitor.store.sources import count_labels
+from monitor.store.sources import StoredSource, count_labels
 
 
 def drop_rows(connection: sa.Connection, model_id: int, before: int, since: int = 0) -> int:
@@ -33,6 +33,16 @@ def drop_rows(connection: sa.Connection, model_id: int, before: int, since: int 
         )
         connection.execute(labels.delete().where(*mine))
     return connection.execute(predictions.delete().where(*old)).rowcount
+
+
+def drop_labels(connection: sa.Connection, source: StoredSource) -> None:
+    """Drop a label source's labels and its record. The caller counts again."""
+    file_ids = sa.select(schema.files.c.id).filter_by(source_id=source.id)
+    connection.execute(schema.rejects.delete().where(schema.rejects.c.file_id.in_(file_ids)))
+    connection.execute(labels.delete().filter_by(model_id=source.model_id, source_id=source.id))
+    for table in (schema.files, schema.arrivals):
+        connection.execute(table.delete().filter_by(source_id=source.id))
+    connection.execute(schema.sources.delete().filter_by(id=source.id))
 
 
 def drop_model(connection: sa.Connection, model: StoredModel) -> None:

@@ -126,13 +126,10 @@ def save_files(connection: sa.Connection, saved: Sequence[StoredFile]) -> None:
         connection.execute(files.insert(), [vars(file) for file in saved])
 
 
-def reread_files(connection: sa.Connection, model_id: int) -> None:
-    """Have the next run read a model's predictions again from their start."""
-    of_predictions = sa.select(sources.c.id).where(
-        sources.c.model_id == model_id, sources.c.role == "predictions"
-    )
-    chosen = files.update().where(files.c.source_id.in_(of_predictions))
-    connection.execute(chosen.values(stamp=None, cursor=None, last_line=0))
+def reread_files(connection: sa.Connection, model_id: int, role: str) -> None:
+    """Have the next run read a model's predictions, or its labels, again from their start."""
+    chosen = files.c.source_id.in_(sa.select(sources.c.id).filter_by(model_id=model_id, role=role))
+    connection.execute(files.update().where(chosen).values(stamp=None, cursor=None, last_line=0))
 
 
 def save_reading(connection: sa.Connection, digest: str, settings: str) -> None:

@@ -89,3 +89,18 @@ def test_a_forgotten_model_leaves_no_rows(site):
     ] == [0] * 4
     site.run(NOW)
     assert site.counts() == BOTH
+
+
+def test_labels_of_a_source_that_left_the_config_are_named_until_they_are_forgotten(site):
+    both = f"id,label,labelled_at\n{NEW}-12:00-0,0,{NEW}\n"
+    site.write("wrong.csv", f"{both}{NEW}-12:00-1,0,{NEW}\n")
+    site.write("right.csv", both)
+    site.configure(labels=["wrong.csv", "right.csv"])
+    assert "read 1 label from right.csv, 0 of them new" in site.run(NOW).stdout
+    site.configure(labels="right.csv")
+    site.run(NOW)
+    assert "2 labels from wrong.csv still count" in site.call("status", "--now", NOW).stdout
+    site.call("forget", "fraud", "--labels", "wrong.csv")
+    site.run(NOW)
+    assert site.counts()[NEW] == (4, 1, 0, 5)
+    assert "wrong.csv" not in site.call("status", "--now", NOW).stdout
