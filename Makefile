@@ -18,6 +18,10 @@ lint: .venv/installed-dev
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.speed $(ONLY)
 
+faults: .venv/installed-dev
+	MONITOR_FAULTS=full $(BIN)/pytest tests/faults
+	$(BIN)/python -m benchmarks.limits
+
 trino:
 	@.ci/trino install >&2
 	@.ci/trino start

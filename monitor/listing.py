@@ -30,7 +30,7 @@ def to_csv(rows: Rows, columns: Sequence[str]) -> str:
     """CSV that is safe to open in a spreadsheet."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(columns)
+    writer.writerow(map(_csv_cell, columns))
     for row in rows:
         writer.writerow([cell if type(cell) in _PLAIN else _csv_cell(cell) for cell in map(row.get, columns)])
     return text.getvalue()
@@ -42,7 +42,7 @@ def to_table(rows: Rows, columns: Sequence[str]) -> str:
     for name in columns:
         values = [row.get(name) for row in rows]
         if any(value is not None for value in values):
-            cells = [name, *(_table_cell(name, value) for value in values)]
+            cells = [one_line(name), *(_table_cell(name, value) for value in values)]
             numeric = any(type(value) in (int, float) for value in values)
             width = max(map(len, cells))
             shown.append([cell.rjust(width) if numeric else cell.ljust(width) for cell in cells])

@@ -10,7 +10,7 @@ MASK = "***"
 # Anything shorter would mask ordinary words and digits, and so give itself away.
 SHORTEST_SECRET = 4
 
-_URL_PASSWORD = re.compile(r"(?<=://)([^\s:/@]*:)(\S+)(?=@)")
+_URL_PASSWORD = re.compile(r"(?<=://)([^\s:/]*:)(\S+)(?=@)")
 _URL_OPTION = re.compile(
     r"(?i)([?&;][\w.-]*(?:password|passwd|pwd|secret|token|key|sig)[\w.-]*=)([^\s&;'\"]+)"
 )

@@ -3,11 +3,13 @@
 import functools
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import click
 
-from monitor.errors import MonitorError
+from monitor.errors import MonitorError, unexpected
+from monitor.listing import one_line
 from monitor.redaction import redact
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -15,16 +17,21 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 class _RedactedLog(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        click.echo(redact(self.format(record)), err=True)
+        # A log that is closed or full must not stop the work.
+        with suppress(OSError):
+            click.echo(redact(self.format(record)), err=True)
 
 
 class _Group(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except MonitorError as error:
-            click.echo(f"Error: {redact(error)}", err=True)
-            ctx.exit(error.exit_code)
+        except (click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError):
+            raise
+        except Exception as error:
+            failure = error if isinstance(error, MonitorError) else MonitorError(unexpected(error))
+            click.echo("\n".join(map(one_line, f"Error: {redact(failure)}".split("\n"))), err=True)
+            ctx.exit(failure.exit_code)
 
 
 @click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

@@ -2,7 +2,9 @@
 
 import os
 import re
+import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -25,7 +27,10 @@ MOST_DEPTH = 20
 MOST_VALUES = 500_000
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
-_BEFORE_URL_PASSWORD = re.compile(r"://[^/@:]*:$")
+# Before a URL's password or the value of one of its options.
+_BEFORE_URL_VALUE = re.compile(r"://([^/:]*:|.*[?&][\w.-]+=)$")
+# The parser quotes the tag or alias that it took an unquoted password for.
+_QUOTED_NAME = re.compile(r"(alias|anchor|tag|handle) ['\"].*")
 
 
 def load_config(path: str | Path) -> Config:
@@ -48,6 +53,12 @@ def read_config(path: Path) -> bytes:
 
 
 def parse_config(text: bytes, path: Path) -> Config:
+    # The parser's warnings quote the line, which may hold a secret.
+    with warnings.catch_warnings(action="ignore"):
+        return _checked(text, path)
+
+
+def _checked(text: bytes, path: Path) -> Config:
     given = _parse(text, path)
     try:
         expanded = _expand(given, (), iter(range(MOST_VALUES)))
@@ -69,8 +80,9 @@ def _parse(text: bytes, path: Path) -> dict[Any, Any]:
         if isinstance(error, DuplicateKeyError):
             why = f"{str(error.problem).partition(' with value')[0]}. Keep one."
         else:
+            problem = _QUOTED_NAME.sub(r"\1", str(error.problem))
             why = (
-                f"not valid YAML ({error.problem}). Indent with spaces, "
+                f"not valid YAML ({problem}). Indent with spaces, "
                 "use no no-break spaces, and put quotes around a value that holds any of * { } : #"
             )
         raise UsageError(f"{path}{line}: {why}") from None
@@ -78,8 +90,11 @@ def _parse(text: bytes, path: Path) -> dict[Any, Any]:
         raise UsageError(f"{path}: not YAML text. Save it as UTF-8.") from None
     except RecursionError:
         raise UsageError(f"{path}: nested over {MOST_DEPTH} levels deep, the limit. Flatten it.") from None
-    except (ValueError, TypeError) as error:
-        raise UsageError(f"{path}: a date or key cannot be read ({error}). Correct or quote it.") from None
+    except Exception as error:  # Each kind of value has errors of its own.
+        cause = "" if re.search("['\"]", str(error)) else f" ({error})"
+        raise UsageError(
+            f"{path}: a date, number or key cannot be read{cause}. Correct or quote it."
+        ) from None
     if not isinstance(given, dict):
         raise UsageError(f"{path}: expected keys such as `models:`. `monitor init` writes an example.")
     return given
@@ -92,17 +107,27 @@ def _expand(value: Any, keys: tuple[str | int, ...], budget: Iterator[int]) -> A
             f"over the limit of {MOST_DEPTH} levels or {MOST_VALUES:,} values. Flatten it.", *keys[:1]
         )
     if isinstance(value, dict):
-        return {key: _expand(inner, (*keys, key), budget) for key, inner in value.items()}
+        return {_storable(key, keys): _expand(inner, (*keys, key), budget) for key, inner in value.items()}
     if isinstance(value, list):
         return [_expand(inner, (*keys, place), budget) for place, inner in enumerate(value)]
 
     def variable(match: re.Match[str]) -> str:
         if match[1] not in os.environ:
             raise KeyProblem(f"the environment variable {match[1]} is not set. Export it.", *keys)
-        found = os.environ[match[1]]
-        return quote(found, safe="%") if _BEFORE_URL_PASSWORD.search(value[: match.start()]) else found
+        found: str = _storable(os.environ[match[1]], keys)
+        return quote(found, safe="%") if _BEFORE_URL_VALUE.search(value[: match.start()]) else found
 
-    return _VARIABLE.sub(variable, value) if isinstance(value, str) else value
+    return _storable(_VARIABLE.sub(variable, value), keys) if isinstance(value, str) else value
+
+
+def _storable(value: Any, keys: tuple[str | int, ...]) -> Any:
+    """Text that a database can hold. JSON writes an emoji as two escapes, which the parser leaves apart."""
+    if not isinstance(value, str):
+        return value
+    with suppress(UnicodeError):
+        if "\0" not in value:
+            return value.encode("utf-16", "surrogatepass").decode("utf-16")
+    raise KeyProblem("this holds a NUL or a broken character. Remove it.", *keys)
 
 
 def _explain(detail: ErrorDetails) -> tuple[tuple[str | int, ...], str]:

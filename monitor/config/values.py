@@ -1,6 +1,7 @@
 """The kinds of value that several config sections share."""
 
 import difflib
+import os
 import re
 from collections.abc import Iterable
 from datetime import date, datetime, timedelta
@@ -24,6 +25,8 @@ from pydantic import (
 from monitor.redaction import keep_secret, keep_url_secrets
 
 T = TypeVar("T")
+# A space in the password, a second @ after it, or an @ in an option.
+_UNCLEAR_PASSWORD = re.compile(r"://[^/:]*:[^@]*(\s|@|\?.*=).*@")
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
@@ -61,8 +64,16 @@ class Section(BaseModel):
             return given
         valid = [field.alias or name for name, field in cls.model_fields.items()]
         for key in given:
-            if key not in valid:
-                raise KeyProblem(f"unknown key. {suggest(key, valid)}", key)
+            if key in valid:
+                continue
+            is_misspelt = str(key).isidentifier() and difflib.get_close_matches(str(key).lower(), valid)
+            if given[key] is None and not is_misspelt:
+                # It is not shown, since {password:abc} and {password: a,bc} make a key of a secret.
+                raise KeyProblem(
+                    "an unknown key here has no value. Put a space after each colon, and quotes around a value "
+                    f"that holds a comma. {suggest('', valid)}"
+                )
+            raise KeyProblem(f"unknown key. {suggest(key, valid)}", key)
         # `floors:` with its entries commented out is the same as no `floors`.
         return {key: value for key, value in given.items() if value is not None}
 
@@ -119,7 +130,14 @@ def _secret(value: SecretStr) -> SecretStr:
 
 
 def _url(value: SecretStr) -> SecretStr:
-    keep_url_secrets(value.get_secret_value())
+    url = value.get_secret_value()
+    # In any other shape its password could not be found, and so not be masked.
+    if not re.match(r"[\w+]+://", url) or _UNCLEAR_PASSWORD.search(url):
+        raise ValueError(
+            "this is not a database URL. Write it as sqlite:///monitor.db or "
+            "postgresql://user:password@host/name, with %40 for any other @ and %20 for a space."
+        )
+    keep_url_secrets(url)
     return value
 
 
@@ -128,7 +146,7 @@ def config_folder(info: ValidationInfo) -> Path:
 
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
-    return config_folder(info) / path.expanduser()
+    return config_folder(info) / os.path.expanduser(path)  # noqa: PTH111 (Path's raises for an unknown ~name)
 
 
 Text = Annotated[

@@ -7,6 +7,7 @@ from monitor.evaluate.history import History
 from monitor.evaluate.maturity import first_provisional
 from monitor.outcome import Outcome
 from monitor.store.erasure import drop_rows
+from monitor.store.models import last_run
 from monitor.store.sources import stored_sources
 from monitor.store.tallies import freeze_days
 
@@ -24,6 +25,11 @@ def drop_old_rows(history: History, now: datetime, outcome: Outcome) -> None:
         return
     # Labels may still come for the newest days, should it be the clock that has jumped ahead.
     newest = days.day_start(max(history.newest_by_day), history.plan.zone)
+    if before := last_run(history.connection):
+        # Nor is one run's clock believed alone: the data or the run before must have got as far.
+        kept_from = min(
+            kept_from, days.day_of(max(newest, before.started_at), history.plan.zone) - model.keep_days
+        )
     kept_from = min(kept_from, first_provisional(history, now), first_provisional(history, min(newest, now)))
     freeze_days(history.connection, stored.id, kept_from, history.plan.to_json())
     start = days.to_micros(days.day_start(kept_from, history.plan.zone))

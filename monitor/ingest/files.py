@@ -15,7 +15,7 @@ from urllib.parse import unquote
 from monitor.config import Source
 from monitor.errors import SourceError, require
 from monitor.ingest.limits import MOST_EXPANDED_BYTES, MOST_EXPANSION
-from monitor.redaction import redact
+from monitor.redaction import keep_secret, redact
 
 _WILDCARD = re.compile(r"[*?[]")
 # Markers, checksums, locks and unfinished uploads. A folder such as _day=1 is a partition.
@@ -38,6 +38,8 @@ class File:
     location: str
     store: Any = field(default=None, compare=False, repr=False)
     """The fsspec file system, unless the file is local."""
+    upto: int | None = None
+    """Read only this many bytes, as it stood earlier."""
     _faults: list[str] = field(default_factory=list, init=False, compare=False, repr=False)
 
     @property
@@ -50,7 +52,12 @@ class File:
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
-        """The content, decompressed. A file that failed to decompress once fails at once."""
+        with self._decompressed() as stream:
+            yield stream if self.upto is None else io.BufferedReader(_Start(stream, self.upto))
+
+    @contextmanager
+    def _decompressed(self) -> Iterator[IO[bytes]]:
+        """A file that failed to decompress once fails at once."""
         if self._faults:
             raise SourceError(self._faults[0])
         with self.store.open(self.location) if self.store else Path(self.location).open("rb") as stored:
@@ -83,6 +90,20 @@ def _decompress(stored: IO[bytes], start: bytes) -> Any:
 
         return pa.CompressedInputStream(stored, "zstd")
     return None
+
+
+class _Start(io.RawIOBase):
+    def __init__(self, stream: IO[bytes], length: int) -> None:
+        self._stream, self._left = stream, length
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._stream.read(min(len(buffer), self._left))
+        self._left -= len(data)
+        buffer[: len(data)] = data
+        return len(data)
 
 
 class _Capped(io.RawIOBase):
@@ -182,6 +203,8 @@ def _is_data(name: str) -> bool:
 
 def _on_s3(url: str) -> list[File]:
     s3fs = require("s3fs", "s3")
+    for name in ("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"):
+        keep_secret(os.environ.get(name, ""))
     pattern = url.removeprefix("s3://").rstrip("/")
     try:
         store = s3fs.S3FileSystem(

@@ -26,6 +26,8 @@ class Due:
     """Lines up to this one are loaded already, and must not undo corrections made since."""
     file: File | None = None
     displaced: StoredFile | None = None
+    was_cut: bool = False
+    """Its last line was half-written when it was loaded, and may have given a row that it no longer holds."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class _Content:
     head: str
     digest: str
     starts_with: list[StoredFile]
+    cut: Collection[int] = ()
+    """The ids of those that end in the middle of a line."""
 
 
 class Ledger:
@@ -126,7 +130,8 @@ class Ledger:
             displaced = replace(
                 before, id=next(kept, None) or next(self.ids), path=MOVED_AWAY, error=None, bad=0
             )
-        return Due(before, after, before.last_line if resumes else 0, file, displaced)
+        was_cut = resumes and before.id in content.cut and content.length != before.length
+        return Due(before, after, before.last_line if resumes else 0, file, displaced, was_cut)
 
     def _new(self, path: str, lineage: int | None = None) -> StoredFile:
         new_id = next(self.ids)
@@ -148,16 +153,18 @@ def _scan(file: File, by_head: dict[str | None, list[StoredFile]]) -> _Content:
             opening.update(b"\n".join(chunk[:4096].split(b"\n")[:2]))
             head = opening.hexdigest()
             waiting = sorted(by_head.get(head, []), key=lambda entry: -(entry.length or 0))
-            length, lines, starts_with = 0, 0, []
+            length, lines, starts_with, cut = 0, 0, [], []
             while chunk:
                 while waiting and (end := waiting[-1].length or 0) <= length + len(chunk):
                     start, entry = hasher.copy(), waiting.pop()
                     start.update(chunk[: end - length])
                     starts_with += [entry] if start.hexdigest() == entry.digest else []
+                    if end > length and not {*chunk[end - length - 1 : end - length + 1]} & {*b"\r\n"}:
+                        cut.append(entry.id)
                 hasher.update(chunk)
                 length, lines = length + len(chunk), lines + chunk.count(b"\n")
                 chunk = stream.read(_CHUNK)
     except (OSError, EOFError, SourceError):
         # Reading it will fail as well, and word the error.
         return _Content(0, 0, "", "", [])
-    return _Content(length, lines, head, hasher.hexdigest(), starts_with)
+    return _Content(length, lines, head, hasher.hexdigest(), starts_with, cut)

@@ -1,6 +1,6 @@
 """Loads a group of files, a SQL source or a frame in one transaction: rows, tallies, rejects and ledger."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -42,10 +42,11 @@ class Load:
     now: datetime
     outcome: Outcome
     rows: int = 0
+    new_rows: int = 0
 
     def group(self, due: Sequence[Due]) -> list[str]:
         """Load these, and return why any were refused."""
-        loaded = 0
+        loaded = new = 0
         with open_duck() as duck:
             staged = stage(duck, [self.origin_of(item, self.reading) for item in due], self.reading)
             duck.execute("ALTER TABLE staged RENAME TO arrived")
@@ -53,14 +54,16 @@ class Load:
             check_arrived(duck, self.source.name, self.reading.segments)
             with self.database.write() as connection:
                 if any(result.rows for result in staged) or self._outdated(due, staged):
-                    loaded = self._store_rows(connection, duck, due, staged)
+                    loaded, new = self._store_rows(connection, duck, due, staged)
                 self._record(connection, duck, due, staged)
         self.rows += loaded
+        self.new_rows += new
         return [result.error for result in staged if result.error]
 
     def _store_rows(
         self, connection: sa.Connection, duck: Duck, due: Sequence[Due], staged: Sequence[Staged]
-    ) -> int:
+    ) -> tuple[int, int]:
+        """Returns how many rows were loaded, and how many of those were new."""
         model = self._widened(connection, staged)
         outdated = {
             digest: sources.stored_reading(connection, digest) for digest in self._outdated(due, staged)
@@ -72,7 +75,9 @@ class Load:
             self._skip_frozen(connection, duck, model)
         with Restatement(connection, duck, model) as change:
             for digest, settings in outdated.items():
-                self._remove_outdated(change, due, staged, digest, Reading.model_validate_json(str(settings)))
+                former = {n: item for n, item in enumerate(due) if item.before.reading == digest}
+                self._remove_outdated(change, former, staged, Reading.model_validate_json(str(settings)))
+            self._remove_cut_rows(change, due, staged)
             if self.reading.role == "predictions":
                 steps = add_predictions(change, self.reading.segments, _with_ids(staged), self.now, hours)
             else:
@@ -86,7 +91,7 @@ class Load:
             check_stored(connection, model.id, self.source.name, self.reading.segments, day)
         if self.source.first_run is None:
             sources.update_source(connection, self.source.id, first_run=self.run)
-        return loaded
+        return loaded, max(change.added, 0)
 
     def _widened(self, connection: sa.Connection, staged: Sequence[Staged]) -> StoredModel:
         """The model, knowing of every column that these rows bring."""
@@ -105,16 +110,31 @@ class Load:
         return {item.before.reading for item in accepted if item.before.reading != item.after.reading}
 
     def _remove_outdated(
-        self, change: Restatement, due: Sequence[Due], staged: Sequence[Staged], digest: str, earlier: Reading
+        self, change: Restatement, due: Mapping[int, Due], staged: Sequence[Staged], earlier: Reading
     ) -> None:
         # Reading the files the old way tells exactly which rows they gave. Rows that they no longer hold stay.
-        places = [n for n, item in enumerate(due) if item.before.reading == digest and not staged[n].error]
+        places = [n for n in due if not staged[n].error]
         former = stage(change.duck, [self.origin_of(due[n], earlier) for n in places], earlier, strict=False)
         change.duck.execute(f"UPDATE staged SET origin = {places}[origin + 1]")
         if self.reading.role == "predictions":
             remove_outdated_predictions(change, (_with_ids(former), _with_ids(staged)))
         else:
             remove_outdated_labels(change)
+
+    def _remove_cut_rows(self, change: Restatement, due: Sequence[Due], staged: Sequence[Staged]) -> None:
+        """A line that was cut short in its id or time gave a row which the whole line does not replace."""
+        cut = {
+            place: replace(item, file=replace(item.file, upto=item.before.length))
+            for place, item in enumerate(due)
+            if item.file and item.was_cut and not staged[place].error
+        }
+        if cut:
+            self._remove_outdated(change, cut, staged, self.reading)
+            # Id 123, cut to 12, took the place of an earlier line's row, so that line is loaded again.
+            change.duck.execute(
+                "UPDATE arrived SET line = from_line + 1 FROM origins WHERE arrived.origin = origins.origin "
+                "AND line <= from_line AND reason IS NULL AND id IN (SELECT id FROM outdated)"
+            )
 
     def _skip_frozen(self, connection: sa.Connection, duck: Duck, model: StoredModel) -> None:
         """A frozen day has no rows to tell a repeat from a new prediction, so it takes neither."""

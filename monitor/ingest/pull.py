@@ -106,7 +106,9 @@ class Pull:
     def _settle_unfit(self, due: Sequence[Due], digest: str, role: str) -> list[StoredFile]:
         """Loaded files that a new reading refuses, while it suits others, predate it. They stay as they were read."""
         entries = {entry.id: entry for entry in self.files(role)}
-        if not any(entry.reading == digest and entry.digest and not entry.error for entry in entries.values()):
+        if not any(
+            entry.reading == digest and entry.digest and not entry.error for entry in entries.values()
+        ):
             return []
         unfit = [
             item for item in due if item.before.digest == item.after.digest and entries[item.after.id].error
@@ -158,7 +160,8 @@ class Pull:
             self._refresh()
             if load.rows:
                 noun = reading.role if load.rows > 1 else reading.role[:-1]
-                self.outcome.note(f"{self.stored.name}: read {load.rows:,} {noun} from {stored.name}.")
+                new = f", {load.new_rows:,} of them new" * (load.new_rows < load.rows)
+                self.outcome.note(f"{self.stored.name}: read {load.rows:,} {noun} from {stored.name}{new}.")
 
     def ledger(
         self, stored: StoredSource, reading: Reading, known: Sequence[StoredFile] | None = None

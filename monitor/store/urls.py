@@ -1,5 +1,6 @@
 """Database URLs as users write them, for our own database and for SQL sources."""
 
+import os
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -23,5 +24,5 @@ def engine_url(text: str, folder: Path) -> sa.URL:
     if url.drivername == "trino":
         require("trino", "trino")
     if url.get_backend_name() == "sqlite" and url.database:
-        return url.set(database=str(folder / Path(url.database).expanduser()))
+        return url.set(database=str(folder / os.path.expanduser(url.database)))  # noqa: PTH111
     return url
