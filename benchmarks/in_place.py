@@ -2,7 +2,7 @@
 
     python -m benchmarks.in_place [query] [duckdb] [postgresql] [trino]
 
-Trino is measured where MONITOR_TEST_TRINO names a cluster (see .ci/trino).
+Trino is measured where MONITOR_TEST_TRINO names the cluster of .ci/trino. Servers' CPU time is read from /proc.
 """
 
 import json
@@ -12,12 +12,13 @@ import sys
 import time
 from contextlib import contextmanager
 from datetime import timedelta
+from pathlib import Path
 
 import psycopg
 import sqlalchemy as sa
 
 from benchmarks import data
-from benchmarks.timing import DATA, ROUNDS, Setup
+from benchmarks.timing import CACHE, DATA, ROUNDS, Setup
 from monitor import Monitor
 from monitor.evaluate.plan import Plan
 from monitor.inplace.count import count_in_place, holdings_of
@@ -54,10 +55,25 @@ GROUP BY GROUPING SETS ((day, tier, label), (day, band, label), (day, tier, labe
 """
 
 
-def seconds(work):
-    start = time.perf_counter()
+def cpu_seconds(pid_files):
+    """Of this process, these servers, and their finished children."""
+    stats = (Path(f"/proc/{file.read_text().split()[0]}/stat").read_text() for file in pid_files)
+    ticks = sum(int(field) for stat in stats for field in stat.rpartition(")")[2].split()[11:15])
+    return time.process_time() + ticks / os.sysconf("SC_CLK_TCK")
+
+
+def seconds(work, pid_files=()):
+    """By the clock, and of CPU."""
+    start, cpu = time.perf_counter(), cpu_seconds(pid_files)
     work()
-    return time.perf_counter() - start
+    took = time.perf_counter() - start
+    # PostgreSQL's own process is told of a session's time only once that has ended.
+    time.sleep(0.5 if pid_files else 0)
+    return took, cpu_seconds(pid_files) - cpu
+
+
+def medians(timings):
+    return [statistics.median(each) for each in zip(*timings, strict=True)]
 
 
 def time_query(rows):
@@ -77,10 +93,10 @@ def time_query(rows):
         if sizes(sides[0]()) != sizes(sides[1]()):
             raise SystemExit("The hand-written query gives other tallies.")
         times = zip(*([seconds(side) for side in sides] for _ in range(3 * ROUNDS)), strict=True)
-    ours, theirs = map(statistics.median, times)
+    (ours, our_cpu), (theirs, their_cpu) = map(medians, times)
     print(
         f"The query on {rows // 10**6}M rows, built and run: {ours:.2f} s; by hand: {theirs:.2f} s; "
-        f"{ours / theirs:.2f} times (target: within 1.5)"
+        f"{ours / theirs:.2f} times, and {our_cpu / their_cpu:.2f} times the CPU (target: within 1.5)"
     )
 
 
@@ -101,7 +117,7 @@ def files(rows):
 
 @contextmanager
 def on_duckdb(tables):
-    yield {name: {"path": str(file)} for name, file in tables.items()}
+    yield {name: {"path": str(file)} for name, file in tables.items()}, []
 
 
 @contextmanager
@@ -115,7 +131,8 @@ def on_postgresql(tables):
                 with connection.cursor().copy(f"COPY {name} FROM STDIN (FORMAT csv, HEADER)") as copy:
                     copy.write(text.read_bytes())
             connection.execute("VACUUM ANALYZE")
-        yield {name: {"url": url, "table": name} for name in tables}
+        pid_files = [Path(server.folder, "data/postmaster.pid")]
+        yield {name: {"url": url, "table": name} for name in tables}, pid_files
 
 
 @contextmanager
@@ -127,10 +144,11 @@ def on_trino(tables):
         for name, file in tables.items():
             place = f"external_location = 'file://{file.parent.resolve()}', format = 'PARQUET'"
             connection.exec_driver_sql(f"CREATE TABLE {name} ({_TABLES[name]}) WITH ({place})")
-    yield {name: {"url": url, "table": name} for name in tables}
+    pid_files = list(CACHE.glob("trino-cluster/*/var/run/launcher.pid"))
+    yield {name: {"url": url, "table": name} for name in tables}, pid_files
 
 
-def first_count(predictions, rows, **model):
+def first_count(predictions, rows, pid_files, **model):
     """Every query and the storing of the tallies; not the program's start, alerts or pages."""
     setup = Setup("rates", predictions, **model)
     with Monitor(setup.folder / "monitor.yaml") as monitor:
@@ -138,7 +156,7 @@ def first_count(predictions, rows, **model):
         model = config.models["model-0"]
         with monitor.database.write() as connection:
             stored = add_model(connection, "model-0", Plan.of(model, "UTC").to_json(), model.segments, NOW)
-        took = seconds(lambda: count_in_place(config, monitor.database, stored, 1, NOW, outcome))
+        took = seconds(lambda: count_in_place(config, monitor.database, stored, 1, NOW, outcome), pid_files)
     if not outcome.ok or f"counted {rows:,} " not in outcome.notes[0]:
         raise SystemExit(json.dumps(outcome.problems + outcome.notes))
     return took
@@ -149,7 +167,8 @@ def rates(engine):
         print("trino: not measured. Start it with: export MONITOR_TEST_TRINO=$(.ci/trino start)")
         return
     rows = ROWS[engine]
-    with {"duckdb": on_duckdb, "postgresql": on_postgresql, "trino": on_trino}[engine](files(rows)) as tables:
+    serve = {"duckdb": on_duckdb, "postgresql": on_postgresql, "trino": on_trino}[engine]
+    with serve(files(rows)) as (tables, pid_files):
         scores = tables["scores"] | {"in_place": True}
         unique = scores | {"unique_ids": True}
         cases = {
@@ -162,9 +181,11 @@ def rates(engine):
             "with the search for repeats": (scores, {}),
         }
         for name, (source, model) in cases.items():
-            took = statistics.median(first_count(source, rows, **model) for _ in range(ROUNDS))
+            took, cpu = medians(first_count(source, rows, pid_files, **model) for _ in range(ROUNDS))
             print(
-                f"{engine}, {rows // 10**6}M rows, {name}: {took:.2f} s, {rows / took / 1e6:.2f}M rows a second"
+                f"{engine}, {rows // 10**6}M rows, {name}: {rows / took / 1e6:.2f}M rows a second, "
+                f"{rows / cpu / 1e6:.2f}M a second of CPU",
+                flush=True,
             )
 
 
