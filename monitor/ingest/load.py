@@ -7,7 +7,7 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from monitor.config.reading import Reading, digest_of
-from monitor.days import bounds, day_of, to_date, to_micros, to_moment
+from monitor.days import bounds, to_date, to_micros
 from monitor.evaluate.engine import Duck, first_row, open_duck
 from monitor.evaluate.handover import hand_over_days
 from monitor.evaluate.plan import Plan
@@ -87,8 +87,10 @@ class Load:
         past = f"SELECT max(ts) FROM arrived WHERE reason IS NULL AND ts <= {to_micros(self.now)}"
         if (newest := first_row(duck, past)[0]) is not None:
             sources.note_newest(connection, self.source.id, newest)
-            day = day_of(to_moment(newest), change.plan.zone)
-            check_stored(connection, model.id, self.source.name, self.reading.segments, day)
+        if added_to := change.counter.newest():
+            check_stored(
+                connection, model.id, self.source.name, self.reading.segments, (min(added_to), max(added_to))
+            )
         if self.source.first_run is None:
             sources.update_source(connection, self.source.id, first_run=self.run)
         return loaded, max(change.added, 0)

@@ -5,9 +5,10 @@ import sqlalchemy as sa
 from monitor.errors import SourceError
 from monitor.evaluate.engine import Duck, first_row
 from monitor.evaluate.plan import by_segment
-from monitor.store.tallies import most_values
+from monitor.store.tallies import count_values
 
 MOST_SEGMENT_VALUES = 1000
+_FIRST_ROWS = 100_000
 
 
 def limit_values(source: str, column: str, values: int) -> None:
@@ -19,15 +20,15 @@ def limit_values(source: str, column: str, values: int) -> None:
 
 
 def check_arrived(duck: Duck, source: str, columns: list[str]) -> None:
+    """The first rows show a column such as a card number, before any time is spent on counting by it."""
     for place, column in enumerate(columns):
-        # The estimate is cheap, and spares counting millions of distinct values exactly.
-        [values] = first_row(duck, f"SELECT approx_count_distinct(segment_{place}) FROM arrived")
-        if MOST_SEGMENT_VALUES / 2 < values < MOST_SEGMENT_VALUES * 2:
-            [values] = first_row(duck, f"SELECT count(DISTINCT segment_{place}) FROM arrived")
-        limit_values(source, column, values)
+        first_rows = f"SELECT segment_{place} AS value FROM arrived WHERE reason IS NULL LIMIT {_FIRST_ROWS}"
+        limit_values(source, column, first_row(duck, f"SELECT count(DISTINCT value) FROM ({first_rows})")[0])
 
 
-def check_stored(connection: sa.Connection, model_id: int, source: str, columns: list[str], day: int) -> None:
-    """Many small files can pass the limit together, on the latest day that they add to."""
+def check_stored(
+    connection: sa.Connection, model_id: int, source: str, columns: list[str], days: tuple[int, int]
+) -> None:
+    """The tallies of the days that a load has added to tell exactly, even of many small files."""
     for column in columns:
-        limit_values(source, column, most_values(connection, model_id, by_segment(column), day - 1, day))
+        limit_values(source, column, count_values(connection, model_id, by_segment(column), *days))

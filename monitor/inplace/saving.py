@@ -20,7 +20,7 @@ from monitor.inplace.runs import Runs, holds, runs_of
 from monitor.store import in_place, sources
 from monitor.store.erasure import drop_rows
 from monitor.store.sources import StoredSource
-from monitor.store.tallies import add_tallies, clear_tallies, most_values, read_tallies
+from monitor.store.tallies import add_tallies, clear_tallies, count_values, read_tallies
 
 _NOTHING = Stretch(0, 0, 0, 0, 0, 0, 0)
 
@@ -71,7 +71,7 @@ def replace_days(history: History, model_id: int, counted: Counted, replaced: se
             limit_values(
                 history.model.predictions[0].name,
                 name,
-                most_values(connection, model_id, by_segment(name), first, last),
+                count_values(connection, model_id, by_segment(name), first, last),
             )
 
 

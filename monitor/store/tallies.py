@@ -86,16 +86,11 @@ def freeze_days(connection: sa.Connection, model_id: int, before: int, plan: Map
     connection.execute(days.update().where(thawed).values(frozen_plan=json.dumps(plan)))
 
 
-def most_values(connection: sa.Connection, model_id: int, grouping: str, first: int, last: int) -> int:
-    """The most distinct values that a grouping has on any one of these days."""
-    each = (
-        sa.select(sa.func.count(tallies.c.value.distinct()).label("values"))
-        .where(
-            tallies.c.model_id == model_id,
-            tallies.c.grouped_by == grouping,
-            tallies.c.day.between(first, last),
-        )
-        .group_by(tallies.c.day)
-        .subquery()
+def count_values(connection: sa.Connection, model_id: int, grouping: str, first: int, last: int) -> int:
+    """How many distinct values a grouping has on these days."""
+    chosen = (
+        tallies.c.model_id == model_id,
+        tallies.c.grouped_by == grouping,
+        tallies.c.day.between(first, last),
     )
-    return connection.scalar(sa.select(sa.func.max(each.c["values"]))) or 0
+    return connection.scalar(sa.select(sa.func.count(tallies.c.value.distinct())).where(*chosen)) or 0
