@@ -7,6 +7,8 @@ from datetime import datetime
 from pathlib import Path
 from urllib.parse import quote
 
+from sqlalchemy.exc import DBAPIError
+
 from monitor.config import Config
 from monitor.days import FIRST_DAY, LAST_DAY
 from monitor.errors import MonitorError, unexpected
@@ -95,6 +97,8 @@ def _write_model(
             history, now, page.summary, quote(name), page.trends if page.summary.period else None
         )
         files = {csv_name(name): page.csv(), name: page.html(OVERVIEW, quote(csv_name(name)))}
+    except DBAPIError:
+        raise  # No page can be read from a transaction that has failed.
     except Exception as error:
         foreseen = isinstance(error, MonitorError)
         problem = redact(_OUT_OF_DATE + str(error) if foreseen else f"{name}: {unexpected(error)}")

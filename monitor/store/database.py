@@ -91,7 +91,7 @@ class Database:
         try:
             yield
         except (sa.exc.DBAPIError, self.engine.dialect.loaded_dbapi.Error) as error:
-            cause = " ".join(str(getattr(error, "orig", error)).split())
+            cause = " ".join(str(getattr(error, "orig", error)).split()).rstrip(".")
             raise MonitorError(
                 redact(
                     f"database {self.name}: {cause}. The unfinished step was undone. "

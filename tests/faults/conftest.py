@@ -29,12 +29,13 @@ def undisturbed(tmp_path_factory):
 def recovers(bot, undisturbed):
     """Checks that the next run leaves no trace of a fault."""
 
-    def check(site, act):
+    def check(site, act, reminded=False):
         site.run(incident.NOW[act])
         results, heard = undisturbed[act]
         assert incident.results(site) == results
         for channel in incident.CHANNELS:
-            assert list(dict.fromkeys(incident.heard(bot, channel))) == heard
+            notices = dict.fromkeys(incident.heard(bot, channel))
+            assert [each for each in notices if not (reminded and each[0] == "reminder")] == heard
         assert incident.pages_are_whole(site)
 
     return check

@@ -59,7 +59,7 @@ def test_a_restart_in_the_middle_of_a_run_loses_nothing(site, server, recovers, 
     assert result.code == 0 or (
         result.code == 1 and "Error: " in result.output and "database" in result.output
     )
-    assert "unexpected" not in result.output
+    assert "fault in monitor" not in result.output
     recovers(site, 0)
 
 

@@ -31,7 +31,8 @@ def test_a_full_database_is_said_and_on_call_can_learn_of_it(site, bot, recovers
         assert not incident.beats(bot) or incident.heard(bot, "first", "ingest"), result.output
     else:
         assert room > 100_000
-    recovers(site, act)
+    # The alerts rightly stayed open while the recovery could not be loaded.
+    recovers(site, act, reminded=True)
 
 
 def test_a_full_disk_leaves_the_old_pages_whole_and_holds_up_no_notice(site, postgres_url, bot, recovers):

@@ -58,7 +58,7 @@ def test_in_every_name_and_value(each_site, bot, text):
     site.write(f"predictions/{text.replace('/', '')}.jsonl", "".join(lines))
 
     ran = site.run(NOW, code=1)
-    assert len(ran.stderr.splitlines()) == 1, ran.stderr
+    assert len(ran.stderr.splitlines()) == 1 and "set aside" in ran.stderr, ran.stderr
     (row,) = site.list("metrics", "--by", column)
     assert (row["model"], row["segment"], row["tp"], row["fn"], row["tn"]) == (text, text, 40, 60, 100)
     assert {case["id"] for case in site.list("cases", "--now", NOW)} <= {row["id"] for row in rows}
