@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from monitor.alerts.breaches import misses
 from monitor.alerts.standing import ENOUGH_CASES, LATEST_DAYS
 from monitor.alerts.wording import counted
 from monitor.config.model import Floor, Model
@@ -27,12 +28,17 @@ def say(model: Model, floor: Floor, verdict: str, facts: Row, delay: Delay) -> t
         if verdict == "recovered":
             return f"Each {floor.each} that missed {limit} has been unused for {LATEST_DAYS} days.", []
         return f"{subject} cannot be judged against {limit}: its latest days have no cases.", []
-    value, days = _figure(floor, facts), _days(facts, delay)
+    value, days = _figure(model, floor, facts), _days(facts, delay)
     wrong, right = ("under", "over") if floor.max is None else ("over", "under")
     rows = facts.get("segments", [])
-    if verdict == "failing":
-        others = f", and so in {counted(len(rows) - 1, 'other')}" if len(rows) > 1 else ""
+    is_open = verdict == "failing" or facts.get("waiting", False)
+    others = f", and so in {counted(len(rows) - 1, 'other')}" if len(rows) > 1 else ""
+    if is_open and misses(floor, facts["value"]):
         summary = f"{subject} is {value} {days}, {wrong} {limit}{others}."
+    elif verdict == "failing":
+        summary = f"{subject} is {value} {days}, and its worst days are {wrong} {limit}{others}."
+    elif is_open:
+        summary = f"{subject} is {value} {days}, against {limit}; the alert waits for evidence of recovery."
     elif verdict == "recovered" and facts["reason"] == "withdrawn":
         summary = f"{subject} now stands at {value} {days}, which meets {limit}."
     elif verdict == "recovered":
@@ -42,12 +48,17 @@ def say(model: Model, floor: Floor, verdict: str, facts: Row, delay: Delay) -> t
         lack = "too little is known of late labels" if facts["unsure"] else "too few cases"
         summary = f"{subject} is {value} {days}, against {limit}{f'; {lack} to judge' * facts['too_few']}."
     details = [_counts(floor, facts)]
-    if verdict == "failing" and len(rows) > 1:
+    if is_open and len(rows) > 1:
         details = [
-            f"{row['segment'] or '(empty)'}: {_figure(floor, row)} {_days(row, delay)}. {_counts(floor, row)}"
+            f"{row['segment'] or '(empty)'}: {_figure(model, floor, row)} {_days(row, delay)}. "
+            f"{_counts(floor, row)}"
             for row in rows[:MOST_LISTED]
         ] + [f"And {counted(len(rows) - MOST_LISTED, 'other')}."] * (len(rows) > MOST_LISTED)
     return summary, details + _notes(model, floor, verdict, facts, delay)
+
+
+def cannot_tell(floor: Floor, cause: str) -> str:
+    return f"{_subject(floor, None)} cannot be judged against {_limit(floor)}: {cause}."
 
 
 def _subject(floor: Floor, segment: str | None) -> str:
@@ -75,8 +86,11 @@ def _decimal(floor: Floor, value: float) -> str:
     return f"{value:.{digits}f}"
 
 
-def _figure(floor: Floor, row: Row) -> str:
-    return f"{'an estimated ' * row['estimated']}{_decimal(floor, row['value'])}"
+def _figure(model: Model, floor: Floor, row: Row) -> str:
+    best_case = ("at most " if floor.max is None else "at least ") * (model.unlabelled == "as_predicted")
+    ends = [_decimal(floor, row[end]) for end in ("low", "high") if end in row]
+    spread = f" ({' to '.join(ends)})" if len(set(ends)) > 1 else ""
+    return f"{best_case}{'an estimated ' * row['estimated']}{_decimal(floor, row['value'])}{spread}"
 
 
 def _days(row: Row, delay: Delay) -> str:
@@ -120,6 +134,8 @@ def _notes(model: Model, floor: Floor, verdict: str, facts: Row, delay: Delay) -
         notes.append("Only reported mistakes are counted, so the true figure may be worse.")
     if verdict == "failing" and facts["reason"] == "long":
         notes.append(f"No one day stands out: the last {LATEST_DAYS} final days miss it together.")
+    if facts.get("waiting") and misses(floor, facts["value"]):
+        notes.append("The alert stays open until later days give evidence of recovery.")
     if facts["too_few"] and not facts["unsure"]:
         notes.append(f"With under {ENOUGH_CASES} cases in {LATEST_DAYS} days, only a steep drop stands out.")
     return notes

@@ -1,23 +1,22 @@
 """Whether the model, and not chance, is under a floor: when an alert opens, and when it resolves."""
 
 from datetime import date, datetime
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from monitor.alerts import floor_text
 from monitor.alerts.alert import Alert, Finding
+from monitor.alerts.shown import COUNTS, Facts, describe, iso, show
 from monitor.alerts.standing import LATEST_DAYS, Standing, Stretch
 from monitor.config.model import Floor
-from monitor.days import FIRST_DAY, day_of, to_date, to_day
+from monitor.days import FIRST_DAY, day_of, to_day
 from monitor.evaluate.delay import learn_delay
-from monitor.evaluate.estimates import estimate
 from monitor.evaluate.tallies import Tallied
 
-Facts = dict[str, Any]
-_COUNTS = ("tp", "fp", "fn", "tn")
+_EVIDENCE = ("since", "until", "value", "cases")
 _NOTHING = {"value": None, "estimated": False, "since": None, "until": None, "cases": 0} | dict.fromkeys(
-    _COUNTS, 0
+    COUNTS, 0
 )
 
 
@@ -32,7 +31,7 @@ def judge_floor(tallied: Tallied, floor: Floor, now: datetime, previous: Alert |
     firing = previous if previous and not previous.resolved_at else None
     recovery = previous.facts.get("recovery", {}) if previous and previous.resolved_at else {}
     fresh_from = _fresh_from(previous, tallied.plan.zone)
-    facts: Facts = {"bound": floor.bound, "too_few": True, "fresh_from": _iso(fresh_from)}
+    facts: Facts = {"bound": floor.bound, "too_few": True, "fresh_from": iso(fresh_from)}
     verdict: Literal["failing", "recovered", "unproven"] = "unproven"
     rows: list[Facts] = []
     if delay.last is not None:
@@ -44,26 +43,29 @@ def judge_floor(tallied: Tallied, floor: Floor, now: datetime, previous: Alert |
         opened_on = _opened_on(firing, tallied.plan.zone) if firing else delay.last
         recovered, waiting = _recovery(standing, firing, opened_on) if firing else ([], [])
         if failing:
-            verdict, rows = "failing", _describe(standing, failing)
-            facts["opened_on"] = _iso(opened_on if firing else max(each.last for each in failing))
+            verdict, rows = "failing", _failing(standing, failing, firing)
+            facts["opened_on"] = iso(opened_on if firing else max(each.last for each in failing))
             named = {row["segment"] for row in rows}
             facts["unrecovered"] = [row for row in waiting if row["segment"] not in named]
         elif firing and not waiting:
-            verdict, rows = "recovered", _describe(standing, recovered)
+            verdict, rows = "recovered", describe(standing, recovered)
             # An estimate can be wrong, so the labels that those days still lack may open another alert.
             settled = (_day(row["since"]) if row["estimated"] else _day(row["until"]) + 1 for row in rows)
-            facts["fresh_from"] = _iso(max(settled, default=opened_on + 1))
+            facts["fresh_from"] = iso(max(settled, default=opened_on + 1))
+        elif firing and (rows := _still_open(standing, firing, waiting)):
+            named = {row["segment"] for row in rows}
+            others = [row for row in _named(firing, floor) if floor.each and row["segment"] not in named]
+            facts |= {"waiting": True, "opened_on": iso(opened_on), "unrecovered": others}
         else:
             since = _day(recovery["since"]) if recovery.get("since") else None
-            rows = _describe(standing, standing.latest(since))
+            rows = show(standing, standing.latest(since))
             rows.sort(key=lambda row: row["value"] if floor.max is None else -row["value"])
-        few = standing.too_few() if verdict == "unproven" else np.zeros(len(standing.segments), bool)
+        is_quiet = verdict == "unproven" and "waiting" not in facts
+        few = standing.too_few() if is_quiet else np.zeros(len(standing.segments), bool)
         facts["too_few"] = bool(few.all())
         # The worst value to show is not that of a segment with three cases.
         scarce = {segment for segment, short in zip(standing.segments, few, strict=True) if short}
         rows.sort(key=lambda row: row["segment"] in scarce)
-        if verdict == "unproven" and rows and rows[0]["estimated"] and not floor.column:
-            rows[0] |= _as_estimated(standing, rows[0])
     facts |= (rows[0] if rows else _NOTHING) | ({"segments": rows} if floor.each else {})
     summary, details = floor_text.say(tallied.model, floor, verdict, facts, delay)
     return Finding("floor", floor_key(floor), verdict, summary, details, facts, floor.metric, floor.notify)
@@ -71,10 +73,6 @@ def judge_floor(tallied: Tallied, floor: Floor, now: datetime, previous: Alert |
 
 def _day(iso: str) -> int:
     return to_day(date.fromisoformat(iso))
-
-
-def _iso(day: int) -> str:
-    return to_date(day).isoformat()
 
 
 def _fresh_from(previous: Alert | None, zone: str) -> int:
@@ -97,10 +95,10 @@ def _recovery(standing: Standing, firing: Alert, opened_on: int) -> tuple[list[S
     """Of all that an alert has named, what has recovered and what has not."""
     groups = {segment: group for group, segment in enumerate(standing.segments)}
     over, active = standing.recovered(opened_on + 1), standing.active(LATEST_DAYS)
-    facts, each = firing.facts, standing.floor.each
+    each = standing.floor.each
     recovered, waiting = [], []
-    for row in [*facts.get("segments", []), *facts.get("unrecovered", [])] if each else [facts]:
-        group = groups.get(row["segment"]) if each else 0
+    for row in _named(firing, standing.floor):
+        group, proof = groups.get(row["segment"]) if each else 0, row.get("evidence", row)
         if each and (group is None or not active[group]):
             # Gone for as long as evidence counts while other values go on, as after a rollback.
             if not active.any():
@@ -109,10 +107,10 @@ def _recovery(standing: Standing, firing: Alert, opened_on: int) -> tuple[list[S
             recovered.append(over[group])
         elif (
             group is not None
-            and row.get("since")
+            and proof.get("since")
             and standing.withdrawn(
-                was := Stretch(group, _day(row["since"]), _day(row["until"]), "withdrawn"),
-                row.get("cases", 0),
+                was := Stretch(group, _day(proof["since"]), _day(proof["until"]), "withdrawn"),
+                proof.get("cases", 0),
             )
         ):
             recovered.append(was)
@@ -121,38 +119,39 @@ def _recovery(standing: Standing, firing: Alert, opened_on: int) -> tuple[list[S
     return recovered, waiting
 
 
-def _describe(standing: Standing, stretches: list[Stretch]) -> list[Facts]:
-    chosen = standing.within(stretches)
-    counts, (value, estimated) = standing.counts(chosen), standing.value(chosen)
-    columns = {name: getattr(counts, name).round(6) for name in _COUNTS}
-    columns |= {
-        "value": value,
-        "seen": standing.seen(chosen),
-        "cases": standing.evidence.pooled(chosen)[1].round(1),
+def _named(firing: Alert, floor: Floor) -> list[Facts]:
+    """A row for the whole model, or for each segment that an alert has named."""
+    facts = firing.facts
+    return [*facts.get("segments", []), *facts.get("unrecovered", [])] if floor.each else [facts]
+
+
+def _failing(standing: Standing, failing: list[Stretch], firing: Alert | None) -> list[Facts]:
+    """An estimate covers all the days since the drop began. The rule's own go under `evidence`."""
+    groups = {standing.segments[each.group]: each for each in failing}
+    earlier = {
+        row.get("segment"): row.get("began") for row in (_named(firing, standing.floor) if firing else [])
     }
-    columns |= {"hits": (standing.hits * chosen).sum(axis=1), "rest": (standing.rest * chosen).sum(axis=1)}
-    unsure = (chosen & standing.evidence.doubted).any(axis=1)
-    return [
-        {"segment": standing.segments[each.group], "since": _iso(each.first), "until": _iso(each.last)}
-        | {
-            "reason": each.reason,
-            "estimated": bool(estimated[each.group]),
-            "unsure": bool(unsure[each.group]),
-        }
-        | {name: _plain(column[each.group]) for name, column in columns.items()}
-        for each in stretches
-        if not np.isnan(value[each.group])
-    ]
+    stretches, kept = [], {}
+    for row in describe(standing, failing):
+        segment, stretch = row["segment"], groups[row["segment"]]
+        began = min(row["since"], earlier.get(segment) or row["since"])
+        kept[segment] = {"began": began, "evidence": {name: row[name] for name in _EVIDENCE}}
+        if row["estimated"] and stretch.reason == "run":
+            stretch = standing.since(stretch.group, _day(began), stretch.last) or stretch
+        stretches.append(stretch)
+    return [row | kept[row["segment"]] for row in show(standing, stretches)]
 
 
-def _plain(figure: float) -> float | int | None:
-    return None if np.isnan(figure) else int(figure) if float(figure).is_integer() else float(figure)
-
-
-def _as_estimated(standing: Standing, row: Facts) -> Facts:
-    """The figure that `monitor metrics --total` gives for the same days."""
-    floor, days = standing.floor, (_day(row["since"]), _day(row["until"]))
-    final = estimate(
-        standing.source, standing.now, *days, floor.metric, floor.threshold, standing.class_, total=True
-    )
-    return {} if final is None or np.isnan(final.value[0]) else {"value": float(final.value[0])}
+def _still_open(standing: Standing, firing: Alert, waiting: list[Facts]) -> list[Facts]:
+    """What has not recovered, over the days since its drop began."""
+    groups = {segment: group for group, segment in enumerate(standing.segments)}
+    awaited = {row["segment"] for row in waiting} & groups.keys()
+    stretches, kept = [], {}
+    for row in _named(firing, standing.floor):
+        segment = row.get("segment")
+        if segment in awaited and "began" in row:
+            kept[segment] = {"began": row["began"], "evidence": row["evidence"]}
+            stretches.append(
+                standing.since(groups[segment], _day(row["began"]), _day(row["evidence"]["until"]))
+            )
+    return [row | kept[row["segment"]] for row in show(standing, [*filter(None, stretches)])]

@@ -127,6 +127,14 @@ class Standing:
         days = self.days[chosen & self.has_cases[group]]
         return Stretch(index(group), int(days[0]), int(days[-1]), reason, float(strength))
 
+    def since(self, group: int, first: int, at_least_until: int) -> Stretch | None:
+        """A group's days from `first` to its latest ended one, with those that no label has reached yet."""
+        ran = self.cells.n[group].any(axis=(1, 2)) & (
+            (self.ended & ~self.evidence.doubted) | (self.days <= at_least_until)
+        )
+        days = self.days[ran & (self.days >= first)]
+        return Stretch(group, int(days[0]), int(days[-1]), "run") if len(days) else None
+
     def failing(self, fresh_from: int) -> list[Stretch]:
         """The groups that the days from `fresh_from` on show to be under the floor, worst first."""
         latest = slice(int(self.long.argmax()), None)
