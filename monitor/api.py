@@ -216,7 +216,11 @@ class Monitor:
         now: When = None,
     ) -> "pd.DataFrame":
         """The rows of `monitor segments`. Here and below, `frame.attrs["notes"]` holds the sentences."""
-        return self._ask("where", model, start, end, now, metric=metric, by=by, class_=class_)
+        from monitor.alerts.listings import alerting_floors
+
+        return self._ask(
+            "where", model, start, end, now, metric=metric, by=by, class_=class_, alerting=alerting_floors
+        )
 
     def cases(
         self,

@@ -5,8 +5,9 @@ import io
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import date
+from datetime import date, datetime
 from typing import Any
+from zoneinfo import ZoneInfo
 
 Rows = Sequence[Mapping[str, Any]]
 
@@ -47,6 +48,17 @@ def to_table(rows: Rows, columns: Sequence[str]) -> str:
             width = max(map(len, cells))
             shown.append([cell.rjust(width) if numeric else cell.ljust(width) for cell in cells])
     return "".join("  ".join(line).rstrip() + "\n" for line in zip(*shown, strict=True))
+
+
+def in_zone(rows: Rows, zone: str) -> Rows:
+    """For a table: times as the clock showed them there."""
+
+    def local(cell: Any) -> Any:
+        return (
+            f"{cell.astimezone(ZoneInfo(zone)):%Y-%m-%d %H:%M:%S %Z}" if isinstance(cell, datetime) else cell
+        )
+
+    return [{name: local(cell) for name, cell in row.items()} for row in rows]
 
 
 def date_text(value: date) -> str:

@@ -9,12 +9,18 @@ import numpy as np
 from monitor.config.model import Floor
 from monitor.config.values import term
 from monitor.days import day_of
-from monitor.evaluate.counts import Counts
+from monitor.evaluate.counts import TP, Counts
+from monitor.evaluate.delay import learn_delay
+from monitor.evaluate.estimates import estimate
 from monitor.evaluate.plan import by_segment
 from monitor.evaluate.tallies import Tallied
 
 # Sums of weights and amounts carry rounding error, which must not turn a tie into a breach.
 TIE = 1e-11
+# A day with this share of its confirmations waits for no more.
+CONFIRMED = 0.95
+# Confirmations slip by a day, whatever was learned of them.
+SLIP_DAYS = 1
 
 
 @dataclass(frozen=True)
@@ -33,9 +39,13 @@ def misses(floor: Floor, value: Any) -> Any:
     return value < floor.bound - TIE if floor.max is None else value > floor.bound + TIE
 
 
+def _class_of(tallied: Tallied, floor: Floor) -> int | None:
+    return None if floor.class_ is None else tallied.model.label_codes[term(floor.class_)]
+
+
 def floor_counts(tallied: Tallied, floor: Floor, first: int, last: int) -> tuple[list[str | None], Counts]:
     """A floor's segments ([None] for the whole model), and their counts shaped (day, segment)."""
-    class_ = None if floor.class_ is None else tallied.model.label_codes[term(floor.class_)]
+    class_ = _class_of(tallied, floor)
     if floor.column is None:
         return [None], tallied.daily(first, last, floor.threshold, class_)[:, None]
     values, counts = tallied.split(by_segment(floor.column), first, last, floor.threshold, class_)
@@ -66,3 +76,25 @@ def find_breaches(tallied: Tallied, floor: Floor, first: int, last: int, now: da
             for day, place, figure in zip(days.tolist(), places.tolist(), figures, strict=True)
         ]
     return found
+
+
+def confirmed_late(tallied: Tallied, now: datetime) -> bool:
+    """Whether the labels that show a flag to be right come, or may come, after its day."""
+    delay = learn_delay(tallied, now)
+    return TP in delay.learned or TP in delay.unlearned
+
+
+def awaiting_labels(tallied: Tallied, floor: Floor, now: datetime) -> set[int]:
+    """The days on which a breach is no news: its confirmations are still due, and may well lift it."""
+    if not confirmed_late(tallied, now):
+        return set()
+    delay = learn_delay(tallied, now)
+    newest = set(range(delay.today - SLIP_DAYS, delay.today + 1))
+    days = np.arange(delay.today - delay.maturity_days, delay.today + 1)
+    due = delay.known(TP, days) < CONFIRMED
+    if not (due & (days < min(newest))).any():
+        return newest
+    asked = int(days[0]), delay.today, floor.metric, floor.threshold, _class_of(tallied, floor)
+    if final := estimate(tallied, now, *asked):
+        due &= ~misses(floor, final.high if floor.max is None else final.low)
+    return newest | set(days[due].tolist())

@@ -1,10 +1,12 @@
-"""Which predictions get a label, and what it means when the flagged ones do not."""
+"""Which predictions get a label, and what it means when one side of the threshold does not."""
 
 from datetime import datetime
 
 from monitor.config.model import Floor
 from monitor.days import day_of
-from monitor.evaluate.counts import FN, FP, LABELLED, TN, TP, Counts
+from monitor.evaluate.arrivals import FEWEST_LABELS
+from monitor.evaluate.counts import FN, FP, LABELLED, PASSED, RATIOS, TN, TP, Counts, N
+from monitor.evaluate.delay import learn_delay
 from monitor.evaluate.tallies import Tallied
 
 # Long enough that a model which did get confirmations, and then broke, is not excused.
@@ -37,6 +39,26 @@ def unconfirmed_flags(tallied: Tallied, now: datetime) -> str | None:
         "payments cannot charge back, so precision cannot be measured and recall reads too low. Let a sample "
         "through (`holdout`), add a review feed under `labels`, or set `unlabelled: as_predicted`."
     )
+
+
+def unseen_misses(tallied: Tallied, now: datetime) -> str | None:
+    """Why the labels cannot show yet how much the model misses, if they cannot."""
+    if tallied.model.classes:
+        return None
+    counts, delay = recent_counts(tallied, now, LOOK_BACK_DAYS), learn_delay(tallied, now)
+    labelled = counts.of(*PASSED, measure=LABELLED)
+    if labelled == counts.of(*PASSED, measure=N):
+        return None
+    if not labelled:
+        return "no unflagged prediction has had a label, so no miss could have shown"
+    if FN in delay.unlearned and (delay.late or labelled < FEWEST_LABELS):
+        return "misses may still be on their way, and too few have come to learn how late they are"
+    return None
+
+
+def rests_on_misses(metric: str) -> bool:
+    """Whether a miss that is never reported would flatter the model."""
+    return FN in RATIOS[metric].hits + RATIOS[metric].rest
 
 
 def rests_on_confirmations(floor: Floor) -> bool:

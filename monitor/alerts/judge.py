@@ -114,19 +114,25 @@ def _change(model: str, finding: Finding, previous: Alert | None, now: datetime)
     if finding.verdict == "failing" and firing is None:
         said = (finding.summary, finding.details, finding.facts, finding.metric)
         yield Change("opened", Alert("", model, finding.kind, finding.key, now, *said))
-    elif finding.verdict == "failing" and firing:
-        # What was found out when it opened stays with it.
+    elif firing and (finding.verdict == "failing" or finding.facts.get("waiting")):
+        # The explanation is worked out again, by the caller, only once the figures have moved.
         kept = {"explanation": lines} if (lines := firing.facts.get("explanation", [])) else {}
+        if finding.verdict != "failing":
+            was = {"summary": firing.summary, "value": firing.facts.get("value")}
+            kept["last_failing"] = firing.facts.get("last_failing", was)
         updated = replace(
             firing, summary=finding.summary, details=finding.details + lines, facts=finding.facts | kept
         )
         if updated != firing:
             yield Change("updated", updated)
     elif finding.verdict == "recovered" and firing:
+        # History keeps what the alert was about, and not a figure that the recovery has watered down.
+        was = firing.facts.get("last_failing", {})
         resolved = replace(
             firing,
+            summary=was.get("summary", firing.summary),
             resolved_at=max(now, firing.opened_at),
             resolution=finding.summary,
-            facts=firing.facts | {"recovery": finding.facts},
+            facts=firing.facts | ({"value": was["value"]} if was else {}) | {"recovery": finding.facts},
         )
         yield Change("resolved", resolved)

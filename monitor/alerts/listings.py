@@ -1,14 +1,14 @@
 """Stored alerts, breaches and silences, as objects and as plain rows."""
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 
 import sqlalchemy as sa
 
 from monitor.alerts.alert import Alert, Kind
-from monitor.alerts.floors import floor_key
-from monitor.config import Config
-from monitor.days import FIRST_DAY, LAST_DAY, day_of, to_date
+from monitor.alerts.floors import floor_key, judge_floor
+from monitor.config import Config, Floor
+from monitor.days import FIRST_DAY, LAST_DAY, day_of, to_date, to_day
 from monitor.errors import StaleCounts
 from monitor.evaluate.history import History
 from monitor.evaluate.maturity import first_provisional
@@ -27,6 +27,19 @@ SILENCE_COLUMNS = ("id", "model", "kind", "alert_id", "created_at", "ends_at", "
 def latest_by_rule(history: History) -> dict[tuple[Kind, str], Alert]:
     rows = latest_alerts(history.connection, history.stored.id) if history.stored else []
     return {(alert.kind, alert.key): alert for alert in map(Alert.from_stored, rows)}
+
+
+def alerting_floors(history: History, now: datetime) -> list[tuple[Floor, tuple[int, int]]]:
+    """The floors with an open alert, the whole model's first, and the days that each now speaks of."""
+    latest, found = latest_by_rule(history), []
+    for floor in sorted(history.model.floors, key=lambda floor: floor.column is not None):
+        alert = latest.get(("floor", floor_key(floor)))
+        if alert and not alert.resolved_at and alert.opened_at <= now:
+            finding = judge_floor(history, floor, now, alert)
+            facts = finding.facts if "began" in finding.facts else alert.facts
+            first, last = (to_day(date.fromisoformat(facts[end])) for end in ("since", "until"))
+            found.append((floor, (first, last)))
+    return found
 
 
 def open_alerts(connection: sa.Connection, model: str | None = None) -> list[Alert]:

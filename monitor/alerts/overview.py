@@ -37,6 +37,7 @@ _STATES = {
 _FLOOR_STATES = {
     "alert": "ALERT",
     "under": "missed",
+    "blind": "cannot tell",
     "too_few": "cannot tell",
     "unknown": "unknown",
     "unmeasurable": "not measurable",
@@ -117,6 +118,8 @@ class Overview:
                 else ["recall", "precision"][: 1 if status.unconfirmed else 2]
             )
             ratios = {name: defined(status.recent.ratio(name)) for name in names}
+            if status.blind and not status.has_classes:
+                ratios["recall"] = None
             figures = ", ".join(f"{name} {'n/a' if r is None else f'{r:.3f}'}" for name, r in ratios.items())
             yield f"  no floors    {figures} as seen over its latest {RECENT_DAYS} days"
         newest, label = status.newest_prediction, status.newest_label

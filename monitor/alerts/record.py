@@ -7,7 +7,7 @@ from datetime import date, datetime
 import sqlalchemy as sa
 
 from monitor.alerts.alert import Alert
-from monitor.alerts.breaches import find_breaches
+from monitor.alerts.breaches import SLIP_DAYS, awaiting_labels, confirmed_late, find_breaches
 from monitor.alerts.floors import floor_key
 from monitor.alerts.health import Health, read_health
 from monitor.alerts.judge import Change, Scope, dismiss, judge
@@ -17,6 +17,7 @@ from monitor.alerts.wording import counted, when
 from monitor.config import Config
 from monitor.days import LAST_DAY, day_of, to_date, to_day, to_micros
 from monitor.evaluate.history import History
+from monitor.evaluate.maturity import first_provisional
 from monitor.outcome import Outcome
 from monitor.store import alerts as store
 from monitor.store.alerts import Judgement
@@ -41,13 +42,39 @@ def record_breaches(
     before = read_breaches(history.connection, history.stored.id, to_date(since_day), to_date(LAST_DAY))
     if rows or before:
         replace_breaches(history.connection, history.stored.id, to_date(since_day), rows)
-    old, new = ({(row["day"], row["floor"], row["segment"]) for row in each} for each in (before, rows))
-    for changed, said in ((new - old, "recorded"), (old - new, "withdrew")):
-        if outcome and (days := {day for day, _, _ in changed}):
+    if outcome is None:
+        return
+    for days, said in zip(_news(history, before, rows, now), ("recorded", "withdrew"), strict=True):
+        if days:
             outcome.note(
                 f"{history.name}: {said} breaches on {counted(len(days), 'day')}, "
                 f"{'the latest ' * (len(days) > 1)}{max(days)}. `monitor breaches` lists those that stand."
             )
+
+
+def _news(history: History, before: list[Row], rows: list[Row], now: datetime) -> tuple[set[date], set[date]]:
+    """The days with a new breach, and those with one withdrawn. One that comes and goes with its
+    confirmations is neither."""
+    assert history.stored is not None
+    old, new = ({_what(row): row["day"] for row in each} for each in (before, rows))
+    withdrawn = {day for what, day in old.items() if what not in new}
+    if (before or rows) and confirmed_late(history, now):
+        # What was too young to be told at the last run is told once it stands.
+        untold_from = to_date((history.stored.published_day or LAST_DAY) - SLIP_DAYS)
+        old = {what: day for what, day in old.items() if day < untold_from}
+        settled_before = to_date(first_provisional(history, now) - SLIP_DAYS - 1)
+        withdrawn = {day for day in withdrawn if day < settled_before}
+    floors = {floor_key(floor): floor for floor in history.model.floors}
+    fresh = [row for row in rows if _what(row) not in old]
+    awaiting = {key: awaiting_labels(history, floors[key], now) for key in {row["floor"] for row in fresh}}
+    return {row["day"] for row in fresh if to_day(row["day"]) not in awaiting[row["floor"]]}, withdrawn
+
+
+def _what(breach: Row) -> tuple[object, ...]:
+    """A breach stays the same one when its floor's bound or paging is edited."""
+    return tuple(
+        breach[name] for name in ("day", "metric", "threshold", "class", "segment_column", "segment")
+    )
 
 
 def judge_and_record(history: History, now: datetime, outcome: Outcome) -> None:
@@ -80,7 +107,7 @@ def judge_and_record(history: History, now: datetime, outcome: Outcome) -> None:
             firing[alert.id] = alert
             opened.add(alert.id)
         elif change.event == "updated":
-            alert = firing[change.alert.id] = change.alert
+            alert = firing[change.alert.id] = _explained(history, change.alert, now, outcome)
             store.update_alert(
                 connection, alert.id, summary=alert.summary, details=alert.details, facts=alert.facts
             )
@@ -142,10 +169,19 @@ def _open(history: History, alert: Alert, now: datetime, outcome: Outcome) -> Al
     number = store.next_alert_number(history.connection)
     # The id is also the key by which a pager tells incidents apart, so it must differ between installations.
     alert = replace(alert, id=f"{alert.kind}-{_digest(number, alert.model, alert.key, now)[:10]}")
-    if alert.kind == "floor" and (lines := _explanation(history, alert, now, outcome)):
-        alert = replace(alert, details=alert.details + lines, facts=alert.facts | {"explanation": lines})
+    alert = _explained(history, alert, now, outcome)
     store.add_alert(history.connection, number, history.stored.id, vars(alert))
     return alert
+
+
+def _explained(history: History, alert: Alert, now: datetime, outcome: Outcome) -> Alert:
+    """With an explanation of the same days as its figure, in place of any earlier one."""
+    if alert.kind != "floor":
+        return alert
+    own = alert.details[: len(alert.details) - len(alert.facts.get("explanation", []))]
+    lines = _explanation(history, alert, now, outcome)
+    facts = {name: fact for name, fact in alert.facts.items() if name != "explanation"}
+    return replace(alert, details=own + lines, facts=facts | ({"explanation": lines} if lines else {}))
 
 
 def _explanation(history: History, alert: Alert, now: datetime, outcome: Outcome) -> list[str]:
@@ -165,7 +201,9 @@ def _resolve(
     connection: sa.Connection, config: Config, change: Change, now: datetime, outcome: Outcome
 ) -> None:
     alert = change.alert
-    ending = {name: getattr(alert, name) for name in ("resolved_at", "resolution", "dismissed", "facts")}
+    ending = {
+        name: getattr(alert, name) for name in ("summary", "resolved_at", "resolution", "dismissed", "facts")
+    }
     store.update_alert(connection, alert.id, **ending)
     notify_resolved(connection, config, alert, now)
     outcome.note(f"{alert.model}: alert {alert.id} resolved: {str(alert.resolution).rstrip('.')}.")

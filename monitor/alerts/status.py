@@ -1,14 +1,21 @@
 """How each model stands now. `monitor status`, the pages, the mails and /metrics all show this."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Literal
 
 from monitor.alerts import doubts
 from monitor.alerts.alert import Alert, Finding
 from monitor.alerts.breaches import misses
-from monitor.alerts.coverage import recent_counts, rests_on_confirmations, unconfirmed_flags
+from monitor.alerts.coverage import (
+    recent_counts,
+    rests_on_confirmations,
+    rests_on_misses,
+    unconfirmed_flags,
+    unseen_misses,
+)
+from monitor.alerts.floor_text import cannot_tell
 from monitor.alerts.floors import floor_key, judge_floor
 from monitor.alerts.health import read_health
 from monitor.alerts.listings import latest_by_rule
@@ -21,7 +28,7 @@ from monitor.store.sources import bad_rows, stored_sources, waiting_labels
 
 RECENT_DAYS = 28
 
-FloorState = Literal["alert", "under", "too_few", "unknown", "unmeasurable", "ok"]
+FloorState = Literal["alert", "under", "blind", "too_few", "unknown", "unmeasurable", "ok"]
 ModelState = Literal["alert", "never_run", "stale", "unknown", "history", "warning", "ok"]
 
 
@@ -30,7 +37,7 @@ class FloorStatus:
     floor: Floor
     state: FloorState
     """`under` is on the wrong side, with no alert open. `unknown` has no value. For `unmeasurable` see
-    ModelStatus.unconfirmed."""
+    ModelStatus.unconfirmed, and for `blind` ModelStatus.blind."""
     finding: Finding
     alert: Alert | None = None
 
@@ -40,7 +47,7 @@ class FloorStatus:
 
     @property
     def value(self) -> float | None:
-        return None if self.state == "unmeasurable" else self.finding.facts.get("value")
+        return None if self.state in ("unmeasurable", "blind") else self.finding.facts.get("value")
 
     @property
     def estimated(self) -> bool:
@@ -85,6 +92,8 @@ class ModelStatus:
     bad_rows: int = 0
     unconfirmed: str | None = None
     """Set if flagged predictions almost never get a label. Show it in place of precision."""
+    blind: str | None = None
+    """Why misses may be going unseen, so that a good recall says nothing."""
     warnings: list[str] = field(default_factory=list)
     """What is amiss beside alerts and floors, a sentence each. It includes `unconfirmed`."""
 
@@ -108,7 +117,7 @@ class ModelStatus:
             "never_run": self.never_run,
             "stale": self.stale,
             "history": self.is_history,
-            "unknown": not self.fresh or "unknown" in floors,
+            "unknown": not self.fresh or floors & {"unknown", "blind"},
             "warning": self.warnings or floors - {"ok", "too_few"},
         }
         return next((state for state, holds in ranked.items() if holds), "ok" if self.floors else "unknown")
@@ -144,11 +153,15 @@ def model_status(history: History, now: datetime) -> ModelStatus:
     previous = {
         key: alert for (kind, key), alert in latest.items() if kind == "floor" and not alert.dismissed
     }
+    firing = [alert for alert in latest.values() if not alert.resolved_at]
+    stopped = (alert.summary for alert in firing if alert.kind == "no_labels")
+    blind = None if history.stale else next(stopped, None) or unseen_misses(history, now)
     bad = bad_rows(connection, stored.id)
     recent = None if history.stale else recent_counts(history, now, RECENT_DAYS)
     warnings = [
         *filter(
-            None, [unconfirmed, bad and f"{counted(bad, 'bad row')} set aside. `monitor rejects` lists them."]
+            None,
+            [unconfirmed, f"{counted(bad, 'bad row')} set aside. `monitor rejects` lists them." * bool(bad)],
         ),
         *doubts.about_labels(history, known, waiting),
         *doubts.about_days(history, now),
@@ -159,10 +172,10 @@ def model_status(history: History, now: datetime) -> ModelStatus:
         has_classes=bool(history.model.classes),
         stale=history.stale,
         floors=[
-            _floor_status(history, floor, now, previous.get(floor_key(floor)), bool(unconfirmed))
+            _floor_status(history, floor, now, previous.get(floor_key(floor)), bool(unconfirmed), blind)
             for floor in ([] if history.stale else history.model.floors)
         ],
-        alerts=[alert for alert in latest.values() if not alert.resolved_at],
+        alerts=firing,
         silences=silences,
         newest_prediction=health.newest,
         fresh=health.is_fresh(now, limit),
@@ -172,12 +185,18 @@ def model_status(history: History, now: datetime) -> ModelStatus:
         sources=sources,
         bad_rows=bad,
         unconfirmed=unconfirmed,
+        blind=blind,
         warnings=warnings,
     )
 
 
 def _floor_status(
-    history: History, floor: Floor, now: datetime, previous: Alert | None, unconfirmed: bool
+    history: History,
+    floor: Floor,
+    now: datetime,
+    previous: Alert | None,
+    unconfirmed: bool,
+    blind: str | None,
 ) -> FloorStatus:
     finding = judge_floor(history, floor, now, previous)
     alert, value = previous if previous and not previous.resolved_at else None, finding.facts.get("value")
@@ -186,6 +205,10 @@ def _floor_status(
         "unmeasurable": unconfirmed and rests_on_confirmations(floor),
         "unknown": value is None,
         "under": value is not None and misses(floor, value),
+        "blind": blind and rests_on_misses(floor.metric),
         "too_few": finding.facts.get("too_few"),
     }
-    return FloorStatus(floor, next((state for state, holds in ranked.items() if holds), "ok"), finding, alert)
+    state: FloorState = next((state for state, holds in ranked.items() if holds), "ok")
+    if blind and state == "blind":
+        finding = replace(finding, summary=cannot_tell(floor, blind))
+    return FloorStatus(floor, state, finding, alert)

@@ -8,7 +8,7 @@ from monitor.alerts.alert import COLUMNS, Kind
 from monitor.cli.options import format_option, main, model_option, now_option, period_options, with_monitor
 from monitor.cli.output import print_listing
 from monitor.errors import UsageError
-from monitor.listing import one_line
+from monitor.listing import in_zone, one_line
 from monitor.moments import period
 
 if TYPE_CHECKING:
@@ -21,12 +21,13 @@ _BRIEF_ALERTS = ("id", "model", "kind", "state", "opened_at", "resolved_at", "ac
 def _print_alerts(
     monitor: "Monitor", rows: list[dict[str, Any]], always: Any, style: str, empty: str
 ) -> None:
-    from monitor.alerts.wording import when
-
-    if style == "table":
-        times = ("opened_at", "resolved_at", "acked_at")
-        rows = [row | {t: when(row[t], monitor.config.timezone) for t in times if row.get(t)} for row in rows]
-    print_listing(rows, always, style, _BRIEF_ALERTS, empty)
+    print_listing(
+        in_zone(rows, monitor.config.timezone) if style == "table" else rows,
+        always,
+        style,
+        _BRIEF_ALERTS,
+        empty,
+    )
 
 
 @main.command()
@@ -168,7 +169,9 @@ def silence(monitor: "Monitor", style: str, now: str | None, **given: Any) -> No
         click.echo(f"Lifted silence {given['lift']}. The next run sends what is still firing.")
     elif given["show"] or not any(given.values()):
         with monitor.database.read() as connection:
-            print_listing(silence_rows(connection, when), SILENCE_COLUMNS, style, empty="No silences.")
+            rows = silence_rows(connection, when)
+        shown = in_zone(rows, monitor.config.timezone) if style == "table" else rows
+        print_listing(shown, SILENCE_COLUMNS, style, empty="No silences.")
     elif bool(target) == given["everything"] or not given["span"] or given["reason"] is None:
         raise UsageError(
             "name an alert or a model (or give --all), how long and why: "

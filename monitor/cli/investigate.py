@@ -78,12 +78,16 @@ def _numbers(_: click.Context, __: click.Parameter, given: str | None) -> list[f
 def segments(monitor: "Monitor", **question: Any) -> None:
     """Show which segments account for a drop.
 
-    Sets the last 7 days (28 where labels come late) against the 28 before, or against the floor if
-    those were under it too.
+    Sets the days of an open floor alert, or else the last 7 (28 where labels come late), against the
+    28 before, or against the floor if those were under it too.
     """
+    from monitor.alerts.listings import alerting_floors
+
     names = ("column", "segment", "value", "before", "baseline_accuracy", "cases", "case_share", "drop_share")
     table = _columns(*names, "cause", "stands_out")
-    _answer(monitor, "where", lambda rows: table(rows[:_TABLE_SEGMENTS]), **question)
+    _answer(
+        monitor, "where", lambda rows: table(rows[:_TABLE_SEGMENTS]), alerting=alerting_floors, **question
+    )
 
 
 @_question
@@ -101,7 +105,8 @@ def cases(monitor: "Monitor", limit: int | None, **question: Any) -> None:
     """
 
     def table(rows: listing.Rows) -> str:
-        return listing.to_table(rows, [name for name in rows[0] if name not in ("model", "day")])
+        names = [name for name in rows[0] if name not in ("model", "day")]
+        return listing.to_table(listing.in_zone(rows, monitor.config.timezone), names)
 
     limit = _TABLE_CASES if limit is None and question["style"] == "table" else limit
     _answer(monitor, "cases", table, limit=limit, **question)
@@ -156,9 +161,15 @@ def compare(monitor: "Monitor", **question: Any) -> None:
     """
 
     def table(rows: listing.Rows) -> str:
-        ratios = ["precision", "recall", "recall_estimate", "amount_recall"]
-        ratios += ["accuracy"] * any(row.get("class") for row in rows)
-        worded = [row | {name: _with_interval(row, name) for name in ratios} for row in map(dict, rows)]
+        ratios = ["precision", "recall", "amount_recall"] + ["accuracy"] * any(
+            row.get("class") for row in rows
+        )
+        worded = [
+            row
+            | {name: _compared(row, name) for name in ratios}
+            | ({"cost": None} if row["awaits_labels"] else {})
+            for row in map(dict, rows)
+        ]
         last = "baseline_accuracy" if "accuracy" in ratios else "cost"
         return listing.to_table(
             worded, ("at", "class", "side", "threshold", "volume", "flag_rate", *ratios, last)
@@ -167,10 +178,14 @@ def compare(monitor: "Monitor", **question: Any) -> None:
     _answer(monitor, "compare", table, **question)
 
 
-def _with_interval(row: dict[str, Any], name: str) -> str | None:
+def _compared(row: dict[str, Any], name: str) -> str | None:
+    """While labels are still arriving a figure as seen flatters the younger side, so it is left out."""
+    name, mark = (f"{name}_estimate", "~") if row["awaits_labels"] else (name, "")
     form = "+.3f" if row.get("model") is None else ".3f"
     figures = [row.get(f"{name}{end}") for end in ("", "_low", "_high")]
-    return None if None in figures else "{} ({} to {})".format(*(format(figure, form) for figure in figures))
+    return (
+        None if None in figures else "{}{} ({} to {})".format(mark, *(format(each, form) for each in figures))
+    )
 
 
 @_question

@@ -75,12 +75,6 @@ class Counts:
         """A period's ratios come from these summed counts, never from a mean of ratios."""
         return Counts(self.sums.sum(axis=axis))
 
-    def reweighted(self, weights: Floats) -> "Counts":
-        """The same cases, with those of each outcome standing for `weights[outcome]` times as many."""
-        powers = np.zeros(MEASURES)
-        powers[[WEIGHT, AMOUNT]], powers[[WEIGHT2, AMOUNT2]] = 1, 2
-        return Counts(self.sums * weights[:, None] ** powers)
-
     def of(self, *outcomes: int, measure: int = WEIGHT) -> Floats:
         """One measure summed over some outcomes, or over all."""
         chosen = self.sums[..., measure]

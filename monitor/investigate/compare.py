@@ -13,6 +13,7 @@ from monitor.evaluate.estimates import estimate
 from monitor.evaluate.figures import Row, cells, figure_columns, to_rows
 from monitor.evaluate.history import History
 from monitor.evaluate.maturity import first_provisional, maturity_days
+from monitor.evaluate.segment_estimates import estimate_segments
 from monitor.investigate.advice import has_scores
 from monitor.investigate.answer import Answer, period_cells
 from monitor.investigate.classes import baseline, class_place
@@ -24,11 +25,10 @@ from monitor.investigate.sides import Side, choose_sides
 COLUMNS = (
     *("at", "side", "model", "class", "from", "to", "threshold", "volume", "flagged", "flag_rate"),
     *("tp", "fp", "fn", "tn", "unlabelled", "precision", "precision_low", "precision_high"),
-    *("recall", "recall_low", "recall_high", "provisional"),
+    *("recall", "recall_low", "recall_high", "provisional", "awaits_labels"),
 )
 DIFFERENCE = "difference"
 _COMPARED = ("precision", "recall", "f1", "accuracy", "amount_recall")
-_ESTIMATED = ("precision", "recall")
 _ENDS = ("", "_low", "_high")
 
 
@@ -61,9 +61,14 @@ def compare(
         else f"{one.history.name}: {one.name} against {other.name}."
     ]
     lines += [line for row in rows[2::3] if (line := _verdict(row, other.name))]
-    if waiting:
+    if waiting and any(f"{metric}_estimate" in rows[2] for metric in ("recall", "accuracy")):
         notes.append(
-            "Labels for these days are still arriving, so only estimated final figures are compared."
+            "Labels for these days are still arriving, so only estimated final figures (~) are compared."
+        )
+    elif waiting:
+        notes.append(
+            "Labels for these days are still arriving, and final recall cannot be estimated yet. "
+            "Figures as seen would flatter the younger side, so they are not compared."
         )
     if any(side.history.model.unlabelled == "as_predicted" for side in sides):
         notes.append("With `unlabelled: as_predicted` the ratios are upper bounds.")
@@ -84,7 +89,7 @@ def _row(side: Side, now: datetime, at: str, threshold: float | None, counts: Co
             columns[f"{metric}_cases"] = cells(one.cases(metric).round(6))
     shared = {"at": at, "side": side.name, "model": history.name, "class": None, "threshold": threshold}
     shared |= period_cells(*side.days) | {"provisional": side.days[1] >= first_provisional(history, now)}
-    return to_rows(shared, columns)[0]
+    return to_rows(shared | {"awaits_labels": _waits(side, now)}, columns)[0]
 
 
 def _live_row(side: Side, now: datetime, class_name: str | None) -> Row:
@@ -96,15 +101,34 @@ def _live_row(side: Side, now: datetime, class_name: str | None) -> Row:
     row = _row(side, now, "live", threshold, counts) | {"class": class_name}
     if history.model.classes and class_ is None:
         # Over all classes there are only right and wrong answers.
-        kept = ("at", "side", "model", "class", "from", "to", "provisional", "volume", "unlabelled")
+        kept = (
+            "at",
+            "side",
+            "model",
+            "class",
+            "from",
+            "to",
+            "provisional",
+            "awaits_labels",
+            "volume",
+            "unlabelled",
+        )
         row = {name: value for name, value in row.items() if name in kept or name.startswith("accuracy")}
-        return row | {"baseline_accuracy": cells(baseline(history, tallies, one_bin, 1, None))[0]}
-    for metric in _ESTIMATED if side.segment is None and _waits(side, now) else ():
-        final = estimate(history, now, *side.days, metric, None, class_, total=True)
-        row |= {
-            f"{metric}_estimate{end}": cells(each)[0] for end, each in zip(_ENDS, final or (), strict=False)
-        }
+        row |= {"baseline_accuracy": cells(baseline(history, tallies, one_bin, 1, None))[0]}
+    for metric in [metric for metric in _COMPARED if metric in row and row["awaits_labels"]]:
+        final = _estimate(side, now, metric, class_)
+        row |= {f"{metric}_estimate{end}": each for end, each in zip(_ENDS, final, strict=False)}
     return row
+
+
+def _estimate(side: Side, now: datetime, metric: str, class_: int | None) -> list[float | None]:
+    """The final figure and its bounds, or nothing."""
+    if side.segment is None:
+        final = estimate(side.history, now, *side.days, metric, None, class_, total=True)
+        return [cells(each)[0] for each in final or ()]
+    column, value = side.segment
+    split = estimate_segments(side.history, now, *side.days, metric, column, None, class_)
+    return [cells(each)[split.values.index(value)] for each in split.ratio] if split else []
 
 
 def _equal_volume(one: Side, other: Side, live: Row, now: datetime) -> tuple[list[list[Row]], list[str]]:
@@ -133,10 +157,11 @@ def _difference(one: Row, other: Row, waiting: bool) -> Row:
     """With Newcombe's interval, which is built from the two sides' own and takes them as independent."""
     row = {"at": one["at"], "side": DIFFERENCE, "class": one["class"]}
     row["provisional"] = one["provisional"] or other["provisional"]
+    row["awaits_labels"] = waiting
     if "flag_rate" in one:
         row["flag_rate"] = other["flag_rate"] - one["flag_rate"]
-    for metric in _ESTIMATED if waiting else _COMPARED:
-        ranges = [_range(side, metric, waiting) for side in (one, other)]
+    for metric in _COMPARED:
+        ranges = [_range(side, metric) for side in (one, other)]
         if ranges[0] and ranges[1]:
             (a, a_low, a_high), (b, b_low, b_high) = ranges[0], ranges[1]
             ends = b - a, b - a - hypot(b - b_low, a_high - a), b - a + hypot(b_high - b, a - a_low)
@@ -147,9 +172,9 @@ def _difference(one: Row, other: Row, waiting: bool) -> Row:
     return row
 
 
-def _range(row: Row, metric: str, waiting: bool) -> list[float] | None:
+def _range(row: Row, metric: str) -> list[float] | None:
     """A side's figure and its bounds, if it has one that may be compared."""
-    estimated = waiting and row["provisional"]
+    estimated = row["awaits_labels"]
     name = f"{metric}_estimate" if estimated else metric
     figures = [row[f"{name}{end}"] for end in _ENDS if row.get(f"{name}{end}") is not None]
     if len(figures) < len(_ENDS) or not row[f"{metric}_cases"]:
@@ -164,7 +189,7 @@ def _range(row: Row, metric: str, waiting: bool) -> list[float] | None:
 
 def _verdict(difference: Row, name: str) -> str | None:
     shown = ("recall", "precision", "recall_estimate", "precision_estimate")
-    metrics = [metric for metric in shown if metric in difference] or ["accuracy"]
+    metrics = [metric for metric in shown if metric in difference] or ["accuracy", "accuracy_estimate"]
     said = []
     for metric in (metric for metric in metrics if metric in difference):
         change, low, high = (difference[f"{metric}{end}"] for end in _ENDS)

@@ -5,6 +5,7 @@ from datetime import datetime
 import numpy as np
 
 from monitor.config.model import Floor
+from monitor.days import day_of
 from monitor.evaluate.counts import DECIDED
 from monitor.evaluate.maturity import first_provisional, maturity_days
 from monitor.evaluate.tallies import Tallied
@@ -86,10 +87,10 @@ def _restoring_lines(tallied: Tallied, floor: Floor, first: int, last: int, now:
             "No threshold is suggested: labels for these days are still arriving, and their final recall "
             "cannot be estimated yet."
         ]
-    return [*_restoring(tallied, floor, curve, waiting), *range_notes(tallied, first, last)]
+    return [*_restoring(tallied, floor, curve, waiting, now), *range_notes(tallied, first, last)]
 
 
-def _restoring(tallied: Tallied, floor: Floor, curve: Curve, estimated: bool) -> list[str]:
+def _restoring(tallied: Tallied, floor: Floor, curve: Curve, estimated: bool, now: datetime) -> list[str]:
     enough = np.flatnonzero(meets(curve.counts, floor))
     basis = "Estimated from the labels so far, " if estimated else "On these days "
     if not len(enough):
@@ -100,7 +101,7 @@ def _restoring(tallied: Tallied, floor: Floor, curve: Curve, estimated: bool) ->
     if floor.threshold in curve.thresholds.tolist():
         before = curve.counts[curve.thresholds.tolist().index(floor.threshold)]
     if meets(before, floor):
-        return []
+        return ["No threshold is suggested: taken together, these days meet the floor at the present one."]
     # Recorded decisions may rest on more than the score.
     how = " on the score alone" if floor.threshold is None and curve.live.of(measure=DECIDED) else ""
     lines = [
@@ -109,6 +110,9 @@ def _restoring(tallied: Tallied, floor: Floor, curve: Curve, estimated: bool) ->
         f"(now {figure(before.ratio('precision'))}) and {quantity(then.flagged / curve.days)} flagged a day "
         f"(now {quantity(before.flagged / curve.days)})."
     ]
+    live = tallied.plan.live_on(day_of(now, tallied.plan.zone))
+    if floor.threshold is None and live is not None and live < threshold:
+        lines.append(f"The threshold in the config is already lower: {live:.10g}.")
     others = (
         other for other in tallied.model.floors if other.threshold == floor.threshold and not other.column
     )

@@ -1,7 +1,7 @@
 """Puts a question of the command line or the Python API to the models that can answer it."""
 
 import importlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any, Literal
 
@@ -13,9 +13,18 @@ Question = Literal["cases", "compare", "matrix", "where", "thresholds", "tiers"]
 
 
 def ask(
-    question: Question, histories: Sequence[History], now: datetime, first: int, last: int, **options: Any
+    question: Question,
+    histories: Sequence[History],
+    now: datetime,
+    first: int,
+    last: int,
+    alerting: Callable[[History, datetime], object] | None = None,
+    **options: Any,
 ) -> list[Answer]:
-    """An answer for each model, or one for a comparison. If only some cannot answer, theirs say why."""
+    """An answer for each model, or one for a comparison. If only some cannot answer, theirs say why.
+
+    `alerting` finds the open alerts whose days `where` defaults to.
+    """
     # Each has a module and a function of its name. Only `cases` always needs DuckDB, which is slow to import.
     answer = getattr(importlib.import_module(f"monitor.investigate.{question}"), question)
     if not histories:
@@ -25,7 +34,8 @@ def ask(
     answers, errors = [], []
     for history in histories:
         try:
-            answers.append(answer(history, now, first, last, **options))
+            known = {"alerting": alerting(history, now)} if alerting else {}
+            answers.append(answer(history, now, first, last, **options, **known))
         except MonitorError as error:
             if isinstance(error, StaleCounts):
                 raise

@@ -14,10 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.config.model import ERROR_RATES
-from monitor.evaluate.counts import FN, FP, MEASURES, OUTCOMES, Counts, Floats, share
+from monitor.evaluate.counts import MEASURES, OUTCOMES, Counts, Floats, share
 from monitor.evaluate.estimates import estimate
 from monitor.evaluate.maturity import first_provisional
 from monitor.evaluate.plan import by_segment
+from monitor.evaluate.segment_estimates import SegmentEstimates, estimate_segments
 from monitor.evaluate.summed import summed
 from monitor.evaluate.tallies import Tallied, Tallies
 from monitor.investigate.periods import USUAL_DAYS, Period
@@ -83,38 +84,41 @@ def find_drop(
     """A period against the one before; against the floor's `bound` if that one was under it too, or empty."""
     sign = -1 if metric in ERROR_RATES else 1
     earlier_days = (first - max(last - first + 1, USUAL_DAYS), first - 1)
-    late, late_before = (
-        _late_weights(tallied, now, *days, threshold, class_) for days in ((first, last), earlier_days)
-    )
-    ratio = float(tallied.daily(first, last, threshold, class_).total().reweighted(late).ratio(metric))
-    earlier = tallied.daily(*earlier_days, threshold, class_).total().reweighted(late_before)
-    reference = float(earlier.ratio(metric))
+    ratio, estimated = _whole(tallied, now, first, last, metric, threshold, class_)
+    reference, _ = _whole(tallied, now, earlier_days[0], earlier_days[1], metric, threshold, class_)
+    earlier = tallied.daily(*earlier_days, threshold, class_).total()
     before: Period | None = earlier_days
     if earlier.cases(metric) < _LEAST_CASES_BEFORE or (bound is not None and sign * (reference - bound) < 0):
         before, reference = None, np.nan if bound is None else bound
     columns = tallied.model.segments if columns is None else columns
     parts = []
     for column in columns:
-        values, counts = _by_value(tallied, column, [(first, last), before or _NO_DAYS], threshold, class_)
-        sides = _Side(counts[0].reweighted(late), metric), _Side(counts[1].reweighted(late_before), metric)
+        periods = [(first, last), before or _NO_DAYS]
+        values, counts = _by_value(tallied, column, periods, threshold, class_)
+        finals = [
+            estimate_segments(tallied, now, *days, metric, column, threshold, class_) for days in periods
+        ]
+        sides = _Side(counts[0], metric, values, finals[0]), _Side(counts[1], metric, values, finals[1])
         parts += _parts(column, values, *sides, reference, sign, _FALSE_LEADS / len(columns))
     parts.sort(key=lambda part: (not part.stands_out, not part.cases, -part.part))
-    estimated = bool((late != 1).any())
     return Drop(metric, (first, last), _defined(ratio), _defined(reference), before, estimated, parts)
 
 
-def _late_weights(
-    tallied: Tallied, now: datetime, first: int, last: int, threshold: float | None, class_: int | None
-) -> Floats:
-    """For each outcome, the weight that brings the mistakes seen so far to their estimated final odds."""
-    weights = np.ones(OUTCOMES)
+def _whole(
+    tallied: Tallied,
+    now: datetime,
+    first: int,
+    last: int,
+    metric: str,
+    threshold: float | None,
+    class_: int | None,
+) -> tuple[float, bool]:
+    """The whole model's ratio, and whether it is an estimate."""
     if last >= first_provisional(tallied, now):
-        seen = tallied.daily(first, last, threshold, class_).total()
-        for metric, mistake in (("recall", FN), ("precision", FP)):
-            if final := estimate(tallied, now, first, last, metric, threshold, class_, total=True):
-                weight = float(share(seen.tp * (1 - final.value[0]), seen.of(mistake) * final.value[0]))
-                weights[mistake] = weight if weight > 0 else 1
-    return weights
+        final = estimate(tallied, now, first, last, metric, threshold, class_, total=True)
+        if final and not np.isnan(final.value[0]):
+            return float(final.value[0]), True
+    return float(tallied.daily(first, last, threshold, class_).total().ratio(metric)), False
 
 
 def _by_value(
@@ -132,11 +136,18 @@ def _by_value(
 class _Side:
     """One period's figures for each value of a column."""
 
-    def __init__(self, counts: Counts, metric: str) -> None:
+    def __init__(
+        self, counts: Counts, metric: str, values: list[str], final: SegmentEstimates | None
+    ) -> None:
         hits, rest, hits2, rest2 = counts.parts(metric)
+        self.volume, self.cases = counts.volume, counts.cases(metric)
+        if final:
+            places = np.searchsorted(np.array(values, object), np.array(final.values, object))
+            sides = np.zeros((2, len(values)))
+            sides[:, places] = final.hits, final.rest
+            (hits, hits2), (rest, rest2) = _grown(hits, hits2, sides[0]), _grown(rest, rest2, sides[1])
         total = (hits + rest).sum()
-        self.known = bool(total > 0)
-        self.volume, self.ratios, self.cases = counts.volume, counts.ratio(metric), counts.cases(metric)
+        self.known, self.ratios = bool(total > 0), share(hits, hits + rest)
         self.ratio = float(np.nan_to_num(share(hits.sum(), total)))
         self.mix = mix = np.nan_to_num(share(hits + rest, total))
         self.pull = self.pull_under(self.ratio)
@@ -148,6 +159,12 @@ class _Side:
 
     def pull_under(self, reference: float) -> Floats:
         return np.asarray(np.nan_to_num(self.mix * (reference - self.ratios)))
+
+
+def _grown(seen: Floats, squares: Floats, final: Floats) -> tuple[Floats, Floats]:
+    """One side of a ratio at its final size. The cases seen stand for the rest, and so weigh more."""
+    one = float(np.nan_to_num(share(squares.sum(), seen.sum()), nan=1))
+    return final, squares + np.maximum(final**2 - seen**2, 0) * one / (np.maximum(seen, 0) + one)
 
 
 def _parts(

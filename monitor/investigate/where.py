@@ -1,7 +1,9 @@
 """The answer of `monitor segments`: each value's part in how a ratio changed."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
+from monitor.config.model import Floor
 from monitor.config.values import suggest
 from monitor.days import FIRST_DAY, LAST_DAY
 from monitor.errors import UsageError
@@ -15,7 +17,7 @@ from monitor.evaluate.summed import summed
 from monitor.investigate.answer import Answer, period_cells
 from monitor.investigate.classes import baseline, class_place
 from monitor.investigate.explain import drop_lines
-from monitor.investigate.periods import USUAL_DAYS, latest_days, period_text
+from monitor.investigate.periods import USUAL_DAYS, Period, latest_days, period_text
 from monitor.investigate.segments import find_drop
 from monitor.investigate.wording import figure
 
@@ -34,9 +36,24 @@ def where(
     metric: str | None = None,
     by: str | None = None,
     class_: str | None = None,
+    alerting: Sequence[tuple[Floor, Period]] = (),
 ) -> Answer:
-    """The metric defaults to recall, or to accuracy over all `classes`."""
-    model, place = history.model, class_place(history, class_)
+    """`alerting` holds the floors with an open alert, and the days that each speaks of.
+
+    Without days, the first of those that fits the question gives them. Otherwise the metric defaults to
+    recall, or to accuracy over all `classes`.
+    """
+    model, place, threshold, notes = history.model, class_place(history, class_), None, []
+    for floor, days in alerting if (first, last) == (FIRST_DAY, LAST_DAY) else ():
+        if metric in (None, floor.metric) and place in (
+            None,
+            its_class := class_place(history, floor.class_),
+        ):
+            (first, last), metric, threshold, place = days, floor.metric, floor.threshold, its_class
+            at = "" if threshold is None else f", at threshold {threshold:g}"
+            of = f", for class {floor.class_}" if floor.class_ else ""
+            notes.append(f"These are the days of the open alert{of}{at}. --from and --to choose others.")
+            break
     check_segment(history, by)
     if not model.segments:
         raise UsageError(
@@ -55,10 +72,10 @@ def where(
         floor.bound
         for floor in model.floors
         if (floor.metric, floor.threshold, floor.column, class_place(history, floor.class_))
-        == (metric, None, None, place)
+        == (metric, threshold, None, place)
     )
     drop = find_drop(
-        history, now, first, last, metric, next(guarding, None), None, place, [by] if by else None
+        history, now, first, last, metric, next(guarding, None), threshold, place, [by] if by else None
     )
     provisional = last >= first_provisional(history, now)
     rows = [
@@ -95,7 +112,7 @@ def where(
     heading = (
         f"{history.name}, {period_text(first, last)}: {metric} {figure(drop.ratio, 3)}{basis}, {against}."
     )
-    return Answer(rows, COLUMNS, [heading, *drop_lines(drop)])
+    return Answer(rows, COLUMNS, [heading, *drop_lines(drop), *notes])
 
 
 def _baselines(

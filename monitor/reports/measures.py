@@ -7,12 +7,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from monitor.alerts.breaches import misses
-from monitor.alerts.coverage import rests_on_confirmations
+from monitor.alerts.coverage import rests_on_confirmations, rests_on_misses
 from monitor.alerts.status import FloorStatus, ModelStatus
 from monitor.config import Floor, Model
 from monitor.config.model import ERROR_RATES, Metric
 from monitor.config.values import term
-from monitor.evaluate.counts import Counts
+from monitor.evaluate.counts import FN, Counts
 from monitor.evaluate.estimates import Estimate, estimate
 from monitor.evaluate.history import History
 from monitor.evaluate.maturity import first_provisional
@@ -92,6 +92,8 @@ class Figure:
     estimated: bool = False
     unsettled: bool = False
     """Late labels will move it, and too little is known to say how far."""
+    blind: bool = False
+    """It has no value because no miss is known, and none could be expected to have shown."""
     upper_bound: bool = False
     floor: float | None = None
     missed: bool = False
@@ -105,7 +107,20 @@ class Figure:
 
     @property
     def text(self) -> str:
+        if self.blind:
+            return "cannot tell"
         return wording.ratio(self.value, self.metric, self.upper_bound, self.estimated)
+
+    @property
+    def words(self) -> str:
+        """The same without signs, for plain text."""
+        if self.blind or not wording.known(self.value):
+            return self.text
+        said = wording.percent(self.value)
+        if self.estimated:
+            said = f"an estimated {said}, likely {wording.percent(self.low)} to {wording.percent(self.high)}"
+        best_case = ("at least " if self.metric in ERROR_RATES else "at most ") * self.upper_bound
+        return f"{best_case}{said}{' so far' * self.unsettled}"
 
 
 def figure(history: History, now: datetime, measure: Measure, period: Period, status: ModelStatus) -> Figure:
@@ -114,6 +129,10 @@ def figure(history: History, now: datetime, measure: Measure, period: Period, st
     if not measurable(measure.metric, status):
         return Figure(measure.metric, measure.title(model), np.nan, floor=bound)
     present, before = (_counted(history, now, measure, each) for each in (period, period.previous))
+    if status.blind and rests_on_misses(measure.metric) and not present.estimated:
+        if not measure.daily(history, period.first, period.last).total().of(FN):
+            return Figure(measure.metric, measure.title(model), np.nan, floor=bound, blind=True)
+        present = replace(present, unsettled=True)
     comparable = all(each.cases >= FEWEST_TO_COMPARE and not each.unsettled for each in (present, before))
     standing = next((each for each in status.floors if each.floor is floor), None)
     best_case, lately = model.unlabelled == "as_predicted", None

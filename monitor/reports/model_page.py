@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from monitor.alerts.alert import Alert
+from monitor.alerts.breaches import awaiting_labels
 from monitor.alerts.floors import floor_key
 from monitor.alerts.listings import breach_rows, list_alerts
 from monitor.alerts.notifying import covers
@@ -114,6 +115,14 @@ class ModelPage:
         return breach_rows(self.history, self.now, *self.days)[::-1]
 
     @cached_property
+    def settled_breaches(self) -> list[dict[str, Any]]:
+        """Without those that only await labels."""
+        recent = {breach["floor"] for breach in self.breaches}
+        floors = {key: floor for floor in self.model.floors if (key := floor_key(floor)) in recent}
+        awaiting = {key: awaiting_labels(self.history, floor, self.now) for key, floor in floors.items()}
+        return [each for each in self.breaches if to_day(each["day"]) not in awaiting.get(each["floor"], ())]
+
+    @cached_property
     def trends(self) -> Trends:
         return Trends(self.history, self.now, self.period, self.alerts)
 
@@ -136,7 +145,7 @@ class ModelPage:
 
     def breach_days(self, floors: list[Floor]) -> set[int]:
         keys = set(map(floor_key, floors))
-        return {to_day(breach["day"]) for breach in self.breaches if breach["floor"] in keys}
+        return {to_day(breach["day"]) for breach in self.settled_breaches if breach["floor"] in keys}
 
     @cached_property
     def drop(self) -> Drop | None:
@@ -144,7 +153,8 @@ class ModelPage:
         worst = next((each for each in self._missed if not each.floor.column), None)
         if not self.model.segments or worst is None:
             return None
-        facts, measure = (worst.alert or worst.finding).facts, Measure.of(worst.floor, self.model)
+        told = worst.alert if worst.alert and "began" not in worst.finding.facts else worst.finding
+        facts, measure = told.facts, Measure.of(worst.floor, self.model)
         if not facts.get("since"):
             return None
         first, last = (day(facts[end]) for end in ("since", "until"))

@@ -82,6 +82,10 @@ def positive_noun(history: History) -> str:
     return next((noun for word, noun in _NOUNS.items() if word in words), "positive")
 
 
+def _lacks_misses(recall: Figure) -> bool:
+    return recall.blind or recall.unsettled or (recall.estimated and recall.value < recall.seen)
+
+
 def _sentence(history: History, status: ModelStatus, counts: Counts, figures: list[Figure]) -> str:
     model, positives, flags = history.model, counts.tp + counts.fn, counts.tp + counts.fp
     if counts.unlabelled == counts.volume:
@@ -95,6 +99,8 @@ def _sentence(history: History, status: ModelStatus, counts: Counts, figures: li
             if positives
             else f"No {noun}s are known"
         )
+        if is_open := positives and any(each.metric == "recall" and _lacks_misses(each) for each in figures):
+            said = f"Caught {plural(counts.tp, noun)} and missed {count(counts.fn)} so far"
         if not counts.flagged:
             said += "; nothing was flagged"
         elif flags and not status.unconfirmed:
@@ -102,6 +108,8 @@ def _sentence(history: History, status: ModelStatus, counts: Counts, figures: li
             said += (
                 f"; {count(counts.fp)} of {plural(flags, kind)} {'was' if counts.fp == 1 else 'were'} wrong"
             )
+        if is_open:
+            return f"{said}. Misses {'may be' if status.blind else 'are'} still to come."
     if model.unlabelled == "as_predicted":
         return f"{said}, if every mistake was reported."
     if any(each.estimated or each.unsettled for each in figures):

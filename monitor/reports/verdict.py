@@ -32,7 +32,7 @@ class Verdict:
 def verdict_of(history: History, status: ModelStatus) -> Verdict:
     """Only fresh data that meets every floor, on enough cases, is `ok`."""
     under = [each for each in status.floors if each.state == "under"]
-    unproven = [each for each in status.floors if each.state in ("unknown", "too_few")]
+    unproven = [each for each in status.floors if each.state in ("blind", "unknown", "too_few")]
     reasons = [wording.sentence(alert.summary) for alert in status.alerts]
     stopped = any(alert.kind == "no_data" for alert in status.alerts)
     if status.stale:
@@ -43,6 +43,7 @@ def verdict_of(history: History, status: ModelStatus) -> Verdict:
             f"The newest prediction is from {newest}, so nothing here says how the model does now."
         )
     reasons += [wording.sentence(each.finding.summary) for each in under]
+    reasons += [wording.sentence(each.finding.summary) for each in status.floors if each.state == "blind"]
     reasons += status.warnings
     if status.alerts:
         more = f", and {wording.plural(len(status.alerts) - 1, 'more alert')}" * (len(status.alerts) > 1)
@@ -59,7 +60,7 @@ def verdict_of(history: History, status: ModelStatus) -> Verdict:
         return Verdict("unknown", "History only" if status.is_history else "No recent predictions", reasons)
     if under:
         return Verdict("warning", f"{_missed(under[0].floor)}, but not alerting", reasons)
-    reasons += [wording.sentence(each.finding.summary) for each in unproven]
+    reasons += [wording.sentence(each.finding.summary) for each in unproven if each.state != "blind"]
     if status.warnings:
         return Verdict("warning", "The data needs a look", reasons)
     if unproven:
@@ -83,6 +84,8 @@ def _missed(floor: Floor) -> str:
 
 
 def _why_unproven(floors: list[FloorStatus]) -> str:
+    if any(each.state == "blind" for each in floors):
+        return "Cannot tell how much is missed"
     return (
         "Too few cases to judge" if any(each.state == "too_few" for each in floors) else "No cases to judge"
     )
