@@ -15,7 +15,7 @@ from monitor.evaluate.spill import spill_folder
 
 Duck = duckdb.DuckDBPyConnection
 # Past this DuckDB spills to disk, so that a load of any size stays under 1 GB.
-MEMORY_LIMIT = "320MB"
+MEMORY_LIMIT = "400MB"
 
 
 class _Compiler(PGCompiler):

@@ -56,13 +56,14 @@ def _scattered(duck: Duck, table: str) -> bool:
     return bool(first_row(duck, f"SELECT sum(high - low) > 4 * (max(high) - min(low)) FROM ({parts})")[0])
 
 
-def batches(duck: Duck, sorted_rows: str) -> Iterator[pa.Table]:
-    """Show each batch of a query as `batch`. Neighbouring rows of one id stay together."""
+def batches(duck: Duck, sorted_rows: str, share: float = 1) -> Iterator[pa.Table]:
+    """Show each batch of a query as `batch`, at this share of the usual size. Rows of one id stay together."""
+    size = int(stored.BATCH_ROWS * share)
     # A cursor of its own, since any other query on the connection would end the stream.
     with duck.cursor() as cursor:
         held: list[pa.RecordBatch] = []
-        for part in cursor.sql(sorted_rows).to_arrow_reader(stored.BATCH_ROWS):
-            if sum(map(len, held)) >= stored.BATCH_ROWS:
+        for part in cursor.sql(sorted_rows).to_arrow_reader(size):
+            if sum(map(len, held)) >= size:
                 same = pc.sum(pc.equal(part["id"], held[-1]["id"][-1])).as_py()
                 if same < len(part):
                     yield _shown(duck, pa.Table.from_batches([*held, part.slice(0, same)]))

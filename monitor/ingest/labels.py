@@ -41,7 +41,8 @@ def add_labels(
         f"SELECT id, {dated} AS labelled_at, label, {end} AS day_end, {known} AS known_at, weight, run, "
         f"{source_id} AS source_id, lineage, g.labelled_at IS NULL AS undated FROM ({_GOOD.format('arrived')}) g"
     )
-    for batch in batches(duck, f"{rows} ORDER BY id"):
+    # Each label brings its prediction into memory too.
+    for batch in batches(duck, f"{rows} ORDER BY id", share=0.5):
         change.gather_labels()
         reshape(duck, _NEW_LABELS)
         arrivals = duck.execute(
