@@ -4,6 +4,7 @@ Run `python -m benchmarks.late_labels`. The rule was tuned with `--seed 1`; the 
 """
 
 import argparse
+from datetime import date
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from benchmarks.simulation import (
     rate,
     table,
 )
+from monitor.days import to_day
 from monitor.evaluate.estimates import estimate
 
 HISTORY, YEAR, PERIOD, LONGEST_WAIT = 150, 365, 28, 120
@@ -85,6 +87,23 @@ def accuracy(
     return [f"{np.mean(seen):.3f}", mean(errors, 4), mean(covered) + "%", f"{np.mean(widths):.3f}"]
 
 
+def first_page(rng, positives: int, dropped: float, trials: int) -> list[str]:
+    """The figure that an alert opens with, and that of the rule's own days, against the final one."""
+    errors, covered = [], []
+    for _ in range(trials):
+        world = simulate(rng, Feed(), positives, np.repeat([HEALTHY, dropped], [HISTORY, LONGEST_WAIT]))
+        pager = Pager()
+        day = next(
+            day for day in pager.daily(world, range(HISTORY + 1, HISTORY + LONGEST_WAIT)) if pager.firing
+        )
+        facts = pager.alerts[0].facts
+        tp, _, fn, _ = world.counts[to_day(date.fromisoformat(facts["since"])) - FIRST : day].sum(axis=0)
+        final = tp / (tp + fn)
+        errors.append([facts["value"] - final, facts["evidence"]["value"] - final])
+        covered.append(100 * (facts.get("low", facts["value"]) <= final <= facts.get("high", facts["value"])))
+    return [*(mean(each, 3) for each in np.transpose(errors)), mean(covered) + "%"]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=2026)
@@ -126,6 +145,12 @@ def main() -> None:
     if given.only != "pages":
         columns = ["Metric", "Labels", "Positives a day", "Error as seen", "Error", "Covered", "Width"]
         table(f"The latest {PERIOD} days against their final figure", columns, estimates())
+        rng = np.random.default_rng([given.seed, len(cases) + 1])
+        table(
+            "The first page's figure against the final one",
+            ["Positives a day", "Recall", "Bias", "Bias of the rule's own days", "Covered"],
+            ([str(n), f"{to:.2f}", *first_page(rng, n, to, trials)] for n in (200, 30) for to in (0.7, 0.6)),
+        )
 
 
 if __name__ == "__main__":

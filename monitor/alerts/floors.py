@@ -139,7 +139,13 @@ def _failing(standing: Standing, failing: list[Stretch], firing: Alert | None) -
         if row["estimated"] and stretch.reason == "run":
             stretch = standing.since(stretch.group, _day(began), stretch.last) or stretch
         stretches.append(stretch)
-    return [row | kept[row["segment"]] for row in show(standing, stretches)]
+    rows = [row | kept[row["segment"]] for row in show(standing, stretches)]
+    for row in rows:
+        if "low" in row and row["since"] == row["evidence"]["since"]:
+            # A steep drop pages on so few labels that the estimate still half doubts it.
+            own = row["evidence"]["value"]
+            row |= {"low": min(row["low"], own), "high": max(row["high"], own)}
+    return rows
 
 
 def _still_open(standing: Standing, firing: Alert, waiting: list[Facts]) -> list[Facts]:

@@ -48,7 +48,7 @@ def report_mail(config: Config, database: Database, days: int, now: datetime, ou
         files = _daily_figures(histories, models, now, f"metrics-{to_date(yesterday)}")
         models.sort(key=lambda model: model.rank)
         pictures = {
-            model.name: _pictures(histories[model.name], model.period, now, outcome)
+            model.name: _pictures(histories[model.name], model, now, outcome)
             for model in models[:MOST_CHARTED]
         }
     wording = _fitted(
@@ -74,9 +74,10 @@ def _period(history: History, now: datetime, asked: Period) -> Period | None:
     )
 
 
-def _pictures(history: History, period: Period | None, now: datetime, outcome: Outcome) -> list[Picture]:
+def _pictures(history: History, model: Summary, now: datetime, outcome: Outcome) -> list[Picture]:
     try:
-        return [Picture(f"{uuid4().hex}@monitor", *chart) for chart in trend_pngs(history, now, period)]
+        charts = trend_pngs(history, now, model.period, [each.metric for each in model.figures if each.blind])
+        return [Picture(f"{uuid4().hex}@monitor", *chart) for chart in charts]
     except MonitorError as error:
         outcome.problem(f"{history.name}: its charts are left out of the mail: {error}")
         return []

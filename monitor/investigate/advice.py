@@ -75,9 +75,10 @@ def advise(
     if not has_scores(tallied, *period):
         withheld = "no prediction of these days has a score"
     elif not len(curve.thresholds):
-        withheld = (
-            "these days were counted under another `score_range`, and `keep_days` has dropped their rows"
+        gone = (
+            "only their tallies are kept" if tallied.model.in_place else "`keep_days` has dropped their rows"
         )
+        withheld = f"these days were counted under another `score_range`, and {gone}"
     floors = [floor for floor in tallied.model.floors if floor.threshold is None]
     live = tallied.plan.live_on(day_of(now, tallied.plan.zone))
     advice = Advice(period, curve, not final, withheld, live, beta, [f for f in floors if not f.column])

@@ -9,6 +9,7 @@ import numpy as np
 
 from monitor.alerts.alert import Alert
 from monitor.alerts.breaches import awaiting_labels
+from monitor.alerts.coverage import rests_on_misses
 from monitor.alerts.floors import floor_key
 from monitor.alerts.listings import breach_rows, list_alerts
 from monitor.alerts.notifying import covers
@@ -79,7 +80,8 @@ class ModelPage:
         return wording.ratio(float(counts.ratio(metric)), metric, self.model.unlabelled == "as_predicted")
 
     def measurable(self, metric: Metric) -> bool:
-        return measurable(metric, self.status)
+        is_blind = rests_on_misses(metric) and any(figure.blind for figure in self.summary.figures)
+        return measurable(metric, self.status) and not is_blind
 
     def threshold_on(self, first: int, last: int) -> float | None:
         """The threshold that was live on all these days, if one was."""

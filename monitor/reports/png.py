@@ -1,5 +1,6 @@
 """Trend charts as pictures, since mail clients drop SVG."""
 
+from collections.abc import Collection
 from datetime import datetime
 
 from monitor.alerts.listings import list_alerts
@@ -11,12 +12,18 @@ from monitor.reports.period import Period
 from monitor.reports.trends import Trends
 
 
-def trend_pngs(history: History, now: datetime, period: Period | None) -> list[tuple[str, str, bytes]]:
+def trend_pngs(
+    history: History, now: datetime, period: Period | None, without: Collection[str] = ()
+) -> list[tuple[str, str, bytes]]:
     """The title, description and picture of each leading trend. They are 1120 pixels wide, to show at 560."""
     if period is None:
         return []
     trends = Trends(history, now, period, list_alerts(history.connection, history.config, history.name))
-    charts = [trends.measure(measure) for measure in leading_measures(history.model)]
+    charts = [
+        trends.measure(measure)
+        for measure in leading_measures(history.model)
+        if measure.metric not in without
+    ]
     return [(chart.title, chart.description, _picture(history, chart)) for chart in charts]
 
 

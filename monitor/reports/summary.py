@@ -90,6 +90,7 @@ def _sentence(history: History, status: ModelStatus, counts: Counts, figures: li
     model, positives, flags = history.model, counts.tp + counts.fn, counts.tp + counts.fp
     if counts.unlabelled == counts.volume:
         return f"Made {plural(counts.volume, 'prediction')}, none of which has a label yet."
+    to_come = ""
     if model.classes:
         said = f"Right on {count(counts.tp)} of {plural(positives, 'labelled prediction')}"
     else:
@@ -99,8 +100,9 @@ def _sentence(history: History, status: ModelStatus, counts: Counts, figures: li
             if positives
             else f"No {noun}s are known"
         )
-        if is_open := positives and any(each.metric == "recall" and _lacks_misses(each) for each in figures):
-            said = f"Caught {plural(counts.tp, noun)} and missed {count(counts.fn)} so far"
+        if positives and any(each.metric == "recall" and _lacks_misses(each) for each in figures):
+            to_come = " Misses may be going unseen." if status.blind else " Misses are still to come."
+            said = f"Caught {plural(counts.tp, noun)} and missed {count(counts.fn)}"
         if not counts.flagged:
             said += "; nothing was flagged"
         elif flags and not status.unconfirmed:
@@ -108,10 +110,8 @@ def _sentence(history: History, status: ModelStatus, counts: Counts, figures: li
             said += (
                 f"; {count(counts.fp)} of {plural(flags, kind)} {'was' if counts.fp == 1 else 'were'} wrong"
             )
-        if is_open:
-            return f"{said}. Misses {'may be' if status.blind else 'are'} still to come."
     if model.unlabelled == "as_predicted":
-        return f"{said}, if every mistake was reported."
-    if any(each.estimated or each.unsettled for each in figures):
-        return f"{said}, on the labels so far."
+        return f"{said}, if every mistake was reported.{to_come}"
+    if to_come or any(each.estimated or each.unsettled for each in figures):
+        return f"{said}, on the labels so far.{to_come}"
     return f"{said}, by sampling weight." if history.has("weight") or model.holdout else f"{said}."

@@ -82,8 +82,12 @@ def test_the_alert_status_metrics_segments_and_page_give_one_figure(incident):
     whole, by_country = firing(site)
     since = whole.facts["since"]
     (total,) = site.list("metrics", "--from", since, "--total", *now)
-    assert [total[f"recall_estimate{end}"] for end in ("", "_low", "_high")] == approx(
-        [whole.facts[name] for name in ("value", "low", "high")]
+    assert total["recall_estimate"] == approx(whole.facts["value"])
+    assert (
+        whole.facts["low"]
+        <= total["recall_estimate_low"]
+        < total["recall_estimate_high"]
+        <= whole.facts["high"]
     )
     assert whole.facts["value"] == approx(true_recall(rows[rows.timestamp > since]), abs=0.04)
     assert re.match(r"Recall is an estimated 0\.\d+ \(0\.\d+ to 0\.\d+\) since", whole.summary)
@@ -202,6 +206,7 @@ def test_recall_cannot_be_told_until_misses_could_have_shown(site, days, misses,
     with site.open() as monitor:
         mail = report_mail(monitor.config, monitor.database, 7, monitor.moment(at(days)), Outcome()).wording
     assert "Cannot tell how much is missed" in mail.text and "Recall cannot tell" in mail.text
+    assert "Precision by" in mail.html and "Recall by" not in mail.html
 
 
 def test_recall_cannot_be_told_while_a_label_feed_is_down(story):
@@ -215,6 +220,13 @@ def test_recall_cannot_be_told_while_a_label_feed_is_down(story):
     assert "cannot tell: Recall cannot be judged against its floor of 0.80: no labels from" in (
         story.call("status", day=7, code=3).stdout
     )
+
+
+def test_a_restoring_threshold_is_not_advised_as_if_it_were_lower_than_the_one_now_live(site):
+    site.configure(floors=[RECALL], threshold={str(on(0)): 0.5, str(on(1)): 0.15})
+    site.write("predictions/a.csv", day_of_counts(on(0), tp=60, fn=40, tn=100))
+    site.run(at(1))
+    assert firing(site)[0].details[-1] == "The threshold in the config is already lower: 0.15."
 
 
 def test_with_reported_mistakes_alone_the_figure_is_called_a_bound(site):
