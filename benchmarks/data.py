@@ -25,9 +25,7 @@ def predictions_sql(rows, days=90, first_day=0, segments=False, labelled=True):
     """Rows evenly spread in time, with random 32-character ids. One in 20 is positive."""
     a_day = rows // days
     start = first_day * a_day
-    extra = "".join(
-        f", '{name}-' || (hash(i * 16 + {n + 8}) % 50) AS {name}" for n, name in enumerate(SEGMENTS)
-    )
+    extra = "".join(f", '{name}-' || (hash(i * 16 + {n + 8}) % 50) AS {name}" for n, name in enumerate(SEGMENTS))
     return f"""
         SELECT * {"" if labelled else "EXCLUDE (label)"} FROM (
             SELECT md5(i::VARCHAR) AS id,

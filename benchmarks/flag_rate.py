@@ -63,12 +63,8 @@ def simulate(traffic, days, rng, fault=None, during=(0, 0)):
     day, broken = hour // 24, (hour >= during[0]) & (hour < during[1])
     night = np.where(hour % 24 < 6, traffic.night, 1)
     share = traffic.share * night * np.where(day % 7 >= 5, traffic.weekend, 1)
-    share *= np.exp(
-        rng.normal(0, traffic.daily_swing, days)[day] + rng.normal(0, traffic.hourly_swing, len(hour))
-    )
-    factor = {"stops flagging": 0, "flags a third": 1 / 3, "flags 4 times": 4, "scores stick": 0}.get(
-        fault, 1
-    )
+    share *= np.exp(rng.normal(0, traffic.daily_swing, days)[day] + rng.normal(0, traffic.hourly_swing, len(hour)))
+    factor = {"stops flagging": 0, "flags a third": 1 / 3, "flags 4 times": 4, "scores stick": 0}.get(fault, 1)
     share = np.minimum(share * np.where(broken, factor, 1), 1)
     volume = rng.poisson(traffic.volume / night)
     unscored = rng.binomial(volume, 0.3 * broken * (fault == "30% unscored"))

@@ -109,10 +109,7 @@ def files(rows):
     scores = data.write_predictions(DATA / f"in-place-{rows}/scores/all.parquet", rows, segments=True)
     date = "timestamp + INTERVAL (hash(id) % 40) DAY AS labelled_at"
     late = f"SELECT id, {date} FROM '{scores}' WHERE hash(id) % 100 = 0"
-    return {
-        "scores": scores,
-        "chargebacks": data.write(scores.parent.with_name("chargebacks") / "all.parquet", late),
-    }
+    return {"scores": scores, "chargebacks": data.write(scores.parent.with_name("chargebacks") / "all.parquet", late)}
 
 
 @contextmanager
@@ -174,10 +171,7 @@ def rates(engine):
         cases = {
             "unique_ids": (unique, {}),
             "unique_ids, three segments": (unique, {"segments": data.SEGMENTS}),
-            "unique_ids, a label feed": (
-                unique,
-                {"labels": tables["chargebacks"] | {"every_row": "positive"}},
-            ),
+            "unique_ids, a label feed": (unique, {"labels": tables["chargebacks"] | {"every_row": "positive"}}),
             "with the search for repeats": (scores, {}),
         }
         for name, (source, model) in cases.items():

@@ -65,19 +65,13 @@ def lasting_drop(rng, feed: Feed, positives: int, days: int = 60) -> int:
     return sum(alert.resolved_at is not None for alert in pager.alerts)
 
 
-def accuracy(
-    rng, feed: Feed, positives: int, years: int, metric: str = "recall", fall: float = 0
-) -> list[str]:
+def accuracy(rng, feed: Feed, positives: int, years: int, metric: str = "recall", fall: float = 0) -> list[str]:
     """Of the latest 28 days, every 29 days. With `fall`, recall is that much lower in the last 14 of them."""
     seen, errors, covered, widths = [], [], [], []
     for day in np.tile(np.arange(HISTORY + PERIOD, HISTORY + YEAR, PERIOD + 1), years).tolist():
         world = simulate(rng, feed, positives, np.repeat([HEALTHY, HEALTHY - fall], [day - 14, 14]))
         tp, fp, fn, _ = world.counts[-PERIOD:].sum(axis=0)
-        final, known, days = (
-            tp / (tp + (fn if metric == "recall" else fp)),
-            world.on(day),
-            (day - PERIOD, day - 1),
-        )
+        final, known, days = (tp / (tp + (fn if metric == "recall" else fp)), world.on(day), (day - PERIOD, day - 1))
         first, last = (FIRST + each for each in days)
         value, low, high = np.ravel(estimate(known, morning(day), first, last, metric, total=True))
         seen.append(abs(known.daily(first, last).total().ratio(metric) - final))
@@ -93,9 +87,7 @@ def first_page(rng, positives: int, dropped: float, trials: int) -> list[str]:
     for _ in range(trials):
         world = simulate(rng, Feed(), positives, np.repeat([HEALTHY, dropped], [HISTORY, LONGEST_WAIT]))
         pager = Pager()
-        day = next(
-            day for day in pager.daily(world, range(HISTORY + 1, HISTORY + LONGEST_WAIT)) if pager.firing
-        )
+        day = next(day for day in pager.daily(world, range(HISTORY + 1, HISTORY + LONGEST_WAIT)) if pager.firing)
         facts = pager.alerts[0].facts
         tp, _, fn, _ = world.counts[to_day(date.fromisoformat(facts["since"])) - FIRST : day].sum(axis=0)
         final = tp / (tp + fn)
@@ -116,9 +108,7 @@ def main() -> None:
     def pages():
         for place, (name, feed, positives) in enumerate(cases):
             rng = np.random.default_rng([given.seed, place])
-            waits = [
-                mean([until_paged(rng, feed, positives, to) for _ in range(trials)]) for to in (0.7, 0.6)
-            ]
+            waits = [mean([until_paged(rng, feed, positives, to) for _ in range(trials)]) for to in (0.7, 0.6)]
             yield [name, str(positives), false_pages(rng, feed, positives, years), *waits]
 
     def estimates():

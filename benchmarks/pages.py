@@ -57,9 +57,7 @@ def served_during_an_ingest(folder):
     waits = {"index.html": [], "card-fraud.html": [], "spam.html": []}
     with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as server:
         try:
-            with httpx.Client(
-                base_url=re.search(r"http\S+", server.stdout.readline())[0], trust_env=False
-            ) as web:
+            with httpx.Client(base_url=re.search(r"http\S+", server.stdout.readline())[0], trust_env=False) as web:
                 while not (folder / "reports" / "large.html").exists():
                     for page, each in waits.items():
                         start = time.perf_counter()

@@ -163,19 +163,9 @@ def main() -> None:
     def rows():
         for place, (name, cases, maker, years, trials) in enumerate(CASES):
             if given.only in name:
-                rng, make = (
-                    np.random.default_rng([given.seed, place]),
-                    lambda r, t, m=maker, c=cases: m(r, t, c),
-                )
-                waits = (
-                    [until_paged(rng, make, to)[0] for _ in range(scaled(trials))] for to in (0.70, 0.60)
-                )
-                yield [
-                    name,
-                    f"{cases:,}",
-                    false_pages(rng, make, scaled(years)),
-                    *(mean(w, 2) for w in waits),
-                ]
+                rng, make = (np.random.default_rng([given.seed, place]), lambda r, t, m=maker, c=cases: m(r, t, c))
+                waits = ([until_paged(rng, make, to)[0] for _ in range(scaled(trials))] for to in (0.70, 0.60))
+                yield [name, f"{cases:,}", false_pages(rng, make, scaled(years)), *(mean(w, 2) for w in waits)]
 
     columns = ["Cases a day", "False pages a year", "Days to page at 0.70", "At 0.60"]
     table(f"Floor {FLOOR:.2f}, healthy at {HEALTHY}", ["Model", *columns], rows())
@@ -183,9 +173,7 @@ def main() -> None:
         return
     rng = np.random.default_rng(given.seed)
     table("Simpler rules", ["Rule", *columns], (r for n in (2, 10, 30, 200) for r in simpler_rules(rng, n)))
-    lives = {
-        to: np.array([*filter(None, (incident(rng, to) for _ in range(scaled(250))))]) for to in (0.7, 0.6)
-    }
+    lives = {to: np.array([*filter(None, (incident(rng, to) for _ in range(scaled(250))))]) for to in (0.7, 0.6)}
     table(
         "An incident of 14 days, at 30 positives a day",
         ["Recall", "Days from recovery to resolving", "Alerts for the incident"],

@@ -77,13 +77,8 @@ def main():
     print(f"{options.rows:,} rows. Start-up: {start_up[0]:.2f} s ({start_up[1]:.2f} s of CPU). Beyond it:")
     print("wall s   CPU s   start-ups")
     for arguments in QUESTIONS:
-        wall, cpu = (
-            took - base for took, base in zip(best(config, arguments, options.repeats), start_up, strict=True)
-        )
-        print(
-            f"{wall:6.2f}  {cpu:6.2f}  {cpu / start_up[1]:6.1f}      monitor {' '.join(arguments)}",
-            flush=True,
-        )
+        wall, cpu = (took - base for took, base in zip(best(config, arguments, options.repeats), start_up, strict=True))
+        print(f"{wall:6.2f}  {cpu:6.2f}  {cpu / start_up[1]:6.1f}      monitor {' '.join(arguments)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -88,9 +88,7 @@ def confusion(rng, positives: float, recall, wobble: float = 0.0, precision: flo
 
 def log_normal(median: float, spread: float) -> np.ndarray:
     """The chance of each delay in days, for a prediction made at noon. None is over 90."""
-    known = np.array(
-        [erf(np.log((age + 0.5) / median) / spread / 2**0.5) + 1 for age in range(LONGEST_DELAY + 1)]
-    )
+    known = np.array([erf(np.log((age + 0.5) / median) / spread / 2**0.5) + 1 for age in range(LONGEST_DELAY + 1)])
     return np.diff(known / known[-1], prepend=0)
 
 
@@ -157,9 +155,7 @@ class Pager:
     def run(self, tallied: Snapshot, now: datetime):
         found = judge_floor(tallied, tallied.model.floors[0], now, self.alerts[-1] if self.alerts else None)
         if found.verdict == "failing" and not self.firing:
-            self.alerts.append(
-                Alert("", "", "floor", found.key, now, found.summary, found.details, found.facts)
-            )
+            self.alerts.append(Alert("", "", "floor", found.key, now, found.summary, found.details, found.facts))
         elif found.verdict == "failing":
             self.alerts[-1] = replace(self.alerts[-1], facts=found.facts)
         elif found.verdict == "recovered" and self.firing:

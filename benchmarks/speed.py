@@ -9,15 +9,7 @@ from datetime import timedelta
 
 import pandas as pd
 
-from benchmarks.data import (
-    SEGMENTS,
-    START,
-    THRESHOLDS,
-    late_labels_sql,
-    predictions_sql,
-    write,
-    write_predictions,
-)
+from benchmarks.data import SEGMENTS, START, THRESHOLDS, late_labels_sql, predictions_sql, write, write_predictions
 from benchmarks.timing import DATA, PEERS, RIVALS, Setup, alternate, peer, timed
 from tests import servers
 
@@ -117,9 +109,7 @@ def in_place():
     for rows, target in ((ROWS, 5), (4 * ROWS, 8)):
         file = write_predictions(DATA / f"{rows // 10**6}m.parquet", rows)
         source = {"path": file, "in_place": True, "unique_ids": True}
-        ours, *peers = alternate(
-            first_load(source), *(lambda _, n=name, f=file: peer(n, f) for name in PEERS)
-        )
+        ours, *peers = alternate(first_load(source), *(lambda _, n=name, f=file: peer(n, f) for name in PEERS))
         checked = Setup("load", source)
         checked.call("run", *now())
         checked.agree(*peers)
@@ -134,9 +124,7 @@ def large():
     small.seconds *= 10
     for shape, source in (("one file", one), ("300 files", DATA / "many")):
         ours = first_load(source, 900)(0)
-        report(
-            f"First load of 50M rows, {shape}", ours, "10 loads of 5M", small, "within 1.3 times, under 1 GB"
-        )
+        report(f"First load of 50M rows, {shape}", ours, "10 loads of 5M", small, "within 1.3 times, under 1 GB")
 
 
 def start_up():
@@ -218,11 +206,7 @@ def replay():
     setup = Setup("year", write_predictions(DATA / "year.parquet", 1_825_000, 365))
     setup.call("run", *now(365))
     questions = {"`backtest` of a year": ["backtest"], "`metrics` for a year": ["metrics", "--format", "csv"]}
-    questions["`metrics` for a year at a new threshold, from 1.8M stored rows"] = [
-        "metrics",
-        "--threshold",
-        0.555,
-    ]
+    questions["`metrics` for a year at a new threshold, from 1.8M stored rows"] = ["metrics", "--threshold", 0.555]
     base, *others = alternate(
         lambda _: setup.call("status", *now(365), codes=(0, 3)),
         *(lambda _, words=words: setup.call(*words, *now(365)) for words in questions.values()),

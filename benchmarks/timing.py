@@ -38,9 +38,7 @@ class Timing:
 
 def timed(*command, folder=DATA, codes=(0,)):
     start = time.perf_counter()
-    process = subprocess.Popen(
-        list(map(str, command)), cwd=folder, env=_ENVIRONMENT, stdout=subprocess.PIPE, text=True
-    )
+    process = subprocess.Popen(list(map(str, command)), cwd=folder, env=_ENVIRONMENT, stdout=subprocess.PIPE, text=True)
     output = process.stdout.read()
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
@@ -93,6 +91,4 @@ class Setup:
 
 def _counts(text):
     rows = csv.DictReader(io.StringIO(text))
-    return {
-        (row["day"], row["threshold"]): [int(row[cell]) for cell in ("tp", "fp", "fn", "tn")] for row in rows
-    }
+    return {(row["day"], row["threshold"]): [int(row[cell]) for cell in ("tp", "fp", "fn", "tn")] for row in rows}

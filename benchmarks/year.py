@@ -78,12 +78,8 @@ def simulate(folder, quick):
                     raise SystemExit(f"Hour {hour}: {outcome.problems}")
                 runs += [(time.process_time() - before, megabytes())] if hourly else []
             if runs and not left:
-                months[month] = seconds, memory = [
-                    statistics.median(each) for each in zip(*runs, strict=True)
-                ]
-                print(
-                    f"month {month:2}: {len(runs)} runs, {seconds:.3f} s of CPU, {memory:.0f} MB", flush=True
-                )
+                months[month] = seconds, memory = [statistics.median(each) for each in zip(*runs, strict=True)]
+                print(f"month {month:2}: {len(runs)} runs, {seconds:.3f} s of CPU, {memory:.0f} MB", flush=True)
                 runs = []
         (total,) = monitor.metric_rows(total=True, now=START + timedelta(hours=HOURS + 1))
     if any(total[cell] != count for cell, count in traffic.counts.items()):

@@ -21,17 +21,7 @@ if TYPE_CHECKING:
 
 
 # Columns of text or times. Any other that is undefined throughout is still a column of numbers.
-_NOT_FIGURES = {
-    "day",
-    "segment",
-    "segment_column",
-    "class",
-    "metric",
-    "advice",
-    "predicted",
-    "label",
-    "resolution",
-}
+_NOT_FIGURES = {"day", "segment", "segment_column", "class", "metric", "advice", "predicted", "label", "resolution"}
 
 
 def to_frame(rows: Rows, always: Collection[str] = ()) -> "pd.DataFrame":
@@ -83,9 +73,7 @@ class Monitor:
         since = None if recount_from is None else day(recount_from)
         return pipeline.run(self.config, self.database, self.moment(now), since)
 
-    def ingest(
-        self, model: str, frame: "pd.DataFrame", role: Role = "predictions", now: When = None
-    ) -> Outcome:
+    def ingest(self, model: str, frame: "pd.DataFrame", role: Role = "predictions", now: When = None) -> Outcome:
         """Store and count a frame of predictions or labels. The next run judges them."""
         from monitor import pipeline
 
@@ -104,9 +92,7 @@ class Monitor:
         """The rows of `monitor metrics`."""
         from monitor.evaluate.metrics import COLUMNS
 
-        return to_frame(
-            self.metric_rows(model, start, end, now, threshold=threshold, by=by, total=total), COLUMNS
-        )
+        return to_frame(self.metric_rows(model, start, end, now, threshold=threshold, by=by, total=total), COLUMNS)
 
     def metric_rows(
         self, model: str | None = None, start: Day = None, end: Day = None, now: When = None, **question: Any
@@ -134,12 +120,7 @@ class Monitor:
         return pipeline.forget(self.config, self.database, model, days, ids, labels, self.moment(now))
 
     def report(
-        self,
-        model: str | None = None,
-        start: Day = None,
-        end: Day = None,
-        send: bool = False,
-        now: When = None,
+        self, model: str | None = None, start: Day = None, end: Day = None, send: bool = False, now: When = None
     ) -> Outcome:
         """Write the pages from what is stored, and with `send` mail each entry under `reports`."""
         from monitor.reports.pages import write_report
@@ -172,9 +153,7 @@ class Monitor:
         """The rows of `monitor breaches`."""
         from monitor.alerts.listings import BREACH_COLUMNS, breach_rows
 
-        return to_frame(self.rows_of(breach_rows, model, start, end, now), BREACH_COLUMNS)[
-            list(BREACH_COLUMNS)
-        ]
+        return to_frame(self.rows_of(breach_rows, model, start, end, now), BREACH_COLUMNS)[list(BREACH_COLUMNS)]
 
     def alerts(self, model: str | None = None, start: Day = None, end: Day = None) -> "pd.DataFrame":
         """The rows of `monitor alerts`."""
@@ -218,9 +197,7 @@ class Monitor:
         """The rows of `monitor segments`. Here and below, `frame.attrs["notes"]` holds the sentences."""
         from monitor.alerts.listings import alerting_floors
 
-        return self._ask(
-            "where", model, start, end, now, metric=metric, by=by, class_=class_, alerting=alerting_floors
-        )
+        return self._ask("where", model, start, end, now, metric=metric, by=by, class_=class_, alerting=alerting_floors)
 
     def cases(
         self,
@@ -239,23 +216,13 @@ class Monitor:
         return self._ask("cases", model, start, end, now, limit=limit, **chosen)
 
     def thresholds(
-        self,
-        model: str | None = None,
-        start: Day = None,
-        end: Day = None,
-        beta: float = 1.0,
-        now: When = None,
+        self, model: str | None = None, start: Day = None, end: Day = None, beta: float = 1.0, now: When = None
     ) -> "pd.DataFrame":
         """The rows of `monitor thresholds`."""
         return self._ask("thresholds", model, start, end, now, beta=beta)
 
     def tiers(
-        self,
-        model: str | None = None,
-        start: Day = None,
-        end: Day = None,
-        cuts: Sequence[float] = (),
-        now: When = None,
+        self, model: str | None = None, start: Day = None, end: Day = None, cuts: Sequence[float] = (), now: When = None
     ) -> "pd.DataFrame":
         """The rows of `monitor thresholds --tiers`."""
         return self._ask("tiers", model, start, end, now, cuts=cuts)
@@ -272,9 +239,7 @@ class Monitor:
         """The rows of `monitor compare`."""
         return self._ask("compare", model, start, end, now, names=names, by=by)
 
-    def matrix(
-        self, model: str | None = None, start: Day = None, end: Day = None, now: When = None
-    ) -> "pd.DataFrame":
+    def matrix(self, model: str | None = None, start: Day = None, end: Day = None, now: When = None) -> "pd.DataFrame":
         """The rows of `monitor matrix`."""
         return self._ask("matrix", model, start, end, now)
 

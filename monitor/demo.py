@@ -34,9 +34,7 @@ def write_demo(folder: Path, now: datetime) -> Path:
     try:
         is_ours = config.is_file() and config.read_bytes().startswith(text.partition("\n")[0].encode())
         if not is_ours and any((folder / name).exists() for name in (config.name, *_WRITTEN)):
-            raise UsageError(
-                f"{folder} has files that the demo would overwrite. Name a new folder: monitor demo DIR."
-            )
+            raise UsageError(f"{folder} has files that the demo would overwrite. Name a new folder: monitor demo DIR.")
         folder.mkdir(parents=True, exist_ok=True)
         for name in _WRITTEN:
             (folder / name).unlink(missing_ok=True)
@@ -62,9 +60,7 @@ def _scores(rng: np.random.Generator, centre: np.ndarray) -> np.ndarray:
 def _write_fraud(folder: Path, rng: np.random.Generator, now: datetime) -> None:
     at = _times(rng, now, 2000)
     size = len(at)
-    country = rng.choice(
-        ["US", "GB", "DE", "FR", "MX", INCIDENT_COUNTRY], size, p=[0.3, 0.15, 0.12, 0.1, 0.08, 0.25]
-    )
+    country = rng.choice(["US", "GB", "DE", "FR", "MX", INCIDENT_COUNTRY], size, p=[0.3, 0.15, 0.12, 0.1, 0.08, 0.25])
     fraud = rng.random(size) < 0.08
     evades = (country == INCIDENT_COUNTRY) & (at > now - timedelta(days=INCIDENT_DAYS))
     payments = pd.DataFrame(

@@ -34,7 +34,9 @@ def unexpected(error: Exception) -> str:
         return f"{str(error) or 'out of memory'}. Check free disk, memory and rights, then run again."
     ours = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename.startswith(_HOME)]
     place = f" at monitor{ours[-1].filename.removeprefix(_HOME)}:{ours[-1].lineno}" if ours else ""
-    return f"unexpected {type(error).__name__}{place}: {str(error)[:500]}. This is a fault in monitor; please report it."
+    return (
+        f"unexpected {type(error).__name__}{place}: {str(error)[:500]}. This is a fault in monitor; please report it."
+    )
 
 
 def require(module: str, extra: str) -> ModuleType:

@@ -54,9 +54,7 @@ def in_zone(rows: Rows, zone: str) -> Rows:
     """For a table: times as the clock showed them there."""
 
     def local(cell: Any) -> Any:
-        return (
-            f"{cell.astimezone(ZoneInfo(zone)):%Y-%m-%d %H:%M:%S %Z}" if isinstance(cell, datetime) else cell
-        )
+        return f"{cell.astimezone(ZoneInfo(zone)):%Y-%m-%d %H:%M:%S %Z}" if isinstance(cell, datetime) else cell
 
     return [{name: local(cell) for name, cell in row.items()} for row in rows]
 
@@ -88,11 +86,5 @@ def _table_cell(name: str, value: Any) -> str:
     if isinstance(value, int):
         return f"{value:,}"
     if isinstance(value, float):
-        return (
-            f"{value:.10g}"
-            if "threshold" in name
-            else f"{value:,.3f}"
-            if abs(value) < 10
-            else f"{value:,.2f}"
-        )
+        return f"{value:.10g}" if "threshold" in name else f"{value:,.3f}" if abs(value) < 10 else f"{value:,.2f}"
     return date_text(value) if isinstance(value, date) else one_line(str(value))

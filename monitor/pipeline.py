@@ -20,6 +20,7 @@ from monitor.evaluate.publish import publish_metrics
 from monitor.evaluate.recount import follow_config
 from monitor.evaluate.retention import drop_old_rows
 from monitor.ingest.pull import Pull
+from monitor.nouns import plural
 from monitor.outcome import Outcome
 from monitor.redaction import redact
 from monitor.reports.pages import write_pages
@@ -60,9 +61,7 @@ def run(config: Config, database: Database, now: datetime, recount_from: int | N
     return outcome
 
 
-def ingest(
-    config: Config, database: Database, name: str, frame: "pd.DataFrame", role: Role, now: datetime
-) -> Outcome:
+def ingest(config: Config, database: Database, name: str, frame: "pd.DataFrame", role: Role, now: datetime) -> Outcome:
     from monitor.ingest.handed import load_frame
 
     outcome = Outcome()
@@ -103,34 +102,28 @@ def forget(
         overwrite_deleted(connection)
         if ids is not None:
             predictions, labels = forget_ids(connection, stored, {str(each).strip() for each in ids})
-            outcome.note(f"{name}: erased {predictions:,} predictions and {labels:,} labels.")
-            outcome.note(
-                "Remove them from the sources too: a file or table that is read again brings them back."
-            )
+            outcome.note(f"{name}: erased {plural(predictions, 'prediction')} and {plural(labels, 'label')}.")
+            outcome.note("Remove them from the sources too: a file or table that is read again brings them back.")
         elif source is not None:
             removed = forget_labels(connection, stored, source)
             outcome.note(
-                f"{name}: removed {removed:,} labels. While {source} is in the config, they are read again."
+                f"{name}: removed {plural(removed, 'label')}. While {source} is in the config, they are read again."
             )
         elif days:
             removed = forget_days(connection, stored, *days)
             outcome.note(
-                f"{name}: removed {removed:,} predictions. The next run reloads what the sources still have."
+                f"{name}: removed {plural(removed, 'prediction')}. The next run reloads what the sources still have."
             )
         else:
             drop_model(connection, stored)
-            outcome.note(
-                f"{name}: removed its history. While it is in the config, the next run loads it afresh."
-            )
+            outcome.note(f"{name}: removed its history. While it is in the config, the next run loads it afresh.")
         if name in config.models:
             with suppress(StaleCounts):
                 _publish(connection, config, name, now, outcome)
     return outcome
 
 
-def _publish(
-    connection: sa.Connection, config: Config, name: str, now: datetime, outcome: Outcome
-) -> History:
+def _publish(connection: sa.Connection, config: Config, name: str, now: datetime, outcome: Outcome) -> History:
     """Bring what is derived from a model's tallies up to date."""
     history = open_history(connection, config, name)
     record_breaches(history, publish_metrics(history, now), now, outcome)

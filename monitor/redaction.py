@@ -11,9 +11,7 @@ MASK = "***"
 SHORTEST_SECRET = 4
 
 _URL_PASSWORD = re.compile(r"(?<=://)([^\s:/]*:)(\S+)(?=@)")
-_URL_OPTION = re.compile(
-    r"(?i)([?&;][\w.-]*(?:password|passwd|pwd|secret|token|key|sig)[\w.-]*=)([^\s&;'\"]+)"
-)
+_URL_OPTION = re.compile(r"(?i)([?&;][\w.-]*(?:password|passwd|pwd|secret|token|key|sig)[\w.-]*=)([^\s&;'\"]+)")
 _secrets: set[str] = set()
 
 

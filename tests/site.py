@@ -16,8 +16,7 @@ def day_of_counts(day, tp=0, fp=0, fn=0, tn=0, at="12:00", **columns):
     start = datetime.fromisoformat(f"{day}T{at}")
     tag = "-".join(map(str, (day, at, *columns.values())))
     return [
-        {"id": f"{tag}-{n}", "timestamp": f"{start + timedelta(seconds=n)}", "score": score, "label": label}
-        | columns
+        {"id": f"{tag}-{n}", "timestamp": f"{start + timedelta(seconds=n)}", "score": score, "label": label} | columns
         for n, (score, label) in enumerate(cases)
     ]
 
@@ -46,9 +45,7 @@ class Site:
 
     def call(self, *arguments, code=0):
         """Run a command, and check its exit code unless that is None."""
-        result = CliRunner().invoke(
-            main, [*map(str, arguments), "-c", str(self.config)], catch_exceptions=False
-        )
+        result = CliRunner().invoke(main, [*map(str, arguments), "-c", str(self.config)], catch_exceptions=False)
         assert code in (None, result.exit_code), result.output
         return result
 

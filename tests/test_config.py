@@ -13,10 +13,7 @@ ALIASES = "a: &a [1,1,1,1,1,1,1,1,1]\n" + "".join(
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (
-            MODEL + "    treshold: 0.5\n",
-            "line 4, models.fraud.treshold: unknown key. Did you mean 'threshold'?",
-        ),
+        (MODEL + "    treshold: 0.5\n", "line 4, models.fraud.treshold: unknown key. Did you mean 'threshold'?"),
         (MODEL + "    threshold: 0.5\n    threshold: 0.6\n", 'line 5: found duplicate key "threshold"'),
         (MODEL + "    threshold: high\n", "line 4, models.fraud.threshold: write a number"),
         (MODEL + "    threshold: {2026-13-01: 0.5}\n", "date"),
@@ -24,10 +21,7 @@ ALIASES = "a: &a [1,1,1,1,1,1,1,1,1]\n" + "".join(
             MODEL + "    floors:\n      - {metric: recal, min: 0.8}\n",
             "floors[0].metric: 'recal' is not a choice here. Did you mean 'recall'?",
         ),
-        (
-            MODEL + "    floors: [{metric: recall, min: 80}]\n",
-            "floors[0].min: this should be less than or equal to 1",
-        ),
+        (MODEL + "    floors: [{metric: recall, min: 80}]\n", "floors[0].min: this should be less than or equal to 1"),
         (MODEL + "    floors: [{metric: fpr, min: 0.1}]\n", "takes `max`"),
         (
             MODEL + "    floors: [{metric: recall, min: 0.8, each: country}]\n",
@@ -37,10 +31,7 @@ ALIASES = "a: &a [1,1,1,1,1,1,1,1,1]\n" + "".join(
             MODEL + "    floors: [{metric: recall, min: 0.8, notify: [ops]}]\n",
             "floors[0].notify: 'ops' is not under `channels`",
         ),
-        (
-            MODEL + "    keep_days: 30\n    maturity_days: 90\n",
-            "line 4, models.fraud.keep_days: this must exceed",
-        ),
+        (MODEL + "    keep_days: 30\n    maturity_days: 90\n", "line 4, models.fraud.keep_days: this must exceed"),
         (MODEL + "timezone: Europe/Berln\n", "Did you mean 'Europe/Berlin'?"),
         (MODEL + "schedule: hourly\n", "line 4, schedule: 'hourly' is not a cron schedule"),
         (
@@ -71,9 +62,7 @@ def test_a_password_from_the_environment_may_hold_any_character_and_is_never_sho
     from tests.servers import free_port
 
     monkeypatch.setenv("PASSWORD", "p@ss/w:rd #1")
-    site.write(
-        "monitor.yaml", MODEL + f"database: postgresql://me:${{PASSWORD}}@127.0.0.1:{free_port()}/db\n"
-    )
+    site.write("monitor.yaml", MODEL + f"database: postgresql://me:${{PASSWORD}}@127.0.0.1:{free_port()}/db\n")
     with site.open() as monitor:
         assert monitor.database.url.password == "p@ss/w:rd #1"
     error = site.call("run", code=1).stderr

@@ -24,9 +24,7 @@ def test_sql_and_python_agree_on_every_days_bounds(zone, year):
     ts = sa.literal_column("range", sa.BigInteger)
     query = sa.select(ts, wall_clock(ts, zone, span), day_end(ts, zone, span))
     with open_duck() as duck:
-        found = duck.execute(
-            f"{duck_sql(query)} FROM range({span[0]}, {span[1]}, {days.HOUR // 2})"
-        ).fetchall()
+        found = duck.execute(f"{duck_sql(query)} FROM range({span[0]}, {span[1]}, {days.HOUR // 2})").fetchall()
     for instant, clock, end in found:
         day = days.day_of(days.to_moment(instant), zone)
         assert (clock // days.DAY, end) == (day, days.bounds(day, day, zone)[1])

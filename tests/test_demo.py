@@ -14,9 +14,7 @@ def test_the_demo_pages_on_recall_while_recall_as_seen_still_looks_fine(tmp_path
     assert "card-fraud" in Path(result.stdout.splitlines()[-1]).read_text()
     with Monitor(tmp_path / "monitor.yaml") as monitor:
         [alert] = monitor.alerts().to_dict("records")
-        [lately] = monitor.metrics("card-fraud", "2026-08-26", threshold=0.7, total=True, now=NOW).to_dict(
-            "records"
-        )
+        [lately] = monitor.metrics("card-fraud", "2026-08-26", threshold=0.7, total=True, now=NOW).to_dict("records")
     assert (alert["model"], alert["kind"], alert["metric"]) == ("card-fraud", "floor", "recall")
     assert lately["recall_estimate"] < 0.8 < lately["recall"]
 

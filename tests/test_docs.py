@@ -36,9 +36,7 @@ def test_each_example_config_loads_and_fits_the_schema(tmp_path, monkeypatch, te
     YAML(typ="safe", pure=True).dump(config, tmp_path / "monitor.yaml")
     for name in re.findall(r"\$\{(\w+)\}", text):
         whole_value = re.search(rf"""(url|heartbeat): ["']?\$\{{{name}\}}""", text)
-        monkeypatch.setenv(
-            name, "https://hooks.example.com/example" if whole_value else "0123456789abcdef" * 2
-        )
+        monkeypatch.setenv(name, "https://hooks.example.com/example" if whole_value else "0123456789abcdef" * 2)
     assert load_config(tmp_path / "monitor.yaml").models
     jsonschema.validate(_text_keys(config), json_schema())
 

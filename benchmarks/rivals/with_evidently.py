@@ -12,9 +12,7 @@ mapping = ColumnMapping(target="label", prediction="flagged", task="classificati
 print("day,threshold,tp,fp,fn,tn")
 for day, rows in frame.groupby(frame["timestamp"].dt.floor("D")):
     for threshold in sys.argv[2:]:
-        decided = pd.DataFrame(
-            {"label": rows["label"], "flagged": (rows["score"] >= float(threshold)).astype(int)}
-        )
+        decided = pd.DataFrame({"label": rows["label"], "flagged": (rows["score"] >= float(threshold)).astype(int)})
         metric = ClassificationConfusionMatrix()
         Report(metrics=[metric]).run(reference_data=None, current_data=decided, column_mapping=mapping)
         (tn, fp), (fn, tp) = metric.get_result().current_matrix.values

@@ -4,8 +4,6 @@ from bisect import bisect_left
 from dataclasses import replace
 from datetime import datetime
 
-from tqdm import tqdm
-
 from monitor.alerts.alert import Alert, Kind
 from monitor.alerts.health import ARRIVALS_KEPT, Health, read_health
 from monitor.alerts.judge import judge
@@ -15,19 +13,9 @@ from monitor.errors import StaleCounts
 from monitor.evaluate.history import History
 from monitor.evaluate.maturity import maturity_days
 from monitor.evaluate.replay import as_known_on
+from monitor.progress import with_progress
 
-COLUMNS = (
-    "model",
-    "kind",
-    "metric",
-    "state",
-    "opened_at",
-    "resolved_at",
-    "value",
-    "bound",
-    "summary",
-    "resolution",
-)
+COLUMNS = ("model", "kind", "metric", "state", "opened_at", "resolved_at", "value", "bound", "summary", "resolution")
 # An alert that is firing on the first day asked for opened before it.
 LEAD_IN_DAYS = 60
 EVERY_ARRIVAL = 24 * LAST_DAY
@@ -53,7 +41,7 @@ def backtest(history: History, now: datetime, first: int = FIRST_DAY, last: int 
     whole = read_health(history, now, EVERY_ARRIVAL)
     latest: dict[tuple[Kind, str], Alert] = {}
     raised: dict[tuple[Kind, str, datetime], Alert] = {}
-    for day in tqdm(replayed, desc=history.name, unit=" days", delay=1, disable=None, leave=False):
+    for day in with_progress(replayed, history.name, len(replayed), lambda _: 1, "days"):
         moment = min(day_start(day + 1, zone), now)
         health = _health_on(history, whole, filled, day, moment)
         for change in judge(as_known_on(history, day), health, latest, moment):

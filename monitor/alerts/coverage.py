@@ -63,6 +63,4 @@ def rests_on_misses(metric: str) -> bool:
 
 def rests_on_confirmations(floor: Floor) -> bool:
     """Whether a rightly flagged prediction that is never confirmed would be held against the model."""
-    return floor.metric in ("precision", "f1", "fpr", "accuracy") and (
-        floor.min is None or floor.min > ALMOST_NEVER
-    )
+    return floor.metric in ("precision", "f1", "fpr", "accuracy") and (floor.min is None or floor.min > ALMOST_NEVER)

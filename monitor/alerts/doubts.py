@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from monitor.alerts.wording import counted
 from monitor.config.source import API_SOURCE
 from monitor.days import day_of, to_date
 from monitor.evaluate.counts import DECIDED, Counts
 from monitor.evaluate.history import History
+from monitor.nouns import plural
 from monitor.store.sources import StoredSource
 
 # Some labels always wait for predictions that were never logged. Past this share, the ids are suspect.
@@ -22,12 +22,12 @@ def about_labels(history: History, sources: list[StoredSource], waiting: dict[in
     for source in sources:
         if source.labels and source.name not in configured:
             yield (
-                f"{counted(source.labels, 'label')} from {source.name} still count, though the config no longer "
+                f"{plural(source.labels, 'label')} from {source.name} still count, though the config no longer "
                 "names it. If they should not, remove them with `monitor forget --model NAME --labels SOURCE`."
             )
         elif (unmatched := waiting.get(source.id, 0)) > MOSTLY_UNMATCHED * source.labels:
             yield (
-                f"{unmatched:,} of {counted(source.labels, 'label')} from {source.name} match no prediction. "
+                f"{unmatched:,} of {plural(source.labels, 'label')} from {source.name} match no prediction. "
                 "Check that its `id` column holds the predictions' ids: until then, missed cases go uncounted."
             )
     if history.has("label_weight") and model.unlabelled != "unknown":
@@ -41,14 +41,12 @@ def about_days(history: History, now: datetime) -> Iterator[str]:
     days, today = history.newest_by_day, day_of(now, history.plan.zone)
     if ahead := sum(day > today for day in days):
         yield (
-            f"Predictions on {counted(ahead, 'day')} are dated in the future, and are not judged. "
+            f"Predictions on {plural(ahead, 'day')} are dated in the future, and are not judged. "
             "Check the source's `timezone` and `date_format`."
         )
     # A day that later ones have passed, on a weekday that had predictions in each of the two weeks before.
     latest = max((day for day in range(today - 7, today + 1) if day in days), default=0)
-    gaps = [
-        day for day in range(today - 7, latest) if day not in days and day - 7 in days and day - 14 in days
-    ]
+    gaps = [day for day in range(today - 7, latest) if day not in days and day - 7 in days and day - 14 in days]
     if gaps:
         yield f"No predictions on {', '.join(str(to_date(day)) for day in gaps)}. Check whether an export is missing."
 

@@ -90,9 +90,7 @@ class _Scales:
         known = np.maximum(known, LEAST_KNOWN)
         coming = cells.weight[..., LABELS] * (1 / known - 1) + self._benefit(doubted | today[:, None, None])
         seen = [cells.sum(cells.weight, side) for side in self.sides]
-        good, bad = (
-            (each + cells.sum(coming, moves)) * usable for each, moves in zip(seen, self.moves, strict=True)
-        )
+        good, bad = ((each + cells.sum(coming, moves)) * usable for each, moves in zip(seen, self.moves, strict=True))
         mistakes = cells.sum(cells.n, self.sides[1])
         if unseen:
             bad = bad * np.where(today, 1 - np.minimum(unseen / np.maximum(mistakes, 1), 1), 1)
@@ -127,9 +125,7 @@ class _Scales:
         labelled, size = cells.weight[..., LABELS], cells.n.sum(axis=-1, keepdims=True)
         labels, predictions = ((each * ~doubted).sum(axis=1, keepdims=True) for each in (labelled, size))
         usual = size * labels / np.maximum(predictions, 1) - labelled
-        return np.asarray(
-            favoured * np.clip(np.where(predictions >= FEWEST_FOR_A_RATE, usual, np.inf), 0, waiting)
-        )
+        return np.asarray(favoured * np.clip(np.where(predictions >= FEWEST_FOR_A_RATE, usual, np.inf), 0, waiting))
 
     def _units(self, seen: list[Floats]) -> tuple[list[Floats], Floats]:
         """What one case weighs on each side, and how much heavier than that each day's are.
@@ -161,9 +157,7 @@ class _Scales:
         cells, p = self.cells, self.p
         n, weight, weight2 = (each.sum(axis=0) for each in (cells.n, cells.weight, cells.weight2))
         # The make-up of a usual day, with half a label in each cell so that none is ruled out.
-        grown = (
-            n.sum() / np.maximum((n.sum(axis=(1, 2))[:, None, None] * known).sum(axis=0), 1) * cells.telling
-        )
+        grown = n.sum() / np.maximum((n.sum(axis=(1, 2))[:, None, None] * known).sum(axis=0), 1) * cells.telling
         one = weight[..., LABELS].sum() / max(n[..., LABELS].sum(), 1) or 1.0
         labels = weight[..., LABELS].sum(axis=0)
         final, final2 = (labels + one / 2) * grown, (weight2[..., LABELS].sum(axis=0) + one**2 / 2) * grown

@@ -15,10 +15,10 @@ from monitor.alerts.alert import Alert, Finding, Latest
 from monitor.alerts.health import Health
 from monitor.alerts.hours import LONGEST_WINDOW, Hours
 from monitor.alerts.shares import WEEK, Comparison, surprise
-from monitor.alerts.wording import counted
 from monitor.days import to_date, to_day
 from monitor.evaluate.plan import LOWEST
 from monitor.evaluate.tallies import Tallied
+from monitor.nouns import plural
 
 KEY = "flag_rate"
 WINDOWS = (1, 2, 3, 6, 12, 24, LONGEST_WINDOW)
@@ -41,9 +41,7 @@ def judge_flag_rate(tallied: Tallied, health: Health, latest: Latest, now: datet
     hour, previous = to_day(local.date()) * 24 + local.hour, latest.get(("flag_rate", KEY))
     if previous and not previous.resolved_at:
         hours = Hours.read(tallied, hour, previous.facts["first_hour"])
-        finding = hours and (
-            _recovery(tallied, hours, previous) or _still(_failure(tallied, hours), previous)
-        )
+        finding = hours and (_recovery(tallied, hours, previous) or _still(_failure(tallied, hours), previous))
     else:
         # The last incident is neither a reference nor news.
         left_out = previous.facts["recovery"]["left_out"] if previous else (0, 0)
@@ -163,7 +161,7 @@ def _recovery(tallied: Tallied, hours: Hours, alert: Alert) -> Finding | None:
     for length in WINDOWS:
         if RECOVERY_HOURS <= length <= hours.end - facts["seen_by_hour"] and _is_back(hours, facts, length):
             what = "scores vary again" if signal == "stuck" else "the share is back at its usual level"
-            return recovered(f"{what} over the last {counted(length, 'hour')}", first, hours.end - length)
+            return recovered(f"{what} over the last {plural(length, 'hour')}", first, hours.end - length)
     is_mild = signal != "unscored" and 1 / COLLAPSE < facts.get("factor", 0) < COLLAPSE
     # A drastic change is taken as meant only once someone has seen it, and a dead model never is.
     is_meant = alert.acked_at and (signal == "bunched" or 0 < facts.get("value", 0) < 1)

@@ -5,18 +5,13 @@ from typing import Any
 
 from monitor.alerts.breaches import misses
 from monitor.alerts.standing import ENOUGH_CASES, LATEST_DAYS
-from monitor.alerts.wording import counted
 from monitor.config.model import Floor, Model
 from monitor.days import to_date
 from monitor.evaluate.delay import Delay
+from monitor.nouns import plural
 
 MOST_LISTED = 10
-_NAMES = {
-    "f1": "F1",
-    "fpr": "False positive rate",
-    "fnr": "False negative rate",
-    "amount_recall": "Recall by amount",
-}
+_NAMES = {"f1": "F1", "fpr": "False positive rate", "fnr": "False negative rate", "amount_recall": "Recall by amount"}
 
 Row = Mapping[str, Any]
 
@@ -32,7 +27,7 @@ def say(model: Model, floor: Floor, verdict: str, facts: Row, delay: Delay) -> t
     wrong, right = ("under", "over") if floor.max is None else ("over", "under")
     rows = facts.get("segments", [])
     is_open = verdict == "failing" or facts.get("waiting", False)
-    others = f", and so in {counted(len(rows) - 1, 'other')}" if len(rows) > 1 else ""
+    others = f", and so in {plural(len(rows) - 1, 'other')}" if len(rows) > 1 else ""
     if is_open and misses(floor, facts["value"]):
         summary = f"{subject} is {value} {days}, {wrong} {limit}{others}."
     elif verdict == "failing":
@@ -50,10 +45,9 @@ def say(model: Model, floor: Floor, verdict: str, facts: Row, delay: Delay) -> t
     details = [_counts(floor, facts)]
     if is_open and len(rows) > 1:
         details = [
-            f"{row['segment'] or '(empty)'}: {_figure(model, floor, row)} {_days(row, delay)}. "
-            f"{_counts(floor, row)}"
+            f"{row['segment'] or '(empty)'}: {_figure(model, floor, row)} {_days(row, delay)}. {_counts(floor, row)}"
             for row in rows[:MOST_LISTED]
-        ] + [f"And {counted(len(rows) - MOST_LISTED, 'other')}."] * (len(rows) > MOST_LISTED)
+        ] + [f"And {plural(len(rows) - MOST_LISTED, 'other')}."] * (len(rows) > MOST_LISTED)
     return summary, details + _notes(model, floor, verdict, facts, delay)
 
 
@@ -122,14 +116,12 @@ def _notes(model: Model, floor: Floor, verdict: str, facts: Row, delay: Delay) -
         seen = "" if facts["seen"] is None else f" The labels so far give {_decimal(floor, facts['seen'])}."
         notes.append(
             f"This is an estimate: it allows for labels still to come, which take up to "
-            f"{counted(delay.maturity_days, 'day')}.{seen}"
+            f"{plural(delay.maturity_days, 'day')}.{seen}"
         )
     elif facts["unsure"] and delay.note:
         notes.append(f"{delay.note} Only what the labels so far prove is judged.")
     elif floor.metric != "f1" and facts["cases"] < 0.9 * _plain_cases(floor, facts):
-        notes.append(
-            f"Cases differ in weight, so these tell as much as {counted(facts['cases'], 'plain case')}."
-        )
+        notes.append(f"Cases differ in weight, so these tell as much as {plural(facts['cases'], 'plain case')}.")
     if model.unlabelled == "as_predicted":
         notes.append("Only reported mistakes are counted, so the true figure may be worse.")
     if verdict == "failing" and facts["reason"] == "long":

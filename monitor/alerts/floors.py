@@ -15,9 +15,7 @@ from monitor.evaluate.delay import learn_delay
 from monitor.evaluate.tallies import Tallied
 
 _EVIDENCE = ("since", "until", "value", "cases")
-_NOTHING = {"value": None, "estimated": False, "since": None, "until": None, "cases": 0} | dict.fromkeys(
-    COUNTS, 0
-)
+_NOTHING = {"value": None, "estimated": False, "since": None, "until": None, "cases": 0} | dict.fromkeys(COUNTS, 0)
 
 
 def floor_key(floor: Floor) -> str:
@@ -109,8 +107,7 @@ def _recovery(standing: Standing, firing: Alert, opened_on: int) -> tuple[list[S
             group is not None
             and proof.get("since")
             and standing.withdrawn(
-                was := Stretch(group, _day(proof["since"]), _day(proof["until"]), "withdrawn"),
-                proof.get("cases", 0),
+                was := Stretch(group, _day(proof["since"]), _day(proof["until"]), "withdrawn"), proof.get("cases", 0)
             )
         ):
             recovered.append(was)
@@ -128,9 +125,7 @@ def _named(firing: Alert, floor: Floor) -> list[Facts]:
 def _failing(standing: Standing, failing: list[Stretch], firing: Alert | None) -> list[Facts]:
     """An estimate covers all the days since the drop began. The rule's own go under `evidence`."""
     groups = {standing.segments[each.group]: each for each in failing}
-    earlier = {
-        row.get("segment"): row.get("began") for row in (_named(firing, standing.floor) if firing else [])
-    }
+    earlier = {row.get("segment"): row.get("began") for row in (_named(firing, standing.floor) if firing else [])}
     stretches, kept = [], {}
     for row in describe(standing, failing):
         segment, stretch = row["segment"], groups[row["segment"]]
@@ -157,7 +152,5 @@ def _still_open(standing: Standing, firing: Alert, waiting: list[Facts]) -> list
         segment = row.get("segment")
         if segment in awaited and "began" in row:
             kept[segment] = {"began": row["began"], "evidence": row["evidence"]}
-            stretches.append(
-                standing.since(groups[segment], _day(row["began"]), _day(row["evidence"]["until"]))
-            )
+            stretches.append(standing.since(groups[segment], _day(row["began"]), _day(row["evidence"]["until"])))
     return [row | kept[row["segment"]] for row in show(standing, [*filter(None, stretches)])]

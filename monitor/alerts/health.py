@@ -94,9 +94,7 @@ def read_health(history: History, now: datetime, arrivals_kept: int | None = Non
         if known := stored.get((role, source.name)):
             newest = to_moment(known.newest) if known.newest else None
             added_at = started(known.added_run if len(model.predictions) > 1 else None)
-            sources[known.id] = SourceHealth(
-                role, known.name, added_at, known.error, source.stale_after, newest
-            )
+            sources[known.id] = SourceHealth(role, known.name, added_at, known.error, source.stale_after, newest)
             if role == "labels":
                 feeds[known.name] = feed(known.name, [known], source.stale_after)
     own = [each for each in stored.values() if each.role == "predictions"]

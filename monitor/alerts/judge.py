@@ -25,9 +25,7 @@ class Change:
     """As it stands after the change. One that has just opened has no id yet."""
 
 
-def judge(
-    tallied: Tallied, health: Health, latest: Latest, now: datetime, scope: Scope = "everything"
-) -> list[Change]:
+def judge(tallied: Tallied, health: Health, latest: Latest, now: datetime, scope: Scope = "everything") -> list[Change]:
     """What becomes of a model's alerts. `latest` holds the last alert of each rule, open or resolved."""
     latest = {rule: alert for rule, alert in latest.items() if not alert.dismissed}
     changes = list(_dismissals(tallied, health, latest, now))
@@ -120,9 +118,7 @@ def _change(model: str, finding: Finding, previous: Alert | None, now: datetime)
         if finding.verdict != "failing":
             was = {"summary": firing.summary, "value": firing.facts.get("value")}
             kept["last_failing"] = firing.facts.get("last_failing", was)
-        updated = replace(
-            firing, summary=finding.summary, details=finding.details + lines, facts=finding.facts | kept
-        )
+        updated = replace(firing, summary=finding.summary, details=finding.details + lines, facts=finding.facts | kept)
         if updated != firing:
             yield Change("updated", updated)
     elif finding.verdict == "recovered" and firing:

@@ -49,11 +49,7 @@ def open_alerts(connection: sa.Connection, model: str | None = None) -> list[Ale
 
 
 def list_alerts(
-    connection: sa.Connection,
-    config: Config,
-    model: str | None = None,
-    first: int = FIRST_DAY,
-    last: int = LAST_DAY,
+    connection: sa.Connection, config: Config, model: str | None = None, first: int = FIRST_DAY, last: int = LAST_DAY
 ) -> list[Alert]:
     """Those that were open at any time in these days, oldest first. A removed model's are listed too."""
     rows = read_alerts(connection, None if model is None else [model])

@@ -72,7 +72,5 @@ def _find(connection: sa.Connection, config: Config, alert_id: str) -> Alert:
     alerts = {row["id"]: row for row in store.read_alerts(connection)}
     if alert_id not in alerts:
         firing = [key for key, row in alerts.items() if row["resolved_at"] is None]
-        raise UsageError(
-            f"'{alert_id}' is no alert and no model. {suggest(alert_id, [*firing, *config.models])}"
-        )
+        raise UsageError(f"'{alert_id}' is no alert and no model. {suggest(alert_id, [*firing, *config.models])}")
     return Alert.from_stored(alerts[alert_id])

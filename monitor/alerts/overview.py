@@ -12,10 +12,11 @@ from monitor.alerts.alert import Alert
 from monitor.alerts.listings import Row, open_alerts
 from monitor.alerts.notifying import covers
 from monitor.alerts.status import RECENT_DAYS, FloorStatus, ModelStatus, defined, model_status
-from monitor.alerts.wording import counted, duration, when
+from monitor.alerts.wording import duration, when
 from monitor.config import Config
 from monitor.evaluate.history import open_histories
 from monitor.listing import one_line
+from monitor.nouns import plural
 from monitor.store.alerts import Silence, active_silences
 from monitor.store.models import Run, last_run
 from monitor.store.notices import Notice, unsent
@@ -63,11 +64,7 @@ class Overview:
             config.timezone,
             [model_status(history, now) for history in open_histories(connection, config, model)],
             open_alerts(connection, model),
-            [
-                each
-                for each in active_silences(connection, now)
-                if model is None or each.model in (None, model)
-            ],
+            [each for each in active_silences(connection, now) if model is None or each.model in (None, model)],
             [notice for notice in unsent(connection) if model in (None, notice.alert["model"])],
             last_run(connection),
         )
@@ -112,11 +109,7 @@ class Overview:
         for floor in status.floors:
             yield f"  {floor.name:<{width}}  {_standing(floor)}"
         if status.recent is not None and status.recent.volume and not status.floors:
-            names = (
-                ["accuracy"]
-                if status.has_classes
-                else ["recall", "precision"][: 1 if status.unconfirmed else 2]
-            )
+            names = ["accuracy"] if status.has_classes else ["recall", "precision"][: 1 if status.unconfirmed else 2]
             ratios = {name: defined(status.recent.ratio(name)) for name in names}
             if status.blind and not status.has_classes:
                 ratios["recall"] = None
@@ -125,20 +118,18 @@ class Overview:
         newest, label = status.newest_prediction, status.newest_label
         overdue = "" if status.fresh or status.is_history else "; past `stale_after`"
         yield f"  predictions  {f'newest {self._ago(newest)}{overdue}' if newest else 'none yet'}"
-        covered = (
-            "" if status.coverage is None else f"; coverage {status.coverage:.1%} over {RECENT_DAYS} days"
-        )
+        covered = "" if status.coverage is None else f"; coverage {status.coverage:.1%} over {RECENT_DAYS} days"
         yield f"  labels       {f'newest {self._ago(label)}' if label else 'none yet'}{covered}"
         for source in status.sources:
             if source.role == "labels":
                 last = f", newest {self._ago(source.newest_label)}" if source.newest_label else ""
-                matched = f"{counted(source.labels, 'label')}, {source.unmatched:,} unmatched"
+                matched = f"{plural(source.labels, 'label')}, {source.unmatched:,} unmatched"
                 yield f"    {source.name}: {matched}{last}"
         errors = [source.error for source in status.sources]
         yield from (f"  ! {line}" for line in (status.stale, *errors, *status.warnings) if line)
 
     def _alert_lines(self) -> Iterator[str]:
-        yield f"{counted(len(self.alerts), 'open alert')}:" if self.alerts else "No open alerts."
+        yield f"{plural(len(self.alerts), 'open alert')}:" if self.alerts else "No open alerts."
         for alert in self.alerts:
             marks = ["acknowledged"] * bool(alert.acked_at)
             marks += ["silenced"] * any(covers(silence, alert) for silence in self.silences)
@@ -152,11 +143,9 @@ class Overview:
         for channel, count in Counter(notice.channel for notice in self.unsent).items():
             oldest = next(notice for notice in self.unsent if notice.channel == channel)
             since, why = self._ago(oldest.created_at), f": {oldest.error}" if oldest.error else "."
-            yield f"{counted(count, 'unsent notice')} for {channel}, since {since}{why}"
+            yield f"{plural(count, 'unsent notice')} for {channel}, since {since}{why}"
         if self.last_run and self.last_run.finished_at:
-            problems = (
-                f", with {counted(self.last_run.problems, 'problem')}" if self.last_run.problems else ""
-            )
+            problems = f", with {plural(self.last_run.problems, 'problem')}" if self.last_run.problems else ""
             yield f"Last run: {self._ago(self.last_run.finished_at)}{problems}."
         else:
             yield "No run has finished yet."

@@ -72,9 +72,7 @@ def _judge(tallied: Tallied, health: Health, feed: Feed, latest: Latest, now: da
     if health.newest is None or not health.is_fresh(now, tallied.model.stale_after):
         return unproven
     if _is_archive(feed, health):
-        return Finding(
-            "no_labels", feed.key, "recovered", f"labels now come from other sources than {feed.name}"
-        )
+        return Finding("no_labels", feed.key, "recovered", f"labels now come from other sources than {feed.name}")
     # An arrival is known to the hour, so count from that hour's end.
     since = newest + timedelta(hours=1) if newest else feed.watched_since
     idle = sum(day not in health.days for day in range(day_of(since, zone) + 1, day_of(health.newest, zone)))
@@ -87,9 +85,7 @@ def _judge(tallied: Tallied, health: Health, feed: Feed, latest: Latest, now: da
             f"Quiet for over {duration(timedelta(hours=limit))}, {basis}, while predictions go on.",
             "Without its labels the ratios cannot be trusted: recall may look perfect.",
         ]
-        return Finding(
-            "no_labels", feed.key, "failing", f"no labels from {feed.name} since {last}", details, facts
-        )
+        return Finding("no_labels", feed.key, "failing", f"no labels from {feed.name} since {last}", details, facts)
     if newest is None or (previous and previous.facts == facts):
         return unproven
     summary = f"labels are coming from {feed.name} again: the newest is from {when(newest, zone)}"

@@ -13,11 +13,12 @@ from monitor.alerts.health import Health, read_health
 from monitor.alerts.judge import Change, Scope, dismiss, judge
 from monitor.alerts.listings import Row, latest_by_rule
 from monitor.alerts.notifying import covers, notify_firing, notify_resolved
-from monitor.alerts.wording import counted, when
+from monitor.alerts.wording import when
 from monitor.config import Config
 from monitor.days import LAST_DAY, day_of, to_date, to_day, to_micros
 from monitor.evaluate.history import History
 from monitor.evaluate.maturity import first_provisional
+from monitor.nouns import plural
 from monitor.outcome import Outcome
 from monitor.store import alerts as store
 from monitor.store.alerts import Judgement
@@ -25,9 +26,7 @@ from monitor.store.breaches import read_breaches, replace_breaches
 from monitor.store.models import stored_models
 
 
-def record_breaches(
-    history: History, since_day: int | None, now: datetime, outcome: Outcome | None = None
-) -> None:
+def record_breaches(history: History, since_day: int | None, now: datetime, outcome: Outcome | None = None) -> None:
     """Write a model's breaches afresh from the first day that can have changed, if any has."""
     if since_day is None or history.stored is None:
         return
@@ -47,7 +46,7 @@ def record_breaches(
     for days, said in zip(_news(history, before, rows, now), ("recorded", "withdrew"), strict=True):
         if days:
             outcome.note(
-                f"{history.name}: {said} breaches on {counted(len(days), 'day')}, "
+                f"{history.name}: {said} breaches on {plural(len(days), 'day')}, "
                 f"{'the latest ' * (len(days) > 1)}{max(days)}. `monitor breaches` lists those that stand."
             )
 
@@ -72,9 +71,7 @@ def _news(history: History, before: list[Row], rows: list[Row], now: datetime) -
 
 def _what(breach: Row) -> tuple[object, ...]:
     """A breach stays the same one when its floor's bound or paging is edited."""
-    return tuple(
-        breach[name] for name in ("day", "metric", "threshold", "class", "segment_column", "segment")
-    )
+    return tuple(breach[name] for name in ("day", "metric", "threshold", "class", "segment_column", "segment"))
 
 
 def judge_and_record(history: History, now: datetime, outcome: Outcome) -> None:
@@ -108,9 +105,7 @@ def judge_and_record(history: History, now: datetime, outcome: Outcome) -> None:
             opened.add(alert.id)
         elif change.event == "updated":
             alert = firing[change.alert.id] = _explained(history, change.alert, now, outcome)
-            store.update_alert(
-                connection, alert.id, summary=alert.summary, details=alert.details, facts=alert.facts
-            )
+            store.update_alert(connection, alert.id, summary=alert.summary, details=alert.details, facts=alert.facts)
         else:
             _resolve(connection, history.config, change, now, outcome)
             del firing[change.alert.id]
@@ -197,13 +192,9 @@ def _explanation(history: History, alert: Alert, now: datetime, outcome: Outcome
         return []
 
 
-def _resolve(
-    connection: sa.Connection, config: Config, change: Change, now: datetime, outcome: Outcome
-) -> None:
+def _resolve(connection: sa.Connection, config: Config, change: Change, now: datetime, outcome: Outcome) -> None:
     alert = change.alert
-    ending = {
-        name: getattr(alert, name) for name in ("summary", "resolved_at", "resolution", "dismissed", "facts")
-    }
+    ending = {name: getattr(alert, name) for name in ("summary", "resolved_at", "resolution", "dismissed", "facts")}
     store.update_alert(connection, alert.id, **ending)
     notify_resolved(connection, config, alert, now)
     outcome.note(f"{alert.model}: alert {alert.id} resolved: {str(alert.resolution).rstrip('.')}.")

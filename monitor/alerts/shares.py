@@ -57,9 +57,7 @@ class Series:
         hours = self.start + np.arange(len(self.volume))
         weekday, known = hours // 24 % WEEK, hours < min(self.usual_until, hours[-1] // 24 * 24)
         counts, volumes = (np.bincount(weekday, each * known, WEEK) for each in (self.usual, self.volume))
-        rates = np.where(
-            volumes > 0, (counts + 0.5) / (volumes + 1), (counts.sum() + 0.5) / (volumes.sum() + 1)
-        )
+        rates = np.where(volumes > 0, (counts + 0.5) / (volumes + 1), (counts.sum() + 0.5) / (volumes.sum() + 1))
         sums = np.cumsum([self.volume, self.seen, self.volume * rates[weekday], self.usual], axis=1)
         return np.concatenate([np.zeros((4, 1)), sums], axis=1)
 

@@ -26,20 +26,12 @@ def describe(standing: Standing, stretches: list[Stretch]) -> list[Facts]:
     chosen = standing.within(stretches)
     counts, (value, estimated) = standing.counts(chosen), standing.value(chosen)
     columns = {name: getattr(counts, name).round(6) for name in COUNTS}
-    columns |= {
-        "value": value,
-        "seen": standing.seen(chosen),
-        "cases": standing.evidence.pooled(chosen)[1].round(1),
-    }
+    columns |= {"value": value, "seen": standing.seen(chosen), "cases": standing.evidence.pooled(chosen)[1].round(1)}
     columns |= {"hits": (standing.hits * chosen).sum(axis=1), "rest": (standing.rest * chosen).sum(axis=1)}
     unsure = (chosen & standing.evidence.doubted).any(axis=1)
     return [
         {"segment": standing.segments[each.group], "since": iso(each.first), "until": iso(each.last)}
-        | {
-            "reason": each.reason,
-            "estimated": bool(estimated[each.group]),
-            "unsure": bool(unsure[each.group]),
-        }
+        | {"reason": each.reason, "estimated": bool(estimated[each.group]), "unsure": bool(unsure[each.group])}
         | {name: _plain(column[each.group]) for name, column in columns.items()}
         for each in stretches
         if not np.isnan(value[each.group])
@@ -61,10 +53,7 @@ def show(standing: Standing, stretches: list[Stretch]) -> list[Facts]:
 
 def _finals(standing: Standing, first: int, last: int) -> dict[str | None, list[float]]:
     floor, segments = standing.floor, standing.segments
-    asked, cut = (
-        (standing.source, standing.now, first, last, floor.metric),
-        (floor.threshold, standing.class_),
-    )
+    asked, cut = ((standing.source, standing.now, first, last, floor.metric), (floor.threshold, standing.class_))
     final: Estimate | None
     if floor.column is None:
         final = estimate(*asked, *cut, total=True)

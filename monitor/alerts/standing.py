@@ -56,9 +56,7 @@ class Standing:
             *(self.tallied, self.tallies, self.days, floor.metric, floor.threshold, self.class_),
             *(self.groups, len(self.segments)),
         )
-        self.hits, self.rest = (
-            self.cells.sum(self.cells.weight, s) for s in (self.cells.hits, self.cells.rest)
-        )
+        self.hits, self.rest = (self.cells.sum(self.cells.weight, s) for s in (self.cells.hits, self.cells.rest))
         self.readings = weigh(self.cells, floor, delay, tallied.plan.holdout_rate, self._dated_later())
         self.evidence = self.readings[0]
         self.has_cases = np.any([reading.cases > 0 for reading in self.readings], axis=0)
@@ -120,9 +118,7 @@ class Standing:
     def active(self, days: int) -> np.ndarray:
         return np.asarray(self.cells.n[:, -days:].any(axis=(1, 2, 3)))
 
-    def _stretch(
-        self, group: SupportsIndex, chosen: np.ndarray, reason: Reason, strength: float = 0.0
-    ) -> Stretch:
+    def _stretch(self, group: SupportsIndex, chosen: np.ndarray, reason: Reason, strength: float = 0.0) -> Stretch:
         """Trimmed to the days that have cases."""
         days = self.days[chosen & self.has_cases[group]]
         return Stretch(index(group), int(days[0]), int(days[-1]), reason, float(strength))
@@ -141,9 +137,7 @@ class Standing:
         days, ended = self.days[latest], self.ended[latest]
         watched = self.active(RETIRED_DAYS) | (not self.floor.each)
         # Each further value is a further chance of a false page, and raises the bar to match.
-        many = np.log(
-            max((watched & (self.evidence.cases[:, latest].sum(axis=1) >= scan.FEWEST_MISTAKES)).sum(), 1)
-        )
+        many = np.log(max((watched & (self.evidence.cases[:, latest].sum(axis=1) >= scan.FEWEST_MISTAKES)).sum(), 1))
         looks = [(ended, self._bars(latest))]
         if self.delay.late and FN in self.delay.unlearned:
             # The youngest days look perfect for want of their misses, and would hide what older ones prove.
@@ -178,22 +172,13 @@ class Standing:
     def _long_under(self, watched: np.ndarray, many: float) -> list[Stretch]:
         """A floor missed over the latest final days together, unless the days since then say otherwise."""
         first, since = self.last_final - LATEST_DAYS + 1, self.days > self.last_final - LATEST_DAYS
-        under = (
-            watched
-            & misses(self.floor, self.seen(self.long))
-            & (np.maximum(self.sound_from, self.began) <= first)
-        )
+        under = watched & misses(self.floor, self.seen(self.long)) & (np.maximum(self.sound_from, self.began) <= first)
         if not under.any():
             return []
         strength = scan.whole(self.evidence, self.long)
         under &= (self.evidence.pooled(self.long)[1] >= ENOUGH_CASES - 1e-6) & (strength >= many)
-        under &= misses(self.floor, self.likely(self.long)) & misses(
-            self.floor, self.likely(since & self.ended)
-        )
-        return [
-            self._stretch(group, self.long, "long", -1 / (1 + strength[group]))
-            for group in np.flatnonzero(under)
-        ]
+        under &= misses(self.floor, self.likely(self.long)) & misses(self.floor, self.likely(since & self.ended))
+        return [self._stretch(group, self.long, "long", -1 / (1 + strength[group])) for group in np.flatnonzero(under)]
 
     def breached(self, fresh_from: int, all_fresh: bool) -> list[Stretch]:
         """For `page: every_breach`: the groups with a breach on their latest day with all its labels, or
@@ -208,9 +193,7 @@ class Standing:
         )
         likely = self.evidence.value if self.floor.max is None else 1 - self.evidence.value
         found = {}
-        for breach in find_breaches(
-            self.tallied, self.floor, first, min(self.last, self.delay.today - 1), self.now
-        ):
+        for breach in find_breaches(self.tallied, self.floor, first, min(self.last, self.delay.today - 1), self.now):
             group, day = places[breach.segment], breach.day
             stands = (judged & misses(self.floor, likely))[group, day - self.days[0]]
             if stands and (all_fresh or day >= newest[group]):
@@ -234,9 +217,7 @@ class Standing:
             for group in np.flatnonzero(met & (self.evidence.pooled(self.long)[1] >= ENOUGH_CASES / 5)):
                 found[int(group)] = self._stretch(group, self.long, "long")
         for group in np.flatnonzero(run.strength > RESOLVE):
-            found[int(group)] = self._stretch(
-                group, usable & (self.days >= self.days[run.start[group]]), "run"
-            )
+            found[int(group)] = self._stretch(group, usable & (self.days >= self.days[run.start[group]]), "run")
         return found
 
     def withdrawn(self, was: Stretch, cases: float) -> bool:

@@ -19,10 +19,11 @@ from monitor.alerts.floor_text import cannot_tell
 from monitor.alerts.floors import floor_key, judge_floor
 from monitor.alerts.health import read_health
 from monitor.alerts.listings import latest_by_rule
-from monitor.alerts.wording import counted, floor_name
+from monitor.alerts.wording import floor_name
 from monitor.config.model import Floor
 from monitor.evaluate.counts import LABELLED, Counts, Floats, share
 from monitor.evaluate.history import History
+from monitor.nouns import plural
 from monitor.store.alerts import Silence, active_silences
 from monitor.store.sources import bad_rows, stored_sources, waiting_labels
 
@@ -150,19 +151,14 @@ def model_status(history: History, now: datetime) -> ModelStatus:
         if (source.role, source.name) in errors or source.id in waiting
     ]
     unconfirmed = None if history.stale else unconfirmed_flags(history, now)
-    previous = {
-        key: alert for (kind, key), alert in latest.items() if kind == "floor" and not alert.dismissed
-    }
+    previous = {key: alert for (kind, key), alert in latest.items() if kind == "floor" and not alert.dismissed}
     firing = [alert for alert in latest.values() if not alert.resolved_at]
     stopped = (alert.summary for alert in firing if alert.kind == "no_labels")
     blind = None if history.stale else next(stopped, None) or unseen_misses(history, now)
     bad = bad_rows(connection, stored.id)
     recent = None if history.stale else recent_counts(history, now, RECENT_DAYS)
     warnings = [
-        *filter(
-            None,
-            [unconfirmed, f"{counted(bad, 'bad row')} set aside. `monitor rejects` lists them." * bool(bad)],
-        ),
+        *filter(None, [unconfirmed, f"{plural(bad, 'bad row')} set aside. `monitor rejects` lists them." * bool(bad)]),
         *doubts.about_labels(history, known, waiting),
         *doubts.about_days(history, now),
         *doubts.about_decisions(history, recent),
@@ -191,12 +187,7 @@ def model_status(history: History, now: datetime) -> ModelStatus:
 
 
 def _floor_status(
-    history: History,
-    floor: Floor,
-    now: datetime,
-    previous: Alert | None,
-    unconfirmed: bool,
-    blind: str | None,
+    history: History, floor: Floor, now: datetime, previous: Alert | None, unconfirmed: bool, blind: str | None
 ) -> FloorStatus:
     finding = judge_floor(history, floor, now, previous)
     alert, value = previous if previous and not previous.resolved_at else None, finding.facts.get("value")

@@ -4,21 +4,18 @@ from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from monitor.config.model import Floor
+from monitor.nouns import plural
 
 
 def when(moment: datetime, zone: str) -> str:
     return f"{moment.astimezone(ZoneInfo(zone)):%Y-%m-%d %H:%M %Z}"
 
 
-def counted(number: float, noun: str, plural: str | None = None) -> str:
-    return f"{number:,.0f} {noun if round(number) == 1 else plural or noun + 's'}"
-
-
 def duration(span: timedelta) -> str:
     hours = span / timedelta(hours=1)
     if hours < 2:
-        return counted(hours * 60, "minute")
-    return counted(hours, "hour") if hours < 72 else counted(hours / 24, "day")
+        return plural(hours * 60, "minute")
+    return plural(hours, "hour") if hours < 72 else plural(hours / 24, "day")
 
 
 def floor_name(floor: Floor) -> str:

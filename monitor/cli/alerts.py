@@ -18,15 +18,9 @@ ALERT_IS_OPEN = 3
 _BRIEF_ALERTS = ("id", "model", "kind", "state", "opened_at", "resolved_at", "acked_at", "summary")
 
 
-def _print_alerts(
-    monitor: "Monitor", rows: list[dict[str, Any]], always: Any, style: str, empty: str
-) -> None:
+def _print_alerts(monitor: "Monitor", rows: list[dict[str, Any]], always: Any, style: str, empty: str) -> None:
     print_listing(
-        in_zone(rows, monitor.config.timezone) if style == "table" else rows,
-        always,
-        style,
-        _BRIEF_ALERTS,
-        empty,
+        in_zone(rows, monitor.config.timezone) if style == "table" else rows, always, style, _BRIEF_ALERTS, empty
     )
 
 

@@ -14,9 +14,7 @@ if TYPE_CHECKING:
 @main.command("notify-test")
 @with_monitor
 @click.argument("channel", required=False)
-@click.option(
-    "--leave-open", is_flag=True, help="Do not resolve the PagerDuty incident, so that it can ring."
-)
+@click.option("--leave-open", is_flag=True, help="Do not resolve the PagerDuty incident, so that it can ring.")
 @now_option
 def notify_test(monitor: "Monitor", channel: str | None, leave_open: bool, now: str | None) -> None:
     """Send a test alert to one channel, or to all.

@@ -25,5 +25,7 @@ def demo(folder: Path, now: str | None) -> None:
     with Monitor(config) as monitor:
         outcome = monitor.run(when)
     outcome.notes.insert(0, f"Wrote simulated data and {config}. Next, try: monitor status -c {config}")
+    report = monitor.config.output / "index.html"
+    outcome.notes = [note for note in outcome.notes if not note.endswith(str(report))]
     print_outcome(outcome)
-    click.echo(monitor.config.output / "index.html")
+    click.echo(report)

@@ -47,9 +47,7 @@ def metrics(monitor: "Monitor", style: str, **question: Any) -> None:
     """
     from monitor.evaluate.metrics import COLUMNS
 
-    print_listing(
-        monitor.metric_rows(**question), COLUMNS, style, _BRIEF_METRICS, "No predictions in this period."
-    )
+    print_listing(monitor.metric_rows(**question), COLUMNS, style, _BRIEF_METRICS, "No predictions in this period.")
 
 
 @main.command()
@@ -71,9 +69,7 @@ def rejects(monitor: "Monitor", model: str | None, style: str) -> None:
 @click.option("--model", metavar="NAME", help="The model, as in other commands.")
 @period_options
 @click.option("--id", "ids", multiple=True, metavar="ID", help="Erase this id. May be repeated.")
-@click.option(
-    "--ids", "id_file", type=click.File(encoding="utf-8-sig"), help="Erase the ids in this file, one a line."
-)
+@click.option("--ids", "id_file", type=click.File(encoding="utf-8-sig"), help="Erase the ids in this file, one a line.")
 @click.option("--labels", metavar="SOURCE", help="Remove this source's labels, named as in `monitor status`.")
 @click.option("-y", "--yes", is_flag=True, help="Do not ask before removing a whole model.")
 @now_option

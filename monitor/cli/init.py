@@ -42,10 +42,6 @@ def init(file: str | None, config: str) -> None:
 
 def _from_folder(file: str, folder: Path) -> str:
     """The path as typed starts at the working folder; in the config it starts at the config's."""
-    if (
-        "://" in file
-        or file.startswith("~")
-        or (Path(file).is_absolute() and folder not in Path(file).parents)
-    ):
+    if "://" in file or file.startswith("~") or (Path(file).is_absolute() and folder not in Path(file).parents):
         return file
     return os.path.relpath(file, folder)

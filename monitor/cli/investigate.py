@@ -15,9 +15,7 @@ if TYPE_CHECKING:
 
 # What fits a screen. CSV and JSON have every row and column.
 _TABLE_CASES, _TABLE_SEGMENTS, _TABLE_STEP = 50, 20, 5
-_class_option = click.option(
-    "--class", "class_", metavar="NAME", help="With `classes`: this one against the rest."
-)
+_class_option = click.option("--class", "class_", metavar="NAME", help="With `classes`: this one against the rest.")
 
 
 def _question(command: Callable[..., None]) -> click.Command:
@@ -85,9 +83,7 @@ def segments(monitor: "Monitor", **question: Any) -> None:
 
     names = ("column", "segment", "value", "before", "baseline_accuracy", "cases", "case_share", "drop_share")
     table = _columns(*names, "cause", "stands_out")
-    _answer(
-        monitor, "where", lambda rows: table(rows[:_TABLE_SEGMENTS]), alerting=alerting_floors, **question
-    )
+    _answer(monitor, "where", lambda rows: table(rows[:_TABLE_SEGMENTS]), alerting=alerting_floors, **question)
 
 
 @_question
@@ -95,9 +91,7 @@ def segments(monitor: "Monitor", **question: Any) -> None:
 @click.option("--segment", metavar="COLUMN=VALUE", multiple=True, callback=_pairs, help="Only this segment.")
 @_class_option
 @click.option("--threshold", type=float, help="The mistakes at this threshold, not the live one.")
-@click.option(
-    "--limit", type=int, help=f"At most this many a model. Default: {_TABLE_CASES} in a table, else all."
-)
+@click.option("--limit", type=int, help=f"At most this many a model. Default: {_TABLE_CASES} in a table, else all.")
 def cases(monitor: "Monitor", limit: int | None, **question: Any) -> None:
     """List missed and wrongly flagged predictions, largest amount first.
 
@@ -137,15 +131,7 @@ def thresholds(monitor: "Monitor", beta: float, cuts: list[float] | None, **ques
     if cuts is None:
         _answer(monitor, "thresholds", table, beta=beta, **question)
     else:
-        names = (
-            "tier",
-            "score_from",
-            "score_under",
-            "volume_per_day",
-            "volume_share",
-            "positives",
-            "negatives",
-        )
+        names = ("tier", "score_from", "score_under", "volume_per_day", "volume_share", "positives", "negatives")
         tiers = _columns(*names, "positive_rate", "positive_share", "positive_amount", "negative_amount")
         _answer(monitor, "tiers", tiers, cuts=cuts, **question)
 
@@ -161,19 +147,13 @@ def compare(monitor: "Monitor", **question: Any) -> None:
     """
 
     def table(rows: listing.Rows) -> str:
-        ratios = ["precision", "recall", "amount_recall"] + ["accuracy"] * any(
-            row.get("class") for row in rows
-        )
+        ratios = ["precision", "recall", "amount_recall"] + ["accuracy"] * any(row.get("class") for row in rows)
         worded = [
-            row
-            | {name: _compared(row, name) for name in ratios}
-            | ({"cost": None} if row["awaits_labels"] else {})
+            row | {name: _compared(row, name) for name in ratios} | ({"cost": None} if row["awaits_labels"] else {})
             for row in map(dict, rows)
         ]
         last = "baseline_accuracy" if "accuracy" in ratios else "cost"
-        return listing.to_table(
-            worded, ("at", "class", "side", "threshold", "volume", "flag_rate", *ratios, last)
-        )
+        return listing.to_table(worded, ("at", "class", "side", "threshold", "volume", "flag_rate", *ratios, last))
 
     _answer(monitor, "compare", table, **question)
 
@@ -183,9 +163,7 @@ def _compared(row: dict[str, Any], name: str) -> str | None:
     name, mark = (f"{name}_estimate", "~") if row["awaits_labels"] else (name, "")
     form = "+.3f" if row.get("model") is None else ".3f"
     figures = [row.get(f"{name}{end}") for end in ("", "_low", "_high")]
-    return (
-        None if None in figures else "{}{} ({} to {})".format(mark, *(format(each, form) for each in figures))
-    )
+    return None if None in figures else "{}{} ({} to {})".format(mark, *(format(each, form) for each in figures))
 
 
 @_question

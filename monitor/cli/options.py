@@ -49,9 +49,7 @@ config_option = click.option(
     "-c", "--config", default="monitor.yaml", show_default=True, metavar="PATH", help="The config file."
 )
 model_option = click.option("--model", metavar="NAME", help="Only this model.")
-now_option = click.option(
-    "--now", metavar="TIME", help="Act as if it were this time, such as 2026-03-01T08:00Z."
-)
+now_option = click.option("--now", metavar="TIME", help="Act as if it were this time, such as 2026-03-01T08:00Z.")
 format_option = click.option(
     "--format", "style", type=click.Choice(["table", "csv", "json"], case_sensitive=False), default="table"
 )

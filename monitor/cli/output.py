@@ -12,11 +12,7 @@ if TYPE_CHECKING:
 
 
 def print_listing(
-    rows: listing.Rows,
-    always: Iterable[str],
-    style: str,
-    brief: Sequence[str] | None = None,
-    empty: str = "None.",
+    rows: listing.Rows, always: Iterable[str], style: str, brief: Sequence[str] | None = None, empty: str = "None."
 ) -> None:
     """`always` are the columns that even an empty listing has; `brief` those that fit a table on one screen."""
     columns = listing.columns_of(rows, always)

@@ -25,25 +25,13 @@ def report(
 
     The default period is the 90 days up to each model's latest prediction.
     """
-    from monitor.moments import period
-    from monitor.outcome import Outcome
-    from monitor.reports.pages import write_report
-
-    outcome, when = Outcome(), monitor.moment(now)
-    write_report(monitor.config, monitor.database, when, outcome, model, *period(start, end))
-    if send:
-        from monitor.delivery.scheduled import send_reports_now
-
-        send_reports_now(monitor.config, monitor.database, when, outcome)
-    print_outcome(outcome)
+    print_outcome(monitor.report(model, start, end, send, now))
 
 
 @main.command()
 @config_option
 @click.option("--host", help="The address to listen on. Any but loopback needs `serve.password`.")
-@click.option(
-    "--port", type=click.IntRange(0, 65535), help="The port: 8080 unless the config says otherwise."
-)
+@click.option("--port", type=click.IntRange(0, 65535), help="The port: 8080 unless the config says otherwise.")
 @now_option
 def serve(config: str, host: str | None, port: int | None, now: str | None) -> None:
     """Run on the schedule, and serve the pages, /metrics and /healthz.

@@ -154,8 +154,7 @@ def check_delivery(smtp: Smtp | None, channels: dict[str, Channel], reports: lis
     for name, channel in channels.items():
         if channel.type == "email" and smtp is None:
             raise KeyProblem(
-                "email needs a server. Add `smtp: {host: HOST, from: ADDRESS}` at the top level.",
-                *("channels", name),
+                "email needs a server. Add `smtp: {host: HOST, from: ADDRESS}` at the top level.", *("channels", name)
             )
     for place, report in enumerate(reports):
         for name in report.to:

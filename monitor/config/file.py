@@ -46,9 +46,7 @@ def read_config(path: Path) -> bytes:
             f"{path}: {error.strerror}. Write a config with `monitor init`, or name one with -c PATH."
         ) from None
     if len(text) > MOST_BYTES:
-        raise UsageError(
-            f"{path}: over {MOST_BYTES:,} bytes, the limit for a config. Is this the right file?"
-        )
+        raise UsageError(f"{path}: over {MOST_BYTES:,} bytes, the limit for a config. Is this the right file?")
     return text
 
 
@@ -92,9 +90,7 @@ def _parse(text: bytes, path: Path) -> dict[Any, Any]:
         raise UsageError(f"{path}: nested over {MOST_DEPTH} levels deep, the limit. Flatten it.") from None
     except Exception as error:  # Each kind of value has errors of its own.
         cause = "" if re.search("['\"]", str(error)) else f" ({error})"
-        raise UsageError(
-            f"{path}: a date, number or key cannot be read{cause}. Correct or quote it."
-        ) from None
+        raise UsageError(f"{path}: a date, number or key cannot be read{cause}. Correct or quote it.") from None
     if not isinstance(given, dict):
         raise UsageError(f"{path}: expected keys such as `models:`. `monitor init` writes an example.")
     return given
@@ -103,9 +99,7 @@ def _parse(text: bytes, path: Path) -> dict[Any, Any]:
 def _expand(value: Any, keys: tuple[str | int, ...], budget: Iterator[int]) -> Any:
     """Fill in ${NAME} after parsing, so that no variable can change the file's structure."""
     if len(keys) > MOST_DEPTH or next(budget, None) is None:
-        raise KeyProblem(
-            f"over the limit of {MOST_DEPTH} levels or {MOST_VALUES:,} values. Flatten it.", *keys[:1]
-        )
+        raise KeyProblem(f"over the limit of {MOST_DEPTH} levels or {MOST_VALUES:,} values. Flatten it.", *keys[:1])
     if isinstance(value, dict):
         return {_storable(key, keys): _expand(inner, (*keys, key), budget) for key, inner in value.items()}
     if isinstance(value, list):

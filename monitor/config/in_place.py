@@ -27,9 +27,7 @@ def _fault(source: Source, first: Source, is_labels: bool) -> str | None:
             "Give every source `in_place: true`, or remove it from the others."
         )
     if source.url and source.url.get_secret_value().partition("://")[0] not in _SERVERS:
-        return (
-            "`in_place` counts on files, postgresql:// and trino://. Remove it to store this source's rows."
-        )
+        return "`in_place` counts on files, postgresql:// and trino://. Remove it to store this source's rows."
     if source.url != first.url:
         return (
             "sources that are counted in place are joined where they lie, so all need a `path`, or all the "

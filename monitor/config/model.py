@@ -16,12 +16,7 @@ MOST_CLASSES = 200
 POSITIVE = ("1", "true", "t", "yes", "y", "positive", "pos", "fraud", "fraudulent", "spam", "junk")
 NEGATIVE = (
     *("0", "false", "f", "no", "n", "negative", "neg", "ham", "legit", "legitimate", "genuine"),
-    *(
-        f"{no}{gap}{word}"
-        for no in ("not", "non", "no")
-        for gap in (" ", "_", "-", "")
-        for word in ("fraud", "spam")
-    ),
+    *(f"{no}{gap}{word}" for no in ("not", "non", "no") for gap in (" ", "_", "-", "") for word in ("fraud", "spam")),
 )
 # What `every_row` stores, so that its meaning outlasts a change of `positive` or `negative`.
 EVERY_ROW = {"negative": "(negative)", "positive": "(positive)"}
@@ -114,9 +109,7 @@ class Model(Section):
                 return check(given)
         except ValueError:
             pass
-        raise ValueError(
-            "write a number such as 0.8, or dates and numbers: {2026-01-01: 0.8, 2026-06-01: 0.7}."
-        )
+        raise ValueError("write a number such as 0.8, or dates and numbers: {2026-01-01: 0.8, 2026-06-01: 0.7}.")
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -179,9 +172,7 @@ class Model(Section):
 
     @property
     def stale_after(self) -> timedelta:
-        return min(
-            (source.stale_after for source in self.predictions if source.stale_after), default=STALE_AFTER
-        )
+        return min((source.stale_after for source in self.predictions if source.stale_after), default=STALE_AFTER)
 
     @property
     def label_codes(self) -> dict[str, int]:

@@ -47,9 +47,7 @@ class _AsWritten(GenerateJsonSchema):
 
 def _docstrings(section: type) -> dict[str, str]:
     # Pydantic can read these itself, but would then do so at every start.
-    body = next(
-        node for node in ast.walk(ast.parse(inspect.getsource(section))) if isinstance(node, ast.ClassDef)
-    ).body
+    body = next(node for node in ast.walk(ast.parse(inspect.getsource(section))) if isinstance(node, ast.ClassDef)).body
     return {
         ast.unparse(field.target): " ".join(str(ast.literal_eval(after.value)).split())
         for field, after in pairwise(body)

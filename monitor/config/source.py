@@ -19,9 +19,7 @@ def _encoding(name: str) -> str:
     try:
         "a".encode(name)
     except (LookupError, ValueError):
-        raise ValueError(
-            f"unknown encoding '{name}'. Write one such as utf-8, cp1251 or shift_jis."
-        ) from None
+        raise ValueError(f"unknown encoding '{name}'. Write one such as utf-8, cp1251 or shift_jis.") from None
     return name
 
 
@@ -33,9 +31,7 @@ def _date_format(pattern: str) -> str:
             return pattern
     except (ValueError, re.error):
         pass
-    raise ValueError(
-        f"'{pattern}' does not give a year, month and day. Write one such as \"%d/%m/%Y %H:%M\"."
-    )
+    raise ValueError(f"'{pattern}' does not give a year, month and day. Write one such as \"%d/%m/%Y %H:%M\".")
 
 
 class Columns(Section):

@@ -50,11 +50,7 @@ class Section(BaseModel):
     """A mapping in the config. Docstrings under its fields are what editors show."""
 
     model_config = ConfigDict(
-        extra="forbid",
-        frozen=True,
-        allow_inf_nan=False,
-        hide_input_in_errors=True,
-        defer_build=True,
+        extra="forbid", frozen=True, allow_inf_nan=False, hide_input_in_errors=True, defer_build=True
     )
 
     @model_validator(mode="before")
@@ -107,9 +103,7 @@ def _zone(name: str) -> str:
     try:
         ZoneInfo(name)
     except (KeyError, ValueError, OSError):
-        raise ValueError(
-            f"unknown time zone '{name}'. {suggest(name, sorted(available_timezones()))}"
-        ) from None
+        raise ValueError(f"unknown time zone '{name}'. {suggest(name, sorted(available_timezones()))}") from None
     return name
 
 
@@ -150,10 +144,7 @@ def _beside_config(path: Path, info: ValidationInfo) -> Path:
 
 
 Text = Annotated[
-    str,
-    BeforeValidator(as_text),
-    Field(min_length=1),
-    WithJsonSchema({"type": ["string", "number", "boolean"]}),
+    str, BeforeValidator(as_text), Field(min_length=1), WithJsonSchema({"type": ["string", "number", "boolean"]})
 ]
 Term = Annotated[Text, AfterValidator(term)]
 OneOrMore = Annotated[list[T], BeforeValidator(as_list)]

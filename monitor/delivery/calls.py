@@ -81,9 +81,7 @@ def _keep_out_of_log(record: logging.LogRecord) -> bool:
 def _presentable(reason: str, url: str) -> str:
     # An error may echo any part of the URL. They are masked only here, as most are ordinary words elsewhere.
     after_host = re.sub(r"^https?://([^/?#]*@)?[^/?#]*", r"\1", url)
-    parts = {
-        part for spelling in (after_host, unquote(after_host)) for part in re.split(r"[/?&=:@#]", spelling)
-    }
+    parts = {part for spelling in (after_host, unquote(after_host)) for part in re.split(r"[/?&=:@#]", spelling)}
     reason = redact(reason)
     for part in sorted(parts, key=len, reverse=True):
         if len(part) >= _SHORTEST_TOKEN:

@@ -10,8 +10,8 @@ import sqlalchemy as sa
 from monitor.alerts.listings import open_alerts
 from monitor.alerts.notifying import as_notice
 from monitor.config import Config
+from monitor.nouns import plural
 from monitor.outcome import Outcome
-from monitor.reports.wording import plural
 from monitor.store.database import Database
 from monitor.store.notices import Notice, last_sent, mark_dropped, unsent
 

@@ -48,8 +48,7 @@ def report_mail(config: Config, database: Database, days: int, now: datetime, ou
         files = _daily_figures(histories, models, now, f"metrics-{to_date(yesterday)}")
         models.sort(key=lambda model: model.rank)
         pictures = {
-            model.name: _pictures(histories[model.name], model, now, outcome)
-            for model in models[:MOST_CHARTED]
+            model.name: _pictures(histories[model.name], model, now, outcome) for model in models[:MOST_CHARTED]
         }
     wording = _fitted(
         config,
@@ -69,9 +68,7 @@ def report_mail(config: Config, database: Database, days: int, now: datetime, ou
 
 def _period(history: History, now: datetime, asked: Period) -> Period | None:
     """A model with nothing in the days asked for shows its latest, under their own dates."""
-    return choose_period(history, now, asked.first, asked.last) or choose_period(
-        history, now, days=asked.days
-    )
+    return choose_period(history, now, asked.first, asked.last) or choose_period(history, now, days=asked.days)
 
 
 def _pictures(history: History, model: Summary, now: datetime, outcome: Outcome) -> list[Picture]:

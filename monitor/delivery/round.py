@@ -9,8 +9,9 @@ from monitor.config import Config
 from monitor.delivery.calls import Failure
 from monitor.delivery.message import Message, compose
 from monitor.delivery.send import pause, post_alerts, send
+from monitor.nouns import plural
 from monitor.outcome import Outcome
-from monitor.reports.wording import moment, plural
+from monitor.reports.wording import moment
 from monitor.store.database import Database
 from monitor.store.notices import Notice, last_sent, mark_dropped, mark_failed, mark_sent
 
@@ -45,9 +46,7 @@ class Round:
                 self.stopped = f"{SECONDS:g} seconds were not enough for all"
             self._take(notice)
         fresh = {notice.alert["id"] for notice in self.sent}
-        self._repeat(
-            [each for each in standing if each.channel == self.name and each.alert["id"] not in fresh]
-        )
+        self._repeat([each for each in standing if each.channel == self.name and each.alert["id"] not in fresh])
         self._say()
 
     def _take(self, notice: Notice) -> None:
@@ -102,9 +101,7 @@ class Round:
         self.sent.append(notice)
         for earlier in overtaken:
             self.left.remove(earlier)
-            self.outcome.note(
-                f"channel {self.name}: a later notice has replaced {_name(earlier)}, which it refused."
-            )
+            self.outcome.note(f"channel {self.name}: a later notice has replaced {_name(earlier)}, which it refused.")
         if self.channel.type == "pagerduty" and told and told[0].settings != self.settings:
             self.outcome.problem(
                 f"channel {self.name}: its key or URL changed while alert {notice.alert['id']} was open. "

@@ -34,9 +34,7 @@ def send_due_reports(config: Config, database: Database, now: datetime, outcome:
     for report in _distinct(config):
         due = [
             # Those who had an earlier period's report are owed this one.
-            replace(mailing, reached=())
-            if mailing.partly_sent and passed(report, mailing.partly_sent)
-            else mailing
+            replace(mailing, reached=()) if mailing.partly_sent and passed(report, mailing.partly_sent) else mailing
             for mailing in (mailings[_entry(report), name] for name in report.to)
             if passed(report, mailing.settled_at)
         ]
@@ -52,9 +50,7 @@ def send_reports_now(config: Config, database: Database, now: datetime, outcome:
     for days in dict.fromkeys(report.days for report in config.reports):
         alike = [report for report in config.reports if report.days == days]
         names = dict.fromkeys(name for report in alike for name in report.to)
-        _mail(
-            config, database, alike[0], [Mailing("", name, now) for name in names], now, outcome, record=False
-        )
+        _mail(config, database, alike[0], [Mailing("", name, now) for name in names], now, outcome, record=False)
 
 
 def _entry(report: ScheduledReport) -> str:

@@ -21,15 +21,9 @@ def post(message: Message) -> dict[str, Any]:
         "mrkdwn": False,
         "unfurl_links": False,
         "blocks": [
-            {
-                "type": "header",
-                "text": {"type": "plain_text", "text": _fit(subject, MOST_HEADER), "emoji": False},
-            },
+            {"type": "header", "text": {"type": "plain_text", "text": _fit(subject, MOST_HEADER), "emoji": False}},
             # Without `verbatim`, "@channel" in a segment's name would call everyone.
-            *(
-                {"type": "section", "text": {"type": "mrkdwn", "text": text, "verbatim": True}}
-                for text in sections
-            ),
+            *({"type": "section", "text": {"type": "mrkdwn", "text": text, "verbatim": True}} for text in sections),
         ],
     }
 

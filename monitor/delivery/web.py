@@ -48,9 +48,7 @@ def _failure(response: httpx.Response, now: datetime | None) -> Failure:
     status = response.status_code
     # A password in the URL travels encoded, and may be echoed so.
     keep_secret(response.request.headers.get("Authorization", "").partition(" ")[2])
-    said = (
-        "put the final address in the config" if 300 <= status < 400 else next(response.iter_text(16384), "")
-    )
+    said = "put the final address in the config" if 300 <= status < 400 else next(response.iter_text(16384), "")
     return Failure(
         f"HTTP {status} {response.reason_phrase}" + (f": {said}" if said.strip() else ""),
         answered=True,

@@ -15,11 +15,7 @@ _LARGEST_THRESHOLD = 1e50
 
 def check_segment(history: History, column: str | None) -> None:
     if column is not None and column not in history.model.segments:
-        advice = (
-            suggest(column, history.model.segments)
-            if history.model.segments
-            else "Add it there and run again."
-        )
+        advice = suggest(column, history.model.segments) if history.model.segments else "Add it there and run again."
         raise UsageError(f"{history.name}: '{column}' is not under its `segments`. {advice}")
 
 
@@ -38,11 +34,7 @@ def check_scores(history: History, *thresholds: float) -> None:
 
 
 def answering(
-    history: History,
-    first: int,
-    last: int,
-    thresholds: Sequence[float] = (),
-    by: str | None = None,
+    history: History, first: int, last: int, thresholds: Sequence[float] = (), by: str | None = None
 ) -> tuple[Tallied, str]:
     """The tallies and grouping that answer exactly, counting stored rows if no stored tally does."""
     grouping = BY_DAY if by is None else by_segment(by)

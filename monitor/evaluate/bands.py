@@ -72,9 +72,7 @@ class Grid(Edges):
 
     def band(self, place: Sql) -> Sql:
         ends = {NO_SCORE: UNSCORED, UNDER_ALL: LOWEST}
-        return sa.case(
-            *((place == whole(end), double(band)) for end, band in ends.items()), else_=self.edge(place)
-        )
+        return sa.case(*((place == whole(end), double(band)) for end, band in ends.items()), else_=self.edge(place))
 
 
 def fine_edges(plan: Plan) -> Edges:

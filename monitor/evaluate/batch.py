@@ -57,9 +57,7 @@ class BatchCounter:
         """What the batches add up to, as rows of the `tallies` table."""
         keys = ", ".join(TALLY_KEYS)
         sums = ", ".join(f"sum(sign * {name}) AS {name}" for name in TALLY_SUMS[1:])
-        moved = " OR ".join(
-            f"abs(sum(sign * c.{name})) > {_ROUNDING} * max(abs(c.{name}))" for name in TALLY_SUMS
-        )
+        moved = " OR ".join(f"abs(sum(sign * c.{name})) > {_ROUNDING} * max(abs(c.{name}))" for name in TALLY_SUMS)
         return self.duck.sql(
             f"SELECT {self.model.id} AS model_id, {keys}, sum(sign * n)::BIGINT AS n, {sums} "
             f"FROM counted c GROUP BY {keys} HAVING {moved} ORDER BY {keys}"
@@ -67,9 +65,7 @@ class BatchCounter:
 
     def newest(self) -> dict[int, int]:
         """The latest timestamp that was added on each day."""
-        added = (
-            f"SELECT day, max(newest) FROM counted WHERE sign > 0 AND grouped_by = '{BY_DAY}' GROUP BY day"
-        )
+        added = f"SELECT day, max(newest) FROM counted WHERE sign > 0 AND grouped_by = '{BY_DAY}' GROUP BY day"
         return dict(self.duck.execute(added).fetchall())
 
     def _load(self, predictions: pa.Table, labels: pa.Table) -> tuple[str, str | None]:
@@ -97,8 +93,6 @@ class BatchCounter:
 
     def _resolved(self, with_labels: bool) -> sa.Subquery:
         segments = [f"segment_{place}" for place in range(len(self.plan.segments))]
-        predictions = relation(
-            "batch_predictions", [*(name for name in self.columns if name != "segments"), *segments]
-        )
+        predictions = relation("batch_predictions", [*(name for name in self.columns if name != "segments"), *segments])
         labels = relation("batch_labels", LABEL_COLUMNS) if with_labels else None
         return resolve(predictions, labels, self.plan, unique=True)

@@ -61,25 +61,20 @@ class Cells:
             streams = np.where(np.isin(streams, (TP, TN)), TP, FN)
         else:
             flags = [
-                np.isin(tallied.outcomes(tallies, at), (TP, FP, UNKNOWN_FLAGGED))
-                for at in {None: 0, threshold: 0}
+                np.isin(tallied.outcomes(tallies, at), (TP, FP, UNKNOWN_FLAGGED)) for at in {None: 0, threshold: 0}
             ]
             live, flagged, positive = flags[0], flags[-1], tallies.label == 1
         truth = np.where(tallies.label == NONE, UNLABELLED, positive)
         cell = ((groups * len(days) + tallies.day - days[0]) * POOLS + 2 * live + flagged) * 3 + truth
         seen, shape = tallies.label != WITHHELD, (size, len(days), POOLS, 3)
         n, weight, weight2 = (
-            np.bincount(cell[seen], tallies.sums[seen, measure], np.prod(shape))
-            .astype(np.float64)
-            .reshape(shape)
+            np.bincount(cell[seen], tallies.sums[seen, measure], np.prod(shape)).astype(np.float64).reshape(shape)
             for measure in (N, ratio.measure, ratio.measure + 1)
         )
         # Refunds can outweigh a cell's other amounts. It then says nothing about a share.
         weight, weight2 = np.where((weight > 0) & (weight2 > 0), [weight, weight2], 0.0)
         assumed = {"unknown": np.full(POOLS, NONE), "negative": _OUTCOME[FLAGGED, 0]}
-        outcomes = np.column_stack(
-            [_OUTCOME[FLAGGED], assumed.get(model.unlabelled, _OUTCOME[FLAGGED, LIVE])]
-        )
+        outcomes = np.column_stack([_OUTCOME[FLAGGED], assumed.get(model.unlabelled, _OUTCOME[FLAGGED, LIVE])])
         hits, rest = (sum(outcomes == outcome for outcome in side) * np.ones(1) for side in ratio[:2])
         return cls(days, n, weight, weight2, hits * ratio.hit_worth, rest, streams)
 

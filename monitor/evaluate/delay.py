@@ -7,14 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.days import day_of
-from monitor.evaluate.arrivals import (
-    FEWEST_DELIVERIES,
-    FEWEST_LABELS,
-    LEARNING_DAYS,
-    UNDATED,
-    Arrivals,
-    learn_arrivals,
-)
+from monitor.evaluate.arrivals import FEWEST_DELIVERIES, FEWEST_LABELS, LEARNING_DAYS, UNDATED, Arrivals, learn_arrivals
 from monitor.evaluate.counts import FN, FP, TN, TP, Floats, N
 from monitor.evaluate.plan import BY_DAY, BY_DELAY
 from monitor.evaluate.replay import as_known_on
@@ -136,9 +129,7 @@ def _learn(tallied: Tallied, today: int) -> Delay:
     tallies = tallies[real & ~ahead]
     outcomes = tallied.outcomes(tallies)
     telling = [o for o in _TELLING[model.unlabelled] if not model.classes or o in (TP, FN)]
-    streams = {
-        o: (tallies.day[m], tallies.value[m], tallies.sums[m, N]) for o in telling for m in [outcomes == o]
-    }
+    streams = {o: (tallies.day[m], tallies.value[m], tallies.sums[m, N]) for o in telling for m in [outcomes == o]}
     prompt = {o for o, stream in streams.items() if _comes_at_once(*stream)}
     empty = {o for o, (day, _, _) in streams.items() if not len(day)}
     found = {o: learn_arrivals(*streams[o], first, today) for o in streams.keys() - prompt - empty}
@@ -152,9 +143,7 @@ def _learn(tallied: Tallied, today: int) -> Delay:
         prompt |= {o for o, (_, _, n) in streams.items() if n.sum() < FEWEST_LABELS}
     learned = {o: arrivals for o, arrivals in late.items() if _is_whole(o, arrivals, stated)}
     maturity = stated or max((_maturity(arrivals) for arrivals in late.values()), default=0)
-    doubt_from = min(
-        today - max(maturity, 0 if stated else DOUBT_DAYS), int(tallies.day.max(initial=first - 1)) + 1
-    )
+    doubt_from = min(today - max(maturity, 0 if stated else DOUBT_DAYS), int(tallies.day.max(initial=first - 1)) + 1)
     unlearned = frozenset(streams.keys() - prompt - learned.keys())
     return Delay(today, last, bool(ahead.any()), bool(late), learned, unlearned, maturity, doubt_from, stated)
 
@@ -186,8 +175,7 @@ def _comes_at_once(day: Ints, delay: Ints, n: Floats) -> bool:
     if np.unique(came[late]).size < FEWEST_DELIVERIES and late.any():
         # One or two loads of corrections are past once prompt labels have followed for a week.
         return (
-            np.unique(day[(delay == 0) & (day > came[late].max())]).size >= DOUBT_DAYS
-            or later <= LATE_SHARE * at_once
+            np.unique(day[(delay == 0) & (day > came[late].max())]).size >= DOUBT_DAYS or later <= LATE_SHARE * at_once
         )
     return bool(at_once > 0 and later <= LATE_SHARE * at_once)
 

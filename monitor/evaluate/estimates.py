@@ -109,9 +109,7 @@ class Outlook:
 
     def final(self, total: bool) -> Floats:
         cells = self.cells
-        hits, rest = (
-            self._gather(cells.sum(cells.weight[0], side), total) for side in (cells.hits, cells.rest)
-        )
+        hits, rest = (self._gather(cells.sum(cells.weight[0], side), total) for side in (cells.hits, cells.rest))
         figures, _, _ = bounded(cells, hits, rest, self.coming(total))
         return np.where(self._gather(self.unknown.astype(np.float64), total) > 0, np.nan, figures)
 
@@ -181,10 +179,7 @@ def _to_come(
     # The chain ladder's own error, which grows as the share known shrinks.
     lacking = np.nan_to_num(share(unknown, final))
     learned_on = np.maximum(1 - lacking, 0.1) * np.maximum(lacking, 0.01) * arrivals.labels
-    method = (
-        pending**2 * (1 / learned_on + DRIFT**2)
-        + (arrivals.tail * pending / np.maximum(lacking, 0.01)) ** 2 / 4
-    )
+    method = pending**2 * (1 / learned_on + DRIFT**2) + (arrivals.tail * pending / np.maximum(lacking, 0.01)) ** 2 / 4
     return pending, np.sqrt(own + seen + method + one**2 * lacking), np.full(len(pending), one)
 
 

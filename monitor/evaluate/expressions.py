@@ -23,9 +23,7 @@ def steps(subject: Sql, edges: Sequence[Sql], results: Sequence[Sql]) -> Sql:
         return results[0]
     middle = len(edges) // 2
     above = steps(subject, edges[middle + 1 :], results[middle + 1 :])
-    return sa.case(
-        (subject >= edges[middle], above), else_=steps(subject, edges[:middle], results[: middle + 1])
-    )
+    return sa.case((subject >= edges[middle], above), else_=steps(subject, edges[:middle], results[: middle + 1]))
 
 
 def named(columns: Mapping[str, Sql]) -> list[Sql]:

@@ -20,9 +20,7 @@ from monitor.store.tallies import read_days, read_tallies
 class History(Tallied):
     """Good for as long as its connection's transaction. `stored` is None before the model's first run."""
 
-    def __init__(
-        self, connection: sa.Connection, config: Config, name: str, stored: StoredModel | None
-    ) -> None:
+    def __init__(self, connection: sa.Connection, config: Config, name: str, stored: StoredModel | None) -> None:
         self.connection, self.config, self.name, self.stored = connection, config, name, stored
         self.model = config.models[name]
         self.plan = Plan.from_json(stored.plan) if stored else Plan.of(self.model, config.timezone)
@@ -100,9 +98,7 @@ class History(Tallied):
         def answers(day: int, kept: Plan) -> bool:
             wanted = self.plan.live_on(day) if threshold is None else threshold
             has_grouping = grouping in (BY_DAY, BY_BAND, BY_DELAY, BY_HOUR, *map(by_segment, kept.segments))
-            return has_grouping and (
-                wanted is None or wanted in (kept.edges if grouping == BY_BAND else kept.tracked)
-            )
+            return has_grouping and (wanted is None or wanted in (kept.edges if grouping == BY_BAND else kept.tracked))
 
         return [day for day, kept in self.frozen.items() if not answers(day, kept)]
 

@@ -71,9 +71,7 @@ def class_averages(each: Counts) -> dict[str, Floats]:
     for name in ("precision", "recall", "f1"):
         ratios = each.ratio(name)
         for kind, weights in (("macro", ~np.isnan(ratios)), ("weighted", support * ~np.isnan(ratios))):
-            averages[f"{kind}_{name}"] = share(
-                (np.nan_to_num(ratios) * weights).sum(axis=0), weights.sum(axis=0)
-            )
+            averages[f"{kind}_{name}"] = share((np.nan_to_num(ratios) * weights).sum(axis=0), weights.sum(axis=0))
         averages[f"micro_{name}"] = pooled.ratio(name)
     return averages
 
@@ -125,9 +123,7 @@ class _Table:
             columns["segment"] = list(compress(bins.segments, kept))
         shared: Row = {"model": self.history.name, "segment": None, "threshold": threshold}
         shared["class"] = None if class_ is None or not model.classes else model.classes[class_]
-        return to_rows(
-            shared | ({"upper_bound": True} if model.unlabelled == "as_predicted" else {}), columns
-        )
+        return to_rows(shared | ({"upper_bound": True} if model.unlabelled == "as_predicted" else {}), columns)
 
     def class_rows(self) -> list[Row]:
         """A row for each class, each also with the figures over all classes."""
@@ -135,9 +131,7 @@ class _Table:
         each = Counts(np.stack([self._count(bins, None, class_).sums for class_ in classes]))
         overall = to_rows({}, {name: cells(figures) for name, figures in class_averages(each).items()})
         return [
-            row | averages
-            for class_ in classes
-            for row, averages in zip(self.rows(None, class_), overall, strict=True)
+            row | averages for class_ in classes for row, averages in zip(self.rows(None, class_), overall, strict=True)
         ]
 
     def _count(self, bins: _Bins, threshold: float | None, class_: int | None) -> Counts:
@@ -154,9 +148,7 @@ class _Table:
             rows, row_of = np.unique(keys, return_inverse=True)
             days = np.zeros(len(rows), np.int64)
             np.maximum.at(days, row_of, tallies.day)
-            self._binned[blind] = _Bins(
-                tallies, row_of, days, [values[row % len(values)] for row in rows.tolist()]
-            )
+            self._binned[blind] = _Bins(tallies, row_of, days, [values[row % len(values)] for row in rows.tolist()])
         return self._binned[blind]
 
     def _has_gaps(self, threshold: float) -> bool:
@@ -176,9 +168,7 @@ class _Table:
             return {}
         places, columns = np.zeros_like(days) if self.total else days - self.first, Columns()
         for name in ("precision", "recall"):
-            final = estimate(
-                self.history, self.now, self.first, self.last, name, threshold, class_, self.total
-            )
+            final = estimate(self.history, self.now, self.first, self.last, name, threshold, class_, self.total)
             for suffix, figure in zip(("", "_low", "_high"), final or (), strict=False):
                 columns[f"{name}_estimate{suffix}"] = cells(figure[places])
         return columns

@@ -41,9 +41,7 @@ class Plan:
     holdout_rate: float | None
 
     @classmethod
-    def of(
-        cls, model: Model, zone: str, earlier: "Plan | None" = None, changed_on: int | None = None
-    ) -> Self:
+    def of(cls, model: Model, zone: str, earlier: "Plan | None" = None, changed_on: int | None = None) -> Self:
         """The config's plan. A plain threshold that is new since `earlier` is live from `changed_on`, if given."""
         live = _live(model, earlier, changed_on)
         floors = (floor.threshold for floor in model.floors if floor.threshold is not None)
@@ -70,9 +68,7 @@ class Plan:
     def edges(self) -> list[float]:
         """Band edges. Decimal steps make each the very number that someone would write, such as 0.29."""
         low, high = (Decimal(repr(end)) for end in self.score_range)
-        return sorted(
-            {*(float(low + (high - low) * step / BANDS) for step in range(BANDS + 1)), *self.tracked}
-        )
+        return sorted({*(float(low + (high - low) * step / BANDS) for step in range(BANDS + 1)), *self.tracked})
 
     def live_on(self, day: int) -> float | None:
         since = [t for start, t in zip(self.live_days, self.live_thresholds, strict=True) if start <= day]
@@ -90,6 +86,4 @@ def _live(model: Model, earlier: Plan | None, changed_on: int | None) -> dict[in
         known = {day: threshold for day, threshold in known.items() if changed_on and day < changed_on}
     if not known:
         return {FIRST_DAY: model.threshold}
-    return (
-        known if known[max(known)] == model.threshold else known | {changed_on or FIRST_DAY: model.threshold}
-    )
+    return known if known[max(known)] == model.threshold else known | {changed_on or FIRST_DAY: model.threshold}

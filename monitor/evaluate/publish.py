@@ -18,11 +18,7 @@ def _config_digest(history: History) -> str:
 def publish_metrics(history: History, now: datetime) -> int | None:
     """Returns the first day that was rewritten, or None if neither tallies, config nor date have changed."""
     stored, today, digest = history.stored, day_of(now, history.plan.zone), _config_digest(history)
-    if stored is None or (stored.restated_from, stored.published_day, stored.published_config) == (
-        None,
-        today,
-        digest,
-    ):
+    if stored is None or (stored.restated_from, stored.published_day, stored.published_config) == (None, today, digest):
         return None
     since = FIRST_DAY
     if stored.published_config == digest:
@@ -31,7 +27,5 @@ def publish_metrics(history: History, now: datetime) -> int | None:
         changed = (stored.restated_from, first_provisional(history, now), to_day(marked) if marked else None)
         since = min(day for day in changed if day is not None)
     replace_metrics(history.connection, history.name, to_date(since), metric_rows(history, now, since))
-    update_model(
-        history.connection, stored.id, restated_from=None, published_day=today, published_config=digest
-    )
+    update_model(history.connection, stored.id, restated_from=None, published_day=today, published_config=digest)
     return since

@@ -47,12 +47,8 @@ def follow_config(
     if not model.in_place:
         outcome.note(f"{name}: the config changed, so its stored history was counted again.")
     if lost > 0:
-        outcome.note(
-            f"{name}: {lost:,} stored labels have a value that the config no longer names, and are left out."
-        )
-    if isinstance(model.threshold, float) and plan.live_on(today - 1) != model.threshold != earlier.live_on(
-        today
-    ):
+        outcome.note(f"{name}: {lost:,} stored labels have a value that the config no longer names, and are left out.")
+    if isinstance(model.threshold, float) and plan.live_on(today - 1) != model.threshold != earlier.live_on(today):
         outcome.note(
             f"{name}: threshold {model.threshold:g} is live from {days.to_date(today)}; earlier days keep theirs. "
             f"To restate them, give it a date: threshold: {{2020-01-01: {model.threshold:g}}}."
@@ -67,9 +63,7 @@ def follow_config(
 
 
 def _labelled(connection: sa.Connection, stored: StoredModel) -> int:
-    tallies = Tallies.from_rows(
-        BY_DAY, read_tallies(connection, stored.id, BY_DAY, days.FIRST_DAY, days.LAST_DAY)
-    )
+    tallies = Tallies.from_rows(BY_DAY, read_tallies(connection, stored.id, BY_DAY, days.FIRST_DAY, days.LAST_DAY))
     return int(tallies.sums[tallies.label >= 0, N].sum())
 
 
@@ -90,7 +84,7 @@ def recount(connection: sa.Connection, stored: StoredModel) -> None:
     """Count every day that has rows afresh."""
     from monitor.evaluate.batch import BatchCounter
     from monitor.evaluate.engine import open_duck
-    from monitor.progress import with_progress
+    from monitor.evaluate.stored_rows import counting
     from monitor.store.rows import Rows
 
     rows = Rows(connection, stored)
@@ -98,8 +92,6 @@ def recount(connection: sa.Connection, stored: StoredModel) -> None:
     with open_duck() as duck:
         counter = BatchCounter(duck, stored, Plan.from_json(stored.plan), rows.columns)
         batches = rows.between(0, (days.LAST_DAY + 1) * days.DAY)
-        for predictions, labels in with_progress(
-            batches, f"Counting {stored.name}", None, lambda pair: len(pair[0])
-        ):
+        for predictions, labels in counting(batches, stored.name):
             counter.add_stored(predictions, labels)
         add_tallies(connection, stored.id, counter.changes(), counter.newest())

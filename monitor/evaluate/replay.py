@@ -58,9 +58,7 @@ class _Replay(Tallied):
         lacking = share(*(np.bincount(ours, rows, cells.max() + 1) for rows in (n * unseen, n)))
         lacking = np.nan_to_num(lacking)[theirs, None]
         unlabelled = replace(tallies, label=np.full(len(tallies), NONE), sums=tallies.sums * lacking)
-        return Tallies.joined(
-            [replace(tallies, sums=tallies.sums * (1 - lacking)), unlabelled[lacking[:, 0] > 0]]
-        )
+        return Tallies.joined([replace(tallies, sums=tallies.sums * (1 - lacking)), unlabelled[lacking[:, 0] > 0]])
 
     def _cells(self, tallies: Tallies) -> np.ndarray:
         """The same number for tallies that share a day, tier, decision and label."""

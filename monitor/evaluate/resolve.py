@@ -15,11 +15,7 @@ from monitor.evaluate.expressions import Sql, once, whole
 from monitor.evaluate.plan import Plan
 
 LABEL_COLUMNS = ("label", "labelled_at", "known_at", "label_ts", "label_run")
-_TYPES: dict[str, Any] = {
-    "score": sa.Double,
-    "weight": sa.Double,
-    "let_through": sa.Boolean,
-}
+_TYPES: dict[str, Any] = {"score": sa.Double, "weight": sa.Double, "let_through": sa.Boolean}
 
 
 def optional(rows: sa.FromClause, name: str) -> Sql:
@@ -75,8 +71,7 @@ def latest(predictions: sa.FromClause, plan: Plan) -> sa.Subquery:
             class_of(rows.label, plan.label_codes),
         )
         chosen = {
-            k: sa.func.first_value(v, type_=v.type).over(partition_by=same, order_by=by_label)
-            for k, v in label.items()
+            k: sa.func.first_value(v, type_=v.type).over(partition_by=same, order_by=by_label) for k, v in label.items()
         }
     place = sa.func.row_number().over(partition_by=same, order_by=order)
     ranked = sa.select(*own, *(v.label(k) for k, v in chosen.items()), place.label("place")).subquery()
@@ -130,9 +125,7 @@ def _verdicts(labels: sa.FromClause, plan: Plan) -> sa.Subquery:
     return sa.select(ranked).where(ranked.c.place == 1).subquery()
 
 
-def resolve(
-    predictions: sa.FromClause, labels: sa.FromClause | None, plan: Plan, unique: bool = False
-) -> sa.Subquery:
+def resolve(predictions: sa.FromClause, labels: sa.FromClause | None, plan: Plan, unique: bool = False) -> sa.Subquery:
     """A row for each prediction, with its `truth` (a class, or NULL) and the time that was `known_at`.
 
     `unique` states that the predictions hold no repeats. Labels that have a `utc_day` are already owned.
@@ -161,6 +154,4 @@ def resolve(
         truth = sa.case((wins, apart.c.truth), else_=truth)
     kept = (c for c in rows if c.name not in (*LABEL_COLUMNS, "weight", "run", "lineage"))
     weights = [] if weight is None else [weight.label("weight")]
-    return once(
-        sa.select(*kept, *weights, truth.label("truth"), known_at.label("known_at")).select_from(joined)
-    )
+    return once(sa.select(*kept, *weights, truth.label("truth"), known_at.label("known_at")).select_from(joined))

@@ -95,9 +95,7 @@ class Restatement:
         merged = duck_sql(sa.select(latest(relation("both_predictions", self.rows.columns), self.plan)))
         if "label" in self.rows.columns:
             own_label = "label IS NULL OR (label_ts = ts AND label_run = run)"
-            tidy = (
-                f"CASE WHEN NOT ({own_label}) THEN {name} END AS {name}" for name in ("label_ts", "label_run")
-            )
+            tidy = (f"CASE WHEN NOT ({own_label}) THEN {name} END AS {name}" for name in ("label_ts", "label_run"))
             merged = f"SELECT * REPLACE ({', '.join(tidy)}) FROM ({merged})"
         self.duck.execute(f"CREATE OR REPLACE TABLE new_predictions AS SELECT {names} FROM ({merged})")
         changed = self._keyed("FROM new_predictions EXCEPT FROM old_predictions", "utc_day, id")
@@ -108,9 +106,7 @@ class Restatement:
         """Remove the gathered predictions. Their labels go to another with the same id, or wait."""
         self.duck.execute("CREATE OR REPLACE TABLE removed AS SELECT utc_day, id FROM old_predictions")
         self.rows.delete(schema.predictions, self._arrow("FROM removed"))
-        self._gather_owners(
-            f"SELECT id, min(day_end) FROM old_labels SEMI JOIN removed {_SAME_PREDICTION} GROUP BY id"
-        )
+        self._gather_owners(f"SELECT id, min(day_end) FROM old_labels SEMI JOIN removed {_SAME_PREDICTION} GROUP BY id")
         self.duck.execute(
             f"CREATE OR REPLACE TABLE new_predictions AS FROM old_predictions ANTI JOIN removed {_SAME_PREDICTION}"
         )
@@ -143,16 +139,12 @@ class Restatement:
         if ends:
             self._gather(self.rows.predictions_until(dict(self.duck.execute(ends).fetchall())))
         missing = f"old_labels ANTI JOIN old_predictions {_SAME_PREDICTION} WHERE utc_day IS NOT NULL"
-        self._gather(
-            self.rows.predictions_at(self._arrow(f"SELECT DISTINCT utc_day, id FROM {missing} ORDER BY ALL"))
-        )
+        self._gather(self.rows.predictions_at(self._arrow(f"SELECT DISTINCT utc_day, id FROM {missing} ORDER BY ALL")))
 
     def _gather(self, predictions: pa.Table) -> None:
         if len(predictions):
             load(self.duck, "found", predictions)
-            self.duck.execute(
-                f"INSERT INTO old_predictions FROM found ANTI JOIN old_predictions {_SAME_PREDICTION}"
-            )
+            self.duck.execute(f"INSERT INTO old_predictions FROM found ANTI JOIN old_predictions {_SAME_PREDICTION}")
 
     def _settle(self, labels: str) -> None:
         """Give these labels their owners among `new_predictions`, and count the difference."""

@@ -27,9 +27,7 @@ def drop_old_rows(history: History, now: datetime, outcome: Outcome) -> None:
     newest = days.day_start(max(history.newest_by_day), history.plan.zone)
     if before := last_run(history.connection):
         # Nor is one run's clock believed alone: the data or the run before must have got as far.
-        kept_from = min(
-            kept_from, days.day_of(max(newest, before.started_at), history.plan.zone) - model.keep_days
-        )
+        kept_from = min(kept_from, days.day_of(max(newest, before.started_at), history.plan.zone) - model.keep_days)
     kept_from = min(kept_from, first_provisional(history, now), first_provisional(history, min(newest, now)))
     freeze_days(history.connection, stored.id, kept_from, history.plan.to_json())
     start = days.to_micros(days.day_start(kept_from, history.plan.zone))

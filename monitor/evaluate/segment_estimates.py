@@ -54,10 +54,7 @@ def estimate_segments(
     if outlook.unknown.any():
         return None
     known = known_now(tallied, delay)
-    whole, young = (
-        summed(known, grouping, first, end, threshold),
-        known.exact(grouping, start, end, threshold),
-    )
+    whole, young = (summed(known, grouping, first, end, threshold), known.exact(grouping, start, end, threshold))
     names = {value: named(value) for value in set(whole.value.tolist())}
     places = {name: place for place, name in enumerate(sorted(set(names.values())))}
 

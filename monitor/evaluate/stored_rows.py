@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from tqdm import tqdm
 
 from monitor.days import bounds, to_date
 from monitor.errors import MonitorError, StaleCounts
@@ -16,27 +15,17 @@ from monitor.evaluate.engine import open_duck
 from monitor.evaluate.history import History
 from monitor.evaluate.plan import BY_DAY, UNSCORED, Plan
 from monitor.evaluate.tallies import Snapshot, Tallies
+from monitor.progress import with_progress
 from monitor.store.models import StoredModel
 from monitor.store.rows import Rows
 from monitor.store.schema import TALLY_KEYS, TALLY_SUMS
 from monitor.store.sifted import Sieve, sifted
 
+Batches = Iterator[tuple[pa.Table, pa.Table]]
 
-def with_progress(
-    batches: Iterator[tuple[pa.Table, pa.Table]], name: str, total: int | None
-) -> Iterator[tuple[pa.Table, pa.Table]]:
-    with tqdm(
-        desc=f"Counting {name}",
-        total=total,
-        unit=" rows",
-        unit_scale=True,
-        delay=1,
-        disable=None,
-        leave=False,
-    ) as bar:
-        for predictions, labels in batches:
-            yield predictions, labels
-            bar.update(len(predictions))
+
+def counting(batches: Batches, name: str, total: int | None = None) -> Batches:
+    return with_progress(batches, f"Counting {name}", total, lambda batch: len(batch[0]))
 
 
 def _require_rows(history: History, first: int, last: int, question: str) -> StoredModel:
@@ -45,9 +34,7 @@ def _require_rows(history: History, first: int, last: int, question: str) -> Sto
     if history.stale:
         raise StaleCounts(history.stale)
     if history.model.in_place:
-        raise MonitorError(
-            f"{history.name}: {question} needs stored rows, and with `in_place` only tallies are kept."
-        )
+        raise MonitorError(f"{history.name}: {question} needs stored rows, and with `in_place` only tallies are kept.")
     if frozen := [day for day in history.frozen if first <= day <= last]:
         raise MonitorError(
             f"{history.name}: {question} needs the rows that `keep_days` has dropped. "
@@ -56,9 +43,9 @@ def _require_rows(history: History, first: int, last: int, question: str) -> Sto
     return history.stored
 
 
-def _batches(history: History, rows: Rows, first: int, last: int) -> Iterator[tuple[pa.Table, pa.Table]]:
+def _batches(history: History, rows: Rows, first: int, last: int) -> Batches:
     total = int(history.tallies(BY_DAY, first, last).sums[:, 0].sum())
-    return with_progress(rows.between(*bounds(first, last, history.plan.zone)), history.name, total)
+    return counting(rows.between(*bounds(first, last, history.plan.zone)), history.name, total)
 
 
 def recounted(history: History, first: int, last: int, *thresholds: float) -> Snapshot:
@@ -88,7 +75,7 @@ def marked_rows(history: History, first: int, last: int, sieve: Sieve) -> Iterat
     batches = sifted(rows, *bounds(first, last, history.plan.zone), sieve)
     with open_duck() as duck:
         counter = BatchCounter(duck, stored, history.plan, rows.columns)
-        for predictions, labels in with_progress(batches, history.name, None):
+        for predictions, labels in counting(batches, history.name):
             marked = counter.marked(predictions, labels)
             yield marked, _one_each(marked)
 

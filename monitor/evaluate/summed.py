@@ -32,8 +32,4 @@ def value_days(history: History, grouping: str, first: int, last: int) -> dict[s
     """Each value of a segment column in a period, with the first and last day that it has there."""
     if history.stale:
         raise StaleCounts(history.stale)
-    return (
-        read_value_days(history.connection, history.stored.id, grouping, first, last)
-        if history.stored
-        else {}
-    )
+    return read_value_days(history.connection, history.stored.id, grouping, first, last) if history.stored else {}

@@ -33,9 +33,7 @@ class Tallies:
     @classmethod
     def from_rows(cls, grouping: str, rows: Sequence[Sequence[Any]]) -> Self:
         """From (day, value, band, decision, label, *sums), as stored."""
-        day, value, band, decision, label, *sums = (
-            zip(*rows, strict=True) if rows else [()] * (5 + len(TALLY_SUMS))
-        )
+        day, value, band, decision, label, *sums = zip(*rows, strict=True) if rows else [()] * (5 + len(TALLY_SUMS))
         return cls(
             np.array(day, np.int64),
             np.array(value, np.int64 if grouping in (BY_DELAY, BY_HOUR) else object),
@@ -47,9 +45,7 @@ class Tallies:
 
     @classmethod
     def joined(cls, parts: Sequence["Tallies"]) -> Self:
-        return cls(
-            *(np.concatenate(column) for column in zip(*(vars(part).values() for part in parts), strict=True))
-        )
+        return cls(*(np.concatenate(column) for column in zip(*(vars(part).values() for part in parts), strict=True)))
 
     def __getitem__(self, chosen: Any) -> "Tallies":
         return Tallies(*(column[chosen] for column in vars(self).values()))
@@ -90,9 +86,7 @@ class Tallied(ABC):
         """The days whose tallies cannot answer this exactly. They count as having no predictions."""
         return []
 
-    def daily(
-        self, first: int, last: int, threshold: float | None = None, class_: int | None = None
-    ) -> Counts:
+    def daily(self, first: int, last: int, threshold: float | None = None, class_: int | None = None) -> Counts:
         """Counts shaped (day), with zeros for a day without predictions. A threshold is any band edge."""
         grouping = BY_DAY if threshold is None or threshold in self.plan.tracked else BY_BAND
         tallies = self.exact(grouping, first, last, threshold)
@@ -105,9 +99,7 @@ class Tallied(ABC):
         tallies = self.exact(grouping, first, last, threshold)
         values, places = tallies.distinct()
         shape = (max(last - first + 1, 0), len(values))
-        flat = self.count(
-            tallies, (tallies.day - first) * len(values) + places, shape[0] * shape[1], threshold, class_
-        )
+        flat = self.count(tallies, (tallies.day - first) * len(values) + places, shape[0] * shape[1], threshold, class_)
         return values, Counts(flat.sums.reshape(*shape, OUTCOMES, MEASURES))
 
     def matrix(self, tallies: Tallies) -> Floats:
@@ -123,12 +115,7 @@ class Tallied(ABC):
         return tallies[~np.isin(tallies.day, blind)] if blind else tallies
 
     def count(
-        self,
-        tallies: Tallies,
-        bins: Ints,
-        size: int,
-        threshold: float | None = None,
-        class_: int | None = None,
+        self, tallies: Tallies, bins: Ints, size: int, threshold: float | None = None, class_: int | None = None
     ) -> Counts:
         """Sum each tally into its bin, giving counts shaped (size)."""
         cell = bins * OUTCOMES + self.outcomes(tallies, threshold, class_)

@@ -40,9 +40,7 @@ def instant(clock: Sql, zone: str, span: Span) -> Sql:
     """The reverse. An hour that comes twice is the first, and a skipped one keeps the offset from before."""
     (_, first), *changes = days.offsets(zone, span[0] - days.DAY, span[1] + 2 * days.DAY)
     offsets = [first, *(offset for _, offset in changes)]
-    edges = [
-        whole(start + max(offset, before)) for (start, offset), before in zip(changes, offsets, strict=False)
-    ]
+    edges = [whole(start + max(offset, before)) for (start, offset), before in zip(changes, offsets, strict=False)]
     return clock if zone == "UTC" else clock - steps(clock, edges, [whole(offset) for offset in offsets])
 
 
@@ -148,9 +146,7 @@ def tally(rows: sa.FromClause, plan: Plan, span: Span) -> sa.Select[Any]:
     sets = [(parts.whose, parts.value, parts.label), *groupings.values()]
     number = sa.func.coalesce(parts.delay, parts.hours % _HOURS_A_DAY)
     keys = {
-        "grouped_by": sa.case(
-            *((own[0].is_not(None), by) for by, own in groupings.items()), else_=parts.whose
-        ),
+        "grouped_by": sa.case(*((own[0].is_not(None), by) for by, own in groupings.items()), else_=parts.whose),
         "value": sa.func.coalesce(parts.value, sa.cast(number, sa.String), ""),
         "label": sa.func.coalesce(parts.label, whole(NONE)),
         "newest": sa.func.max(parts.newest),

@@ -14,9 +14,7 @@ from monitor.store import rows as stored
 def describe_origins(duck: Duck, due: Sequence[Due]) -> None:
     """Make the `origins` table, which says what each staged origin's rows are to be stored under."""
     values = ", ".join(f"({n}, {d.after.lineage}, {d.after.run}, {d.from_line})" for n, d in enumerate(due))
-    duck.execute(
-        f"CREATE OR REPLACE TABLE origins AS FROM (VALUES {values}) t(origin, lineage, run, from_line)"
-    )
+    duck.execute(f"CREATE OR REPLACE TABLE origins AS FROM (VALUES {values}) t(origin, lineage, run, from_line)")
 
 
 def good_rows(table: str, with_ids: bool, where: str = "true") -> str:
@@ -35,9 +33,7 @@ def good_rows(table: str, with_ids: bool, where: str = "true") -> str:
 
 def day_ranges(duck: Duck, table: str) -> list[str]:
     """Conditions that cut a table into runs of whole UTC days, about a batch each."""
-    counted = duck.execute(
-        f"SELECT ts // {DAY}, count(*) FROM {table} WHERE ts IS NOT NULL GROUP BY 1 ORDER BY 1"
-    )
+    counted = duck.execute(f"SELECT ts // {DAY}, count(*) FROM {table} WHERE ts IS NOT NULL GROUP BY 1 ORDER BY 1")
     starts, size, day = [], stored.BATCH_ROWS, 0
     for day, count in counted.fetchall():
         if size + count > stored.BATCH_ROWS:

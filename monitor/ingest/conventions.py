@@ -21,8 +21,7 @@ def settle(seen: dict[Clue, Sighting], reading: Reading, unit: str) -> dict[str,
     day_first, month_first = Clue.DAY_FIRST in seen, Clue.MONTH_FIRST in seen
     if day_first and month_first:
         raise SourceError(
-            f"{cell(Clue.DAY_FIRST)} has the day first, and {cell(Clue.MONTH_FIRST)} the month. "
-            + _DATE_ADVICE
+            f"{cell(Clue.DAY_FIRST)} has the day first, and {cell(Clue.MONTH_FIRST)} the month. " + _DATE_ADVICE
         )
     if Clue.EITHER_ORDER in seen and not day_first:
         if not month_first:

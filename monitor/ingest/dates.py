@@ -11,9 +11,9 @@ UNREADABLE = -(2**62)
 NO_ZONE = 2**62
 
 _MONTHS = "january february march april may june july august september october november december"
-_MONTH = {
-    spelling: number for number, name in enumerate(_MONTHS.split(), 1) for spelling in (name, name[:3])
-} | {"sept": 9}
+_MONTH = {spelling: number for number, name in enumerate(_MONTHS.split(), 1) for spelling in (name, name[:3])} | {
+    "sept": 9
+}
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
 # Only names with one meaning: CST, IST and BST each have several.
 _ZONES = {"z": 0, "ut": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3}

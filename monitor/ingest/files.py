@@ -46,9 +46,7 @@ class File:
     def partition(self) -> dict[str, str]:
         """The columns that folders named key=value give to every row."""
         pairs = (part.split("=", 1) for part in self.path.split("/")[:-1] if "=" in part)
-        return {
-            unquote(key): unquote(value).replace("__HIVE_DEFAULT_PARTITION__", "") for key, value in pairs
-        }
+        return {unquote(key): unquote(value).replace("__HIVE_DEFAULT_PARTITION__", "") for key, value in pairs}
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
@@ -117,9 +115,7 @@ class _Capped(io.RawIOBase):
         try:
             data = self._read(len(buffer))
         except Exception as error:  # Each codec has errors of its own.
-            self._fail(
-                f"cannot be decompressed ({error}). If it is not still being written, export it again."
-            )
+            self._fail(f"cannot be decompressed ({error}). If it is not still being written, export it again.")
         self._left -= len(data)
         if self._left < 0:
             self._fail(f"expands to over {MOST_EXPANSION} times its size, the limit. Decompress it first.")
@@ -207,15 +203,11 @@ def _on_s3(url: str) -> list[File]:
         keep_secret(os.environ.get(name, ""))
     pattern = url.removeprefix("s3://").rstrip("/")
     try:
-        store = s3fs.S3FileSystem(
-            use_listings_cache=False, default_block_size=8 << 20, config_kwargs=_S3_LIMITS
-        )
+        store = s3fs.S3FileSystem(use_listings_cache=False, default_block_size=8 << 20, config_kwargs=_S3_LIMITS)
         if _WILDCARD.search(pattern):
             fixed = _fixed_part(pattern)
             found = store.glob(pattern, detail=True)
-            matches = {
-                key: found[key] for key in found if _is_match(key[len(fixed) :], pattern[len(fixed) :])
-            }
+            matches = {key: found[key] for key in found if _is_match(key[len(fixed) :], pattern[len(fixed) :])}
         else:
             matches = {pattern: store.info(pattern)} if store.exists(pattern) else {}
         objects = {key: about for key, about in matches.items() if about["type"] == "file"}

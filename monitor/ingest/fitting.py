@@ -19,9 +19,7 @@ from monitor.ingest.parsed import Clue
 from monitor.ingest.samples import read_sample
 
 MOST_SEGMENT_VALUES = 50
-_SOUNDS_POSITIVE = re.compile(
-    r"(?<!not.)(?<!non.)(?<!no.)(fraud|spam|chargeback|phish|scam|abus|malic|^bad$)"
-)
+_SOUNDS_POSITIVE = re.compile(r"(?<!not.)(?<!non.)(?<!no.)(fraud|spam|chargeback|phish|scam|abus|malic|^bad$)")
 _LETS_THROUGH = re.compile(r"allow|approv|accept|pass|deliver|inbox|clear|clean|^(ok|none|good|low)$")
 _NO_VERDICT = re.compile(r"unknown|pending|unsure|unlabel|unreview|^\?$")
 
@@ -50,9 +48,7 @@ def fit_file(path: str, folder: Path) -> Fit:
     except SourceError as error:
         raise SourceError(f"{source.name}: {error}") from None
     if not sample:
-        raise SourceError(
-            f"{source.name} has no rows to go by. `monitor init` alone writes a starter config."
-        )
+        raise SourceError(f"{source.name} has no rows to go by. `monitor init` alone writes a starter config.")
     columns = [Column(name, cells) for name, cells in sample.items()]
     found = guess_columns(columns)
     for needed in ({"timestamp"}, {"score", "predicted"}):
@@ -96,20 +92,14 @@ def _fit_values(fit: Fit, found: dict[str, Column]) -> None:
         flagged = _fit_decisions(fit, predicted, positive, negative)
     if label and flagged is not None:
         is_positive, is_negative = np.isin(label.terms, positive), np.isin(label.terms, negative)
-        fit.floors = _floors(
-            recall=flagged[is_positive], precision=is_positive[flagged & (is_positive | is_negative)]
-        )
+        fit.floors = _floors(recall=flagged[is_positive], precision=is_positive[flagged & (is_positive | is_negative)])
 
 
 def _classes(label: Column, predicted: Column) -> list[str] | None:
     values = {*label.counts, *predicted.counts}
     shared = label.counts.keys() & predicted.counts.keys()
     several = len(shared) > 2 or (len(values) > 2 and len(shared) > 1 and shared.isdisjoint(POSITIVE))
-    return (
-        sorted(values)
-        if several and len(values) <= MOST_CLASSES and values - {*POSITIVE, *NEGATIVE}
-        else None
-    )
+    return sorted(values) if several and len(values) <= MOST_CLASSES and values - {*POSITIVE, *NEGATIVE} else None
 
 
 def _fit_labels(fit: Fit, label: Column, score: Column | None) -> tuple[list[str], list[str]]:

@@ -34,9 +34,7 @@ def forget_days(connection: sa.Connection, model: StoredModel, first: int, last:
 
 def forget_labels(connection: sa.Connection, model: StoredModel, name: str) -> int:
     """Remove the labels that one source gave. Returns how many there were."""
-    feeds = {
-        source.name: source for source in stored_sources(connection, model.id) if source.role == "labels"
-    }
+    feeds = {source.name: source for source in stored_sources(connection, model.id) if source.role == "labels"}
     if name not in feeds:
         raise UsageError(f"{model.name} has no labels from '{name}'. {suggest(name, feeds)}")
     drop_labels(connection, feeds[name])

@@ -19,9 +19,7 @@ from monitor.ingest.times import read_times
 _WHEN = "at|on|time|date|ts|timestamp"
 # Columns are claimed in this order, each by the first pattern that one of their names holds as whole words.
 _NAMES = {
-    "labelled_at": [
-        rf"(label|review|chargeback|report|confirm|resolv|verdict|dispute|feedback)\w*_({_WHEN})"
-    ],
+    "labelled_at": [rf"(label|review|chargeback|report|confirm|resolv|verdict|dispute|feedback)\w*_({_WHEN})"],
     "timestamp": [
         rf"(scor|predict|decid|decision|inference)\w*_({_WHEN})",
         "timestamp|datetime|ts|created|received|event_time",
@@ -107,9 +105,7 @@ def guess_columns(columns: list[Column]) -> dict[str, Column]:
 
     def claim(role: str, among: list[Column]) -> None:
         taken = {column.name for column in found.values()}
-        if role not in found and (
-            fit := next((c for c in among if c.name not in taken and c.can_be(role)), None)
-        ):
+        if role not in found and (fit := next((c for c in among if c.name not in taken and c.can_be(role)), None)):
             found[role] = fit
 
     for role, patterns in _NAMES.items():

@@ -25,9 +25,7 @@ def load_frame(pull: Pull, frame: pd.DataFrame, role: Role) -> None:
     source = pull.source(role, API_SOURCE)
     # The caller was told of earlier refusals, and no frame can be read again in a new way.
     pull.withdraw([entry for entry in pull.files(role) if entry.source_id == source.id and entry.error])
-    known = [
-        replace(entry, reading=digest_of(reading)) for entry in pull.files(role) if entry.source_id == source.id
-    ]
+    known = [replace(entry, reading=digest_of(reading)) for entry in pull.files(role) if entry.source_id == source.id]
     entry = pull.ledger(source, reading, known).entry_for(path)
     due = Due(entry, replace(entry, run=pull.run))
     if errors := pull.load(source, reading, [[due]], lambda _, how: frame_origin(frame, how)):

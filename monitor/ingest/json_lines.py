@@ -94,9 +94,7 @@ def flatten(rows: Sequence[dict[str, Any]], wanted: Wanted | None, prefix: str =
         values = [row.get(key) for row in rows]
         found = {name: values}
         if folded not in targets and name.count(".") < MOST_JSON_DEPTH and dict in map(type, values):
-            found = flatten(
-                [value if type(value) is dict else _NOTHING for value in values], wanted, name + "."
-            )
+            found = flatten([value if type(value) is dict else _NOTHING for value in values], wanted, name + ".")
         for name, values in found.items():
             # Lines may spell one field in several ways.
             twin = next((other for other in fields if fields[other] and fold(other) == fold(name)), None)

@@ -13,9 +13,7 @@ from monitor.ingest.batches import batches, good_rows, reshape
 
 # A feed may deliver monthly. A label older than that when first read is history being loaded.
 LONGEST_DELIVERY = 35 * DAY
-_GOOD = (
-    f"SELECT id, label, labelled_at, weight, run, lineage FROM ({good_rows('{}', True, 'label IS NOT NULL')})"
-)
+_GOOD = f"SELECT id, label, labelled_at, weight, run, lineage FROM ({good_rows('{}', True, 'label IS NOT NULL')})"
 
 
 def known_at(labelled_at: str, now: datetime) -> str:
@@ -45,9 +43,7 @@ def add_labels(
     for batch in batches(duck, f"{rows} ORDER BY id", share=0.5):
         change.gather_labels()
         reshape(duck, _NEW_LABELS)
-        arrivals = duck.execute(
-            f"SELECT DISTINCT coalesce(known_at, labelled_at) // {HOUR} FROM batch"
-        ).fetchall()
+        arrivals = duck.execute(f"SELECT DISTINCT coalesce(known_at, labelled_at) // {HOUR} FROM batch").fetchall()
         if arrivals:
             hours.update(hour for (hour,) in arrivals)
             change.add_labels()
@@ -83,15 +79,14 @@ FROM news n LEFT JOIN old_labels o ON (o.id, o.labelled_at, o.label) = (n.id, n.
 
 def remove_outdated_labels(change: Restatement) -> None:
     """Remove what an earlier reading of the files (`staged`) gave and the present one (`arrived`) does not."""
-    old, new = (
-        f"SELECT id, label, labelled_at, lineage FROM ({_GOOD.format(t)})" for t in ("staged", "arrived")
-    )
+    old, new = (f"SELECT id, label, labelled_at, lineage FROM ({_GOOD.format(t)})" for t in ("staged", "arrived"))
     change.duck.execute(f"CREATE OR REPLACE TABLE outdated AS {old} EXCEPT {new}")
     for _ in batches(change.duck, "FROM outdated ORDER BY id"):
         change.gather_labels()
         reshape(
             change.duck,
             "SELECT o.* FROM old_labels o SEMI JOIN batch b ON o.id = b.id "
-            "AND o.label = b.label AND o.lineage = b.lineage AND o.labelled_at = coalesce(b.labelled_at, o.labelled_at)",
+            "AND o.label = b.label AND o.lineage = b.lineage "
+            "AND o.labelled_at = coalesce(b.labelled_at, o.labelled_at)",
         )
         change.remove_labels()

@@ -47,9 +47,7 @@ class Ledger:
     def __init__(self, known: Sequence[StoredFile], blank: StoredFile, ids: Iterator[int]) -> None:
         self.known, self.blank, self.ids = known, blank, ids
         # An entry under the present reading comes last, and so wins.
-        self.by_path = {
-            entry.path: entry for entry in sorted(known, key=lambda e: e.reading == blank.reading)
-        }
+        self.by_path = {entry.path: entry for entry in sorted(known, key=lambda e: e.reading == blank.reading)}
 
     def entry_for(self, path: str) -> StoredFile:
         return self.by_path.get(path) or self._new(path)
@@ -72,9 +70,7 @@ class Ledger:
             by_head[entry.head].append(entry)
         contents = {file.path: _scan(file, by_head) for file in changed}
         listed = {file.path for file in files}
-        continued = {
-            path: e for path, c in contents.items() for e in c.starts_with if e == self.by_path.get(path)
-        }
+        continued = {path: e for path, c in contents.items() for e in c.starts_with if e == self.by_path.get(path)}
         # Content that has left its path is claimed first, so that what took its place counts as a new file.
         taken = {entry.id for entry in continued.values()}
         for path, content in contents.items():
@@ -127,9 +123,7 @@ class Ledger:
         if before.head not in (None, content.head):
             # One such entry is kept for each lineage: the latest.
             kept = (e.id for e in self.known if e.path == MOVED_AWAY and e.lineage == before.lineage)
-            displaced = replace(
-                before, id=next(kept, None) or next(self.ids), path=MOVED_AWAY, error=None, bad=0
-            )
+            displaced = replace(before, id=next(kept, None) or next(self.ids), path=MOVED_AWAY, error=None, bad=0)
         was_cut = resumes and before.id in content.cut and content.length != before.length
         return Due(before, after, before.last_line if resumes else 0, file, displaced, was_cut)
 

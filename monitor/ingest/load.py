@@ -65,9 +65,7 @@ class Load:
     ) -> tuple[int, int]:
         """Returns how many rows were loaded, and how many of those were new."""
         model = self._widened(connection, staged)
-        outdated = {
-            digest: sources.stored_reading(connection, digest) for digest in self._outdated(due, staged)
-        }
+        outdated = {digest: sources.stored_reading(connection, digest) for digest in self._outdated(due, staged)}
         backlog = self.source.first_run in (None, self.run) or bool(outdated)
         hours: set[int] = set()
         if self.reading.role == "predictions":
@@ -88,9 +86,7 @@ class Load:
         if (newest := first_row(duck, past)[0]) is not None:
             sources.note_newest(connection, self.source.id, newest)
         if added_to := change.counter.newest():
-            check_stored(
-                connection, model.id, self.source.name, self.reading.segments, (min(added_to), max(added_to))
-            )
+            check_stored(connection, model.id, self.source.name, self.reading.segments, (min(added_to), max(added_to)))
         if self.source.first_run is None:
             sources.update_source(connection, self.source.id, first_run=self.run)
         return loaded, max(change.added, 0)
@@ -156,15 +152,11 @@ class Load:
                 f"(up to {to_date(max(frozen))}). To load such days afresh, `monitor forget` them first."
             )
 
-    def _record(
-        self, connection: sa.Connection, duck: Duck, due: Sequence[Due], staged: Sequence[Staged]
-    ) -> None:
+    def _record(self, connection: sa.Connection, duck: Duck, due: Sequence[Due], staged: Sequence[Staged]) -> None:
         sources.save_reading(connection, digest_of(self.reading), self.reading.model_dump_json())
         entries = []
         for place, (item, result) in enumerate(zip(due, staged, strict=True)):
-            bad, news = (
-                set_aside(connection, duck, place, item) if result.bad or item.before.bad else (0, None)
-            )
+            bad, news = set_aside(connection, duck, place, item) if result.bad or item.before.bad else (0, None)
             if news and not result.error:
                 self.outcome.problem(f"{self.model}: {news}", bad_rows=True)
             if result.error:

@@ -33,9 +33,7 @@ def read_numbers(columns: dict[str, pa.Array], decimal: str | None) -> dict[str,
         with suppress(pa.ArrowInvalid):
             return {name: _parsed(_doubles(column)) for name, column in columns.items()}
     return {
-        name: _parsed(_doubles(column))
-        if _is_number(column)
-        else _parsed(*_spelled(as_text(column), decimal))
+        name: _parsed(_doubles(column)) if _is_number(column) else _parsed(*_spelled(as_text(column), decimal))
         for name, column in columns.items()
     }
 

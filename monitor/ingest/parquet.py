@@ -36,9 +36,7 @@ def read_parquet(source: str | IO[bytes], wanted: Wanted) -> Iterator[pa.Table]:
 
 def open_parquet(source: str | IO[bytes]) -> pyarrow.parquet.ParquetFile:
     # Buffered, so that a row group of any size streams.
-    return pyarrow.parquet.ParquetFile(
-        source, buffer_size=1 << 20, pre_buffer=False, coerce_int96_timestamp_unit="us"
-    )
+    return pyarrow.parquet.ParquetFile(source, buffer_size=1 << 20, pre_buffer=False, coerce_int96_timestamp_unit="us")
 
 
 def read_columns(file: pyarrow.parquet.ParquetFile, names: Iterable[str]) -> Iterator[pa.Table]:

@@ -21,21 +21,17 @@ def add_predictions(
 ) -> Iterator[int]:
     """Load the `arrived` table, yielding each batch's size. `hours` gains those in which its labels were known."""
     duck, columns, counted = change.duck, change.rows.columns, change.plan.segments
-    chosen = [
-        f"{_LATER[name]} AS {name}" if name in _LATER else name for name in columns if name != "segments"
-    ]
+    chosen = [f"{_LATER[name]} AS {name}" if name in _LATER else name for name in columns if name != "segments"]
     chosen += [f"s.segment_{segments.index(name)} AS segment_{place}" for place, name in enumerate(counted)]
-    values = [
-        f"segment_{counted.index(name)}" if name in counted else "''" for name in change.model.segment_order
-    ]
+    values = [f"segment_{counted.index(name)}" if name in counted else "''" for name in change.model.segment_order]
     for days in day_ranges(duck, "arrived"):
-        rows = f"SELECT {change.model.id} AS model_id, {', '.join(chosen)} FROM ({good_rows('arrived', with_ids, days)}) s"
+        rows = (
+            f"SELECT {change.model.id} AS model_id, {', '.join(chosen)} FROM ({good_rows('arrived', with_ids, days)}) s"
+        )
         for batch in batches(duck, f"{rows} ORDER BY utc_day, id"):
             if values:
                 # Joined after the sort, which then has less to move.
-                batch = reshape(
-                    duck, f"SELECT *, concat_ws('{SEPARATOR}', {', '.join(values)}) AS segments FROM batch"
-                )
+                batch = reshape(duck, f"SELECT *, concat_ws('{SEPARATOR}', {', '.join(values)}) AS segments FROM batch")
             if not change.add_new_predictions(batch):
                 if "label" in columns:
                     _date_filled_labels(change, now)
@@ -49,9 +45,7 @@ def add_predictions(
 
 def _date_filled_labels(change: Restatement, now: datetime) -> None:
     """A label that a later run fills in or changes is known only from then. One that it repeats keeps its time."""
-    new, old = (
-        duck_sql(class_of(sa.literal_column(f"{t}.label"), change.plan.label_codes)) for t in ("batch", "old")
-    )
+    new, old = (duck_sql(class_of(sa.literal_column(f"{t}.label"), change.plan.label_codes)) for t in ("batch", "old"))
     dated = "batch.labelled_at" if "labelled_at" in change.rows.columns else "NULL::BIGINT"
     filled = "batch.label IS NOT NULL AND batch.run > old.run"
     known = f"CASE WHEN {new} = {old} THEN old.known_at WHEN {filled} THEN {known_at(dated, now)} END"
@@ -65,13 +59,13 @@ def remove_outdated_predictions(change: Restatement, with_ids: tuple[bool, bool]
     """Remove what an earlier reading of the files (`staged`) gave and the present one (`arrived`) does not."""
     duck, told = change.duck, "utc_day, id, lineage, ts, label, labelled_at"
     old, new = (
-        f"SELECT {told} FROM ({good_rows(t, ids)})"
-        for t, ids in zip(("staged", "arrived"), with_ids, strict=True)
+        f"SELECT {told} FROM ({good_rows(t, ids)})" for t, ids in zip(("staged", "arrived"), with_ids, strict=True)
     )
     duck.execute(f"CREATE OR REPLACE TABLE outdated AS {old} EXCEPT {new}")
     for _ in batches(duck, "FROM outdated ORDER BY utc_day, id"):
         change.gather_predictions()
         duck.execute(
-            "CREATE OR REPLACE TABLE old_predictions AS FROM old_predictions SEMI JOIN batch USING (utc_day, id, lineage)"
+            "CREATE OR REPLACE TABLE old_predictions AS "
+            "FROM old_predictions SEMI JOIN batch USING (utc_day, id, lineage)"
         )
         change.remove_predictions()

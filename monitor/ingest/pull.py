@@ -12,6 +12,7 @@ from monitor.config.source import API_SOURCE, Role
 from monitor.errors import MonitorError, SourceError, unexpected
 from monitor.ingest.files import list_files
 from monitor.ingest.ledger import MOVED_AWAY, Due, Ledger
+from monitor.nouns import plural
 from monitor.outcome import Outcome
 from monitor.redaction import redact
 from monitor.store import sources
@@ -31,13 +32,7 @@ class Pull:
     """The caller holds the database's lock."""
 
     def __init__(
-        self,
-        config: Config,
-        database: Database,
-        stored: StoredModel,
-        run: int,
-        now: datetime,
-        outcome: Outcome,
+        self, config: Config, database: Database, stored: StoredModel, run: int, now: datetime, outcome: Outcome
     ) -> None:
         self.config, self.database, self.stored = config, database, stored
         self.run, self.now, self.outcome = run, now, outcome
@@ -77,9 +72,7 @@ class Pull:
         if not files and stored.first_run is None:
             # A pattern may wait for its first file. A name that was never there is a mistake.
             if not set("*?[") & set(source.name) and not (self.config.folder / source.name).is_dir():
-                raise SourceError(
-                    f"{source.name}: no such file. Correct `path`; it starts at the config's folder."
-                )
+                raise SourceError(f"{source.name}: no such file. Correct `path`; it starts at the config's folder.")
             self.outcome.note(f"{self.stored.name}: no file matches {source.name} yet.")
         ledger, digest = self.ledger(stored, reading), digest_of(reading)
         due, noted = ledger.review(files)
@@ -92,9 +85,7 @@ class Pull:
         unfit = self._settle_unfit(due, digest, stored.role) if errors else []
         gone = [entry for entry in others if entry.reading != digest and entry.digest]
         if kept := unfit + (gone if self.stored.readings not in ({}, self.readings) else []):
-            names = (
-                entry.error or entry.path or "the earlier content of a rewritten file" for entry in kept[:3]
-            )
+            names = (entry.error or entry.path or "the earlier content of a rewritten file" for entry in kept[:3])
             self.outcome.note(
                 f"{self.stored.name}: the way to read {source.name} has changed, but {len(kept):,} of its files "
                 "cannot be read again. Their rows keep the columns, times and segments read before, until "
@@ -106,13 +97,9 @@ class Pull:
     def _settle_unfit(self, due: Sequence[Due], digest: str, role: str) -> list[StoredFile]:
         """Loaded files that a new reading refuses, while it suits others, predate it. They stay as they were read."""
         entries = {entry.id: entry for entry in self.files(role)}
-        if not any(
-            entry.reading == digest and entry.digest and not entry.error for entry in entries.values()
-        ):
+        if not any(entry.reading == digest and entry.digest and not entry.error for entry in entries.values()):
             return []
-        unfit = [
-            item for item in due if item.before.digest == item.after.digest and entries[item.after.id].error
-        ]
+        unfit = [item for item in due if item.before.digest == item.after.digest and entries[item.after.id].error]
         unfit = [item for item in unfit if item.before.reading != digest]
         with self.database.write() as connection:
             for item in unfit:
@@ -135,12 +122,8 @@ class Pull:
 
         entry = self.ledger(stored, reading).entry_for(source.name)
         since = entry.cursor if entry.reading == digest_of(reading) else None
-        due = Due(
-            entry, replace(entry, source_id=stored.id, reading=digest_of(reading), run=self.run, error=None)
-        )
-        return self.load(
-            stored, reading, [[due]], lambda _, how: sql_origin(source, self.config.folder, how, since)
-        )
+        due = Due(entry, replace(entry, source_id=stored.id, reading=digest_of(reading), run=self.run, error=None))
+        return self.load(stored, reading, [[due]], lambda _, how: sql_origin(source, self.config.folder, how, since))
 
     def load(
         self,
@@ -151,21 +134,18 @@ class Pull:
     ) -> list[str]:
         from monitor.ingest.load import Load
 
-        load = Load(
-            self.database, self.stored.name, stored, reading, origin_of, self.run, self.now, self.outcome
-        )
+        load = Load(self.database, self.stored.name, stored, reading, origin_of, self.run, self.now, self.outcome)
         try:
             return [error for group in groups for error in load.group(group)]
         finally:
             self._refresh()
             if load.rows:
-                noun = reading.role if load.rows > 1 else reading.role[:-1]
                 new = f", {load.new_rows:,} of them new" * (load.new_rows < load.rows)
-                self.outcome.note(f"{self.stored.name}: read {load.rows:,} {noun} from {stored.name}{new}.")
+                self.outcome.note(
+                    f"{self.stored.name}: read {plural(load.rows, reading.role[:-1])} from {stored.name}{new}."
+                )
 
-    def ledger(
-        self, stored: StoredSource, reading: Reading, known: Sequence[StoredFile] | None = None
-    ) -> Ledger:
+    def ledger(self, stored: StoredSource, reading: Reading, known: Sequence[StoredFile] | None = None) -> Ledger:
         digest = digest_of(reading)
         claims = {
             source.id: self.readings.get(f"{source.role}: {source.name}", ())

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from monitor.arrays import to_arrow
 from monitor.evaluate.engine import Duck
 from monitor.ingest.ledger import Due
+from monitor.nouns import plural
 from monitor.store import bulk, schema, sources
 
 
@@ -37,6 +38,6 @@ def set_aside(connection: sa.Connection, duck: Duck, origin: int, item: Due) -> 
         return stored + len(bad), None
     [first] = fresh.slice(0, 1).to_pylist()
     return stored + len(bad), (
-        f"{item.after.path}: set aside {len(new):,} bad row{'s' * (len(new) > 1)} and loaded the rest. "
+        f"{item.after.path}: set aside {plural(len(new), 'bad row')} and loaded the rest. "
         f"Line {first['line']}: {first['reason'].rstrip('.')}. `monitor rejects` lists them."
     )

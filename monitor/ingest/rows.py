@@ -62,9 +62,7 @@ def _of_this_model(cells: dict[str, pa.Array], reading: Reading) -> Mask:
 
 
 def _parse(cells: dict[str, pa.Array], reading: Reading) -> dict[str, Parsed]:
-    numbers: dict[str, pa.Array] = {
-        name: cells[name] for name in ("score", "amount", "weight") if name in cells
-    }
+    numbers: dict[str, pa.Array] = {name: cells[name] for name in ("score", "amount", "weight") if name in cells}
     parsed = read_numbers(numbers, reading.decimal)
     labels = frozenset(reading.labels)
     for name, column in cells.items():
@@ -132,7 +130,5 @@ def _sightings(cells: dict[str, pa.Array], parsed: dict[str, Parsed]) -> list[Si
             if len(rows := np.flatnonzero(column.clues == clue.value)):
                 rows = rows[np.unique(origins[rows], return_index=True)[1]]
                 for row, cell in zip(rows, _shown(cells[name], rows), strict=True):
-                    found.append(
-                        Sighting(int(origins[row]), clue, int(lines[row]), f"{name} {_quoted(cell)}")
-                    )
+                    found.append(Sighting(int(origins[row]), clue, int(lines[row]), f"{name} {_quoted(cell)}"))
     return found

@@ -152,15 +152,12 @@ class _Staging:
         for place in self.without_ids:
             if "id" in (result := self.results[place]).columns:
                 ((count,),) = self.duck.execute(
-                    "UPDATE staged SET reason = 'id is empty' "
-                    f"WHERE origin = {place} AND id IS NULL AND reason IS NULL"
+                    f"UPDATE staged SET reason = 'id is empty' WHERE origin = {place} AND id IS NULL AND reason IS NULL"
                 ).fetchall()
                 result.rows, result.bad = result.rows - count, result.bad + count
 
     def refuse_the_bad(self, most_share: float) -> None:
-        places = [
-            p for p, r in enumerate(self.results) if r.bad > min(most_share * (r.rows + r.bad), MOST_BAD_ROWS)
-        ]
+        places = [p for p, r in enumerate(self.results) if r.bad > min(most_share * (r.rows + r.bad), MOST_BAD_ROWS)]
         if not places:
             return
         for place, line, reason in self.duck.execute(

@@ -77,9 +77,7 @@ def guesses(fit: Fit) -> list[str]:
     if "label" not in fit.columns:
         said.append("No label column was found. Recall needs one, or a source under `labels`.")
     if fit.unread_labels:
-        said.append(
-            f"Labels {_yaml(fit.unread_labels[:10])} are bad rows until `positive` or `negative` has them."
-        )
+        said.append(f"Labels {_yaml(fit.unread_labels[:10])} are bad rows until `positive` or `negative` has them.")
     if fit.dates_in_doubt:
         said.append("The dates could have the day or the month first. Set `date_format` before you run it.")
     return said

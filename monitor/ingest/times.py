@@ -132,9 +132,7 @@ def _by_format(text: str, date_format: str) -> tuple[int, int]:
     except ValueError:
         return UNREADABLE, 0
     offset = moment.utcoffset()
-    return days.to_micros(
-        moment.replace(tzinfo=UTC)
-    ), NO_ZONE if offset is None else offset // days.MICROSECOND
+    return days.to_micros(moment.replace(tzinfo=UTC)), NO_ZONE if offset is None else offset // days.MICROSECOND
 
 
 def _by_parts(column: pa.Array, zone: str, date_format: str | None) -> tuple[Numbers, Numbers]:

@@ -8,17 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from monitor.arrays import (
-    Mask,
-    as_text,
-    distinct,
-    each_distinct,
-    present,
-    texts,
-    to_arrow,
-    to_mask,
-    to_numpy,
-)
+from monitor.arrays import Mask, as_text, distinct, each_distinct, present, texts, to_arrow, to_mask, to_numpy
 from monitor.config.model import NEGATIVE, POSITIVE
 from monitor.config.values import term
 from monitor.ingest.limits import MOST_CHARACTERS

@@ -10,13 +10,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from python_calamine import (
-    CalamineError,
-    CalamineSheet,
-    CalamineWorkbook,
-    MergedCellsNotSupported,
-    SheetVisibleEnum,
-)
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, MergedCellsNotSupported, SheetVisibleEnum
 
 from monitor.arrays import cell_text, from_cells
 from monitor.config.values import suggest
@@ -111,9 +105,7 @@ def _check_size(content: bytes) -> None:
                     width = max([width, *map(_column_number, {letters for letters, _ in cells})])
                     height = max([height, *(int(row) for _, row in cells)])
                     if width * height > MOST_SHEET_CELLS:
-                        raise SourceError(
-                            f"a sheet spans over {MOST_SHEET_CELLS:,} cells, the limit. Save it as CSV."
-                        )
+                        raise SourceError(f"a sheet spans over {MOST_SHEET_CELLS:,} cells, the limit. Save it as CSV.")
 
 
 def _column_number(letters: bytes) -> int:

@@ -38,13 +38,9 @@ def recounted_in_place(history: History, first: int, last: int, *thresholds: flo
             counted = Counted(queries.tallies(utc, days.FIRST_DAY, days.FIRST_DAY), wanted)
     except Blamed as error:
         raise MonitorError(f"{history.name}: {error}") from None
-    doubted = ledger.kept | keeping.lost_days(
-        (h.record for h in holdings if h.role == "predictions"), plan.zone
-    )
+    doubted = ledger.kept | keeping.lost_days((h.record for h in holdings if h.role == "predictions"), plan.zone)
     before = tallied_volumes(history.connection, history.stored.id, wanted)
-    if lost := keeping.kept_days(
-        before, counted.volumes, doubted, keeping.labels_lost_until(holdings, plan.zone)
-    ):
+    if lost := keeping.kept_days(before, counted.volumes, doubted, keeping.labels_lost_until(holdings, plan.zone)):
         raise MonitorError(
             f"{history.name}: threshold {thresholds[0]:g}, which is not tracked, needs rows that the sources no "
             f"longer have. Ask for days from {days.to_date(max(lost) + 1)} on (--from)."

@@ -61,13 +61,7 @@ def holdings_of(config: Config, name: str, plan: Plan, ledger: Ledger) -> list[H
 
 class _Count:
     def __init__(
-        self,
-        config: Config,
-        database: Database,
-        stored: StoredModel,
-        run: int,
-        now: datetime,
-        outcome: Outcome,
+        self, config: Config, database: Database, stored: StoredModel, run: int, now: datetime, outcome: Outcome
     ) -> None:
         self.config, self.database, self.stored = config, database, stored
         self.run, self.now, self.outcome = run, now, outcome
@@ -133,9 +127,7 @@ class _Count:
             self.ledger.settle(due.days, counted.newest.keys() if counted else set(), kept)
             if not self.ledger.records:
                 in_place.retire_files(connection, self.stored.id)
-            saving.record_sources(
-                connection, zip(self.holdings, self.sources, strict=True), self.run, self.now
-            )
+            saving.record_sources(connection, zip(self.holdings, self.sources, strict=True), self.run, self.now)
             filled = {*self.stored.filled, *queries.filled & {*OPTIONAL_COLUMNS, "label_weight"}}
             update_model(connection, self.stored.id, filled=sorted(filled), readings=self.readings)
             self.ledger.counted_at = days.to_micros(self.now)
@@ -146,9 +138,7 @@ class _Count:
             self._note(f"{again}counted {total:,} predictions in place ({in_words(fresh)}).")
         self._report(news)
 
-    def _replace(
-        self, connection: sa.Connection, counted: "Counted", due: Runs, doubted: set[int]
-    ) -> set[int]:
+    def _replace(self, connection: sa.Connection, counted: "Counted", due: Runs, doubted: set[int]) -> set[int]:
         """Returns the days that keep their tallies."""
         from monitor.inplace.saving import replace_days, tallied_volumes
 
@@ -189,9 +179,7 @@ class _Count:
         return not self.ledger.records and self.stored.readings == self.readings
 
     def _labels_lost_until(self) -> int:
-        return (
-            days.LAST_DAY if self._takes_over() else keeping.labels_lost_until(self.holdings, self.plan.zone)
-        )
+        return days.LAST_DAY if self._takes_over() else keeping.labels_lost_until(self.holdings, self.plan.zone)
 
     def _save(self, connection: sa.Connection) -> None:
         self.ledger.plan, self.ledger.records = self.stored.plan, self.records

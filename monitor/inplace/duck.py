@@ -40,14 +40,10 @@ class DuckDB(Engine):
     def layouts(self, files: Sequence[File]) -> list[str]:
         """Text for each file that is the same where files can be read together, with no type widened."""
         with self._limited():
-            layouts = {
-                _location(file): _PARQUET if _is_parquet(file) else _first_line(file) for file in files
-            }
+            layouts = {_location(file): _PARQUET if _is_parquet(file) else _first_line(file) for file in files}
             if parquet := [file for file in files if layouts[_location(file)] == _PARQUET]:
                 described = "list((name, type, duckdb_type) ORDER BY column_id)::VARCHAR"
-                schemas = (
-                    f"SELECT file_name, {described} FROM parquet_schema({self._list(parquet)}) GROUP BY 1"
-                )
+                schemas = f"SELECT file_name, {described} FROM parquet_schema({self._list(parquet)}) GROUP BY 1"
                 layouts |= self.duck.execute(schemas).fetchall()
         return [f"{layouts[_location(file)]}{list(file.partition)}" for file in files]
 

@@ -84,9 +84,7 @@ class Due:
             if found.pop(NO_DAY, Owned())[:2] == reduce(Owned.plus, older.values(), Owned())[:2]:
                 found |= older
                 break
-        self._add(
-            runs_of(day for day in {*found, *known} if day >= horizon and found.get(day) != known.get(day))
-        )
+        self._add(runs_of(day for day in {*found, *known} if day >= horizon and found.get(day) != known.get(day)))
         ledger.owned = found
 
 

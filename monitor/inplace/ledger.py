@@ -77,8 +77,7 @@ class Record(BaseModel):
         self.lost = {
             day: old
             for day, old in before.items()
-            if day not in after
-            or (after[day].rows < old.rows and (day in cut or after[day].first > old.first))
+            if day not in after or (after[day].rows < old.rows and (day in cut or after[day].first > old.first))
         }
 
 

@@ -61,12 +61,7 @@ class Queries:
     """`source_ids` go with `holdings`. Every method takes UTC days."""
 
     def __init__(
-        self,
-        engine: Engine,
-        holdings: Sequence[Holding],
-        source_ids: Sequence[int],
-        plan: Plan,
-        now: datetime,
+        self, engine: Engine, holdings: Sequence[Holding], source_ids: Sequence[int], plan: Plan, now: datetime
     ) -> None:
         self.engine, self.holdings, self.plan, self.now = engine, holdings, plan, days.to_micros(now)
         self.predictions = [holding for holding in holdings if holding.role == "predictions"]
@@ -131,11 +126,7 @@ class Queries:
         has = {"id", "ts", *(column.name for part in parts for column in part.c)}
         self.filled |= has
         segments = [f"segment_{self.plan.segments.index(s)}" for s in self.predictions[0].reading.segments]
-        names = [
-            *(n for n in _ORDER if n in has),
-            *segments,
-            *(n for n in ("label", "labelled_at") if n in has),
-        ]
+        names = [*(n for n in _ORDER if n in has), *segments, *(n for n in ("label", "labelled_at") if n in has)]
         return _union(parts, names), unique
 
     def _candidates(self, labels: sa.FromClause, first: int) -> sa.Subquery:
@@ -145,11 +136,7 @@ class Queries:
             return predictions
         rows = sa.select(predictions.c.id, predictions.c.ts, utc_day(predictions.c.ts).label("utc_day"))
         wanted = rows.where(predictions.c.id.in_(sa.select(labels.c.id))).subquery().c
-        return (
-            sa.select(wanted.id, sa.func.max(wanted.ts).label("ts"))
-            .group_by(wanted.id, wanted.utc_day)
-            .subquery()
-        )
+        return sa.select(wanted.id, sa.func.max(wanted.ts).label("ts")).group_by(wanted.id, wanted.utc_day).subquery()
 
     def _labels(self, first: int) -> sa.Subquery | None:
         span, parts, utc = self._span(), [], since(first) if first > 0 else EVERY_DAY
@@ -165,16 +152,8 @@ class Queries:
         given = _union(parts, [*names, "labelled_at"]).c
         # With no date of its own a label is read as new, and when it first became known cannot be told.
         dated = sa.func.coalesce(given.labelled_at, whole(self.now), type_=sa.BigInteger)
-        times = {
-            "labelled_at": dated,
-            "known_at": given.labelled_at,
-            "day_end": day_end(dated, self.plan.zone, span),
-        }
-        return (
-            sa.select(*(given[name] for name in names), *named(times))
-            .where(given.label.is_not(None))
-            .subquery()
-        )
+        times = {"labelled_at": dated, "known_at": given.labelled_at, "day_end": day_end(dated, self.plan.zone, span)}
+        return sa.select(*(given[name] for name in names), *named(times)).where(given.label.is_not(None)).subquery()
 
 
 def _numbered(rows: sa.FromClause, place: int) -> sa.Subquery:

@@ -37,9 +37,7 @@ class Rows:
         self.time = "timestamp" if reading.role == "predictions" else "labelled_at"
         self.partition = next((c for c in table.columns if fold(c.name) == fold(partition or "")), None)
         if partition and not self.partition:
-            raise SourceError(
-                f"no column '{partition}', which `partition` names. {suggest(partition, header)}"
-            )
+            raise SourceError(f"no column '{partition}', which `partition` names. {suggest(partition, header)}")
         self.clean = False
 
     def cells(self, written_on: Runs, *others: Sql, where: Sql | None = None) -> sa.Subquery:
@@ -84,9 +82,7 @@ class Rows:
             elif name == "weight":
                 found[f"{title} is not a number above 0"] = (cell <= double(0)) | (cell > double(MOST_NUMBER))
             elif name.startswith("segment_"):
-                found[f"{title} is over {MOST_CHARACTERS} characters"] = (
-                    sa.func.length(cell) > MOST_CHARACTERS
-                )
+                found[f"{title} is over {MOST_CHARACTERS} characters"] = sa.func.length(cell) > MOST_CHARACTERS
             else:
                 keys = {"label": "`positive`, `negative` or `classes`", "predicted": "`flagged` or `classes`"}
                 why = f"is unknown (see {keys[name]})" if name in keys else "is neither true nor false"
@@ -109,9 +105,7 @@ class Rows:
                 values[cell.name] = cell == whole(1) if cell.name == "let_through" else cell
         rows = sa.select(*named(values))
         if not self.clean:
-            rows = rows.where(
-                ~sa.func.coalesce(sa.or_(*self.faults(read).values()), sa.false(), type_=sa.Boolean)
-            )
+            rows = rows.where(~sa.func.coalesce(sa.or_(*self.faults(read).values()), sa.false(), type_=sa.Boolean))
         if utc_days != EVERY_DAY and self.time in self.columns:
             time = values["ts" if self.time == "timestamp" else self.time]
             inside = ((time >= whole(a * days.DAY)) & (time < whole((b + 1) * days.DAY)) for a, b in utc_days)
@@ -130,10 +124,7 @@ class Rows:
         decisions = codes, cells.BAD
         if self.plan.flagged is not None:
             # A word for "empty" that the config names as a label is a decision like any other.
-            decisions = (
-                dict.fromkeys(sorted(EMPTY & codes.keys()), 0) | dict.fromkeys(self.plan.flagged, 1),
-                0,
-            )
+            decisions = (dict.fromkeys(sorted(EMPTY & codes.keys()), 0) | dict.fromkeys(self.plan.flagged, 1), 0)
         every = {"predicted": decisions, "label": (codes, cells.BAD), "let_through": (_YES_OR_NO, cells.BAD)}
         return {name: every[name] for name in every if name in self.columns}
 

@@ -31,12 +31,8 @@ class Counted:
     def __init__(self, table: pa.Table, wanted: Runs) -> None:
         self.table, self.volumes, self.newest = table, Volumes(), dict[int, int]()
         self.day = table["day"].to_pylist()
-        daily = table.filter(
-            to_arrow(np.array([by == BY_DAY for by in table["grouped_by"].to_pylist()], bool))
-        )
-        for day, label, n, newest in zip(
-            *(daily[c].to_pylist() for c in ("day", "label", "n", "newest")), strict=True
-        ):
+        daily = table.filter(to_arrow(np.array([by == BY_DAY for by in table["grouped_by"].to_pylist()], bool)))
+        for day, label, n, newest in zip(*(daily[c].to_pylist() for c in ("day", "label", "n", "newest")), strict=True):
             if day is not None and holds(wanted, day):
                 self.volumes.add(day, label, n)
                 self.newest[day] = max(newest, self.newest.get(day, newest))

@@ -60,9 +60,7 @@ def has_scores(tallied: Tallied, first: int, last: int) -> bool:
     return not tallied.model.classes and bool((summed(tallied, BY_BAND, first, last).band != UNSCORED).any())
 
 
-def advise(
-    tallied: Tallied, now: datetime, first: int = FIRST_DAY, last: int = LAST_DAY, beta: float = 1.0
-) -> Advice:
+def advise(tallied: Tallied, now: datetime, first: int = FIRST_DAY, last: int = LAST_DAY, beta: float = 1.0) -> Advice:
     """From the final days of a period; without a first day, from the last 28 of them."""
     if not 0 < beta <= _MOST_BETA:
         raise UsageError(f"beta is a number above 0 and up to {_MOST_BETA}: 2 favours recall, 0.5 precision.")
@@ -75,9 +73,7 @@ def advise(
     if not has_scores(tallied, *period):
         withheld = "no prediction of these days has a score"
     elif not len(curve.thresholds):
-        gone = (
-            "only their tallies are kept" if tallied.model.in_place else "`keep_days` has dropped their rows"
-        )
+        gone = "only their tallies are kept" if tallied.model.in_place else "`keep_days` has dropped their rows"
         withheld = f"these days were counted under another `score_range`, and {gone}"
     floors = [floor for floor in tallied.model.floors if floor.threshold is None]
     live = tallied.plan.live_on(day_of(now, tallied.plan.zone))

@@ -55,18 +55,12 @@ def cases(
     provisional_from = first_provisional(history, now)
     weighted = any(record.get("weight", 1) != 1 for record in found)
     rows = [_row(history, record, provisional_from, weighted) for record in found]
-    kinds = (
-        f"{counted[outcome]:,} {name.replace('_', ' ')}"
-        for name, outcome in KINDS.items()
-        if outcome in wanted
-    )
+    kinds = (f"{counted[outcome]:,} {name.replace('_', ' ')}" for name, outcome in KINDS.items() if outcome in wanted)
     lines = [f"{history.name}, {period_text(first, last)}: {' and '.join(kinds)}."]
     if len(rows) < sum(counted.values()):
         lines.append(f"These are the first {len(rows):,}. For more, raise --limit.")
     if any(row["label"] is None for row in rows):
-        lines.append(
-            "A case without a label counts as a mistake only through `unlabelled`: its label may yet come."
-        )
+        lines.append("A case without a label counts as a mistake only through `unlabelled`: its label may yet come.")
     return Answer(rows, [*COLUMNS, *(_listed_name(column) for column in history.model.segments)], lines)
 
 
@@ -120,8 +114,7 @@ def _records(marked: pa.Table, outcomes: Ints, chosen: arrays.Mask) -> list[Row]
     names = [
         name
         for name in marked.column_names
-        if name in ("id", "ts", "day", "score", "predicted", "label", "amount", "weight")
-        or name.startswith("segment_")
+        if name in ("id", "ts", "day", "score", "predicted", "label", "amount", "weight") or name.startswith("segment_")
     ]
     places = np.flatnonzero(chosen)
     taken = marked.select(names).take(arrays.to_arrow(places))
@@ -150,9 +143,7 @@ def _row(history: History, record: Row, provisional_from: int, weighted: bool) -
         "amount": record.get("amount"),
         "provisional": record["day"] >= provisional_from,
     }
-    row |= {
-        _listed_name(column): record[segment_column(history, column)] for column in history.model.segments
-    }
+    row |= {_listed_name(column): record[segment_column(history, column)] for column in history.model.segments}
     return row | ({"weight": record["weight"]} if weighted else {})
 
 

@@ -44,9 +44,7 @@ def compare(
     one, other = sides = choose_sides(histories, now, first, last, names, by)
     for side in sides:
         if not len(side.tallies()):
-            raise MonitorError(
-                f"{side.name} has no predictions for {period_text(*side.days)}. Choose other days."
-            )
+            raise MonitorError(f"{side.name} has no predictions for {period_text(*side.days)}. Choose other days.")
     waiting = any(_waits(side, now) for side in sides)
     classes = one.history.model.classes
     groups = [[_live_row(side, now, name) for side in sides] for name in (None, *(classes or ()))]
@@ -62,9 +60,7 @@ def compare(
     ]
     lines += [line for row in rows[2::3] if (line := _verdict(row, other.name))]
     if waiting and any(f"{metric}_estimate" in rows[2] for metric in ("recall", "accuracy")):
-        notes.append(
-            "Labels for these days are still arriving, so only estimated final figures (~) are compared."
-        )
+        notes.append("Labels for these days are still arriving, so only estimated final figures (~) are compared.")
     elif waiting:
         notes.append(
             "Labels for these days are still arriving, and final recall cannot be estimated yet. "
@@ -101,18 +97,7 @@ def _live_row(side: Side, now: datetime, class_name: str | None) -> Row:
     row = _row(side, now, "live", threshold, counts) | {"class": class_name}
     if history.model.classes and class_ is None:
         # Over all classes there are only right and wrong answers.
-        kept = (
-            "at",
-            "side",
-            "model",
-            "class",
-            "from",
-            "to",
-            "provisional",
-            "awaits_labels",
-            "volume",
-            "unlabelled",
-        )
+        kept = ("at", "side", "model", "class", "from", "to", "provisional", "awaits_labels", "volume", "unlabelled")
         row = {name: value for name, value in row.items() if name in kept or name.startswith("accuracy")}
         row |= {"baseline_accuracy": cells(baseline(history, tallies, one_bin, 1, None))[0]}
     for metric in [metric for metric in _COMPARED if metric in row and row["awaits_labels"]]:

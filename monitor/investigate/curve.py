@@ -5,19 +5,7 @@ from datetime import datetime
 
 import numpy as np
 
-from monitor.evaluate.counts import (
-    FLAGGED,
-    FN,
-    FP,
-    PASSED,
-    TN,
-    TP,
-    WEIGHT,
-    WEIGHT2,
-    Counts,
-    Floats,
-    share,
-)
+from monitor.evaluate.counts import FLAGGED, FN, FP, PASSED, TN, TP, WEIGHT, WEIGHT2, Counts, Floats, share
 from monitor.evaluate.estimates import estimate
 from monitor.evaluate.plan import BY_BAND
 from monitor.evaluate.summed import summed

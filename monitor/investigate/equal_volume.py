@@ -21,9 +21,7 @@ def at_flag_rate(side: Side, rate: float) -> tuple[float, Counts] | None:
     coarse = whole
     if side.segment:
         blind = (history.blind_days(by_segment(side.segment[0]), cut) for cut in history.plan.tracked)
-        cuts = [
-            cut for cut, days in zip(history.plan.tracked, blind, strict=True) if not _overlap(days, side)
-        ]
+        cuts = [cut for cut, days in zip(history.plan.tracked, blind, strict=True) if not _overlap(days, side)]
         coarse = curve_of(history, tallies, np.array(cuts), whole.days)
     wanted = rate * float(coarse.live.volume)
     found = _nearest(coarse, wanted)
@@ -45,16 +43,14 @@ def _nearest(curve: Curve, wanted: float) -> tuple[float, Counts] | None:
     return float(curve.thresholds[at]), curve.counts[at]
 
 
-def _from_rows(
-    side: Side, tallies: Tallies, whole: Curve, coarse: Curve, rate: float
-) -> tuple[float, Counts] | None:
+def _from_rows(side: Side, tallies: Tallies, whole: Curve, coarse: Curve, rate: float) -> tuple[float, Counts] | None:
     wanted = rate * float(coarse.live.volume)
     enough = coarse.thresholds[coarse.counts.flagged >= wanted].max(initial=LOWEST)
     # A segment's scores are only guessed from the model's, so the search widens until it has enough.
     for margin in (1.5, 6, 24, np.inf):
-        guess = whole.thresholds[
-            whole.counts.flagged >= margin * max(rate * float(whole.live.volume), 1)
-        ].max(initial=LOWEST)
+        guess = whole.thresholds[whole.counts.flagged >= margin * max(rate * float(whole.live.volume), 1)].max(
+            initial=LOWEST
+        )
         top = _top_rows(side, float(max(guess, enough)))
         if len(top) >= wanted or guess <= enough:
             break

@@ -29,9 +29,7 @@ def explain_drop(tallied: Tallied, floor: Floor, first: int, last: int, now: dat
     class_ = class_place(tallied, floor.class_)
     lines = []
     if tallied.model.segments:
-        lines += drop_lines(
-            find_drop(tallied, now, first, last, floor.metric, floor.bound, floor.threshold, class_)
-        )
+        lines += drop_lines(find_drop(tallied, now, first, last, floor.metric, floor.bound, floor.threshold, class_))
     if floor.metric in _RECALLS and has_scores(tallied, first, last):
         lines += _restoring_lines(tallied, floor, first, last, now)
     return lines
@@ -62,13 +60,7 @@ def _part_line(drop: Drop, part: SegmentPart) -> str:
             f"{lead}: it went from {part.case_share_before:.0%} to {part.case_share:.0%} of the cases, "
             f"with {ratio} (was {figure(part.before)})."
         )
-    was = (
-        " (a new value)"
-        if part.cause == "new"
-        else f" (was {part.before:.2f})"
-        if part.before is not None
-        else ""
-    )
+    was = " (a new value)" if part.cause == "new" else f" (was {part.before:.2f})" if part.before is not None else ""
     return f"{lead}: {ratio}{was}, on {part.case_share:.0%} of the cases."
 
 
@@ -113,11 +105,7 @@ def _restoring(tallied: Tallied, floor: Floor, curve: Curve, estimated: bool, no
     live = tallied.plan.live_on(day_of(now, tallied.plan.zone))
     if floor.threshold is None and live is not None and live < threshold:
         lines.append(f"The threshold in the config is already lower: {live:.10g}.")
-    others = (
-        other for other in tallied.model.floors if other.threshold == floor.threshold and not other.column
-    )
-    if broken := [
-        f"{o.metric} {o.bound:g}" for o in others if o.metric not in _RECALLS and not meets(then, o)
-    ]:
+    others = (other for other in tallied.model.floors if other.threshold == floor.threshold and not other.column)
+    if broken := [f"{o.metric} {o.bound:g}" for o in others if o.metric not in _RECALLS and not meets(then, o)]:
         lines.append(f"That would miss the floor of {' and '.join(broken)}.")
     return lines

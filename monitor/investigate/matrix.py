@@ -27,11 +27,7 @@ def matrix(tallied: Tallied, now: datetime, first: int = FIRST_DAY, last: int = 
     one_bin = np.zeros(len(tallies), np.int64)
     total = tallied.count(tallies, one_bin, 1)[0]
     actual = predicted = tallied.model.classes or ["positive", "negative"]
-    cells = (
-        tallied.matrix(tallies)
-        if tallied.model.classes
-        else np.array([[total.tp, total.fn], [total.fp, total.tn]])
-    )
+    cells = tallied.matrix(tallies) if tallied.model.classes else np.array([[total.tp, total.fn], [total.fp, total.tn]])
     if tallied.model.classes:
         support = each_class(tallied, tallies, one_bin, 1).of(TP, FN)[:, 0]
         # A labelled row without a decision is a miss, and needs a column of its own.

@@ -35,9 +35,7 @@ def latest_days(
     return (max(start, end - length + 1) if first == FIRST_DAY else start), end
 
 
-def final_days(
-    tallied: Tallied, now: datetime, first: int = FIRST_DAY, last: int = LAST_DAY
-) -> Period | None:
+def final_days(tallied: Tallied, now: datetime, first: int = FIRST_DAY, last: int = LAST_DAY) -> Period | None:
     """The same, of final days only. None if all are provisional."""
     start, end = stored_days(tallied, now, first, last)
     end = min(end, first_provisional(tallied, now) - 1)

@@ -95,9 +95,7 @@ def find_drop(
     for column in columns:
         periods = [(first, last), before or _NO_DAYS]
         values, counts = _by_value(tallied, column, periods, threshold, class_)
-        finals = [
-            estimate_segments(tallied, now, *days, metric, column, threshold, class_) for days in periods
-        ]
+        finals = [estimate_segments(tallied, now, *days, metric, column, threshold, class_) for days in periods]
         sides = _Side(counts[0], metric, values, finals[0]), _Side(counts[1], metric, values, finals[1])
         parts += _parts(column, values, *sides, reference, sign, _FALSE_LEADS / len(columns))
     parts.sort(key=lambda part: (not part.stands_out, not part.cases, -part.part))
@@ -105,13 +103,7 @@ def find_drop(
 
 
 def _whole(
-    tallied: Tallied,
-    now: datetime,
-    first: int,
-    last: int,
-    metric: str,
-    threshold: float | None,
-    class_: int | None,
+    tallied: Tallied, now: datetime, first: int, last: int, metric: str, threshold: float | None, class_: int | None
 ) -> tuple[float, bool]:
     """The whole model's ratio, and whether it is an estimate."""
     if last >= first_provisional(tallied, now):
@@ -136,9 +128,7 @@ def _by_value(
 class _Side:
     """One period's figures for each value of a column."""
 
-    def __init__(
-        self, counts: Counts, metric: str, values: list[str], final: SegmentEstimates | None
-    ) -> None:
+    def __init__(self, counts: Counts, metric: str, values: list[str], final: SegmentEstimates | None) -> None:
         hits, rest, hits2, rest2 = counts.parts(metric)
         self.volume, self.cases = counts.volume, counts.cases(metric)
         if final:

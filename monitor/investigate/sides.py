@@ -62,9 +62,7 @@ def choose_sides(
             )
         return _periods(history, (max(2 * start - end - 1, span[0]), start - 1), (start, end))
     for name in set(names) - set(models):
-        raise UsageError(
-            f"no model '{name}' to compare. {suggest(name, models)} For segment values add --by."
-        )
+        raise UsageError(f"no model '{name}' to compare. {suggest(name, models)} For segment values add --by.")
     one, other = (models[name] for name in names or models)
     return _models(one, other, now, first, last)
 
@@ -72,9 +70,7 @@ def choose_sides(
 def only_model(histories: Sequence[History]) -> History:
     if len(histories) != 1:
         names = ", ".join(history.name for history in histories[:10])
-        raise UsageError(
-            f"this question is about one model. Name it with --model: {names or 'the config has none'}."
-        )
+        raise UsageError(f"this question is about one model. Name it with --model: {names or 'the config has none'}.")
     return histories[0]
 
 
@@ -98,9 +94,7 @@ def _models(one: History, other: History, now: datetime, first: int, last: int) 
     if set(map(term, one.model.classes or ())) != set(map(term, other.model.classes or ())):
         raise UsageError(f"{one.name} and {other.name} have different `classes`, so they cannot be compared.")
     spans = [stored_days(history, now, first, last) for history in (one, other)]
-    days = [
-        np.flatnonzero(h.daily(*span).volume) + span[0] for h, span in zip((one, other), spans, strict=True)
-    ]
+    days = [np.flatnonzero(h.daily(*span).volume) + span[0] for h, span in zip((one, other), spans, strict=True)]
     until = min(first_provisional(history, now) for history in (one, other))
     periods = _shared_days(days, until, first, last)
     return Side(one.name, one, periods[0]), Side(other.name, other, periods[1])
@@ -120,8 +114,7 @@ def _values(
     days = [np.arange(spans[name][0], spans[name][1] + 1) for name in names]
     periods = _shared_days(days, first_provisional(history, now), first, last)
     one, other = (
-        Side(value_name(name), history, each, (column, name))
-        for name, each in zip(names, periods, strict=True)
+        Side(value_name(name), history, each, (column, name)) for name, each in zip(names, periods, strict=True)
     )
     return one, other
 

@@ -33,9 +33,7 @@ def thresholds(
     columns = figure_columns(curve.counts, history.has("amount"), history.model.costs)
     columns["f_beta"] = cells(f_beta(curve.counts, beta))
     if advice.provisional:
-        columns = {
-            name: values if name in _VOLUMES else [None] * len(places) for name, values in columns.items()
-        }
+        columns = {name: values if name in _VOLUMES else [None] * len(places) for name, values in columns.items()}
     judged = advice.floors and not advice.withheld
     columns |= {
         "threshold": curve.thresholds.tolist(),
@@ -46,9 +44,7 @@ def thresholds(
         "flag_rate": cells(share(curve.counts.flagged, curve.counts.volume)),
     }
     shared = {"model": history.name, **period_cells(*advice.period), "provisional": advice.provisional}
-    return Answer(
-        to_rows(shared, columns), COLUMNS, [heading(history, advice), *advice_lines(advice, history.model)]
-    )
+    return Answer(to_rows(shared, columns), COLUMNS, [heading(history, advice), *advice_lines(advice, history.model)])
 
 
 def advice_lines(advice: Advice, model: Model) -> list[str]:
@@ -72,11 +68,7 @@ def advice_lines(advice: Advice, model: Model) -> list[str]:
     lines = [f"As run: {effect(curve.live)}."]
     if advice.floors and "meets_floors" not in advice.picks:
         lines.append(_none_meets(advice))
-    titles = {
-        "meets_floors": "Meets the floors",
-        "cheapest": "Cheapest",
-        "best_f_beta": f"Best F{advice.beta:g}",
-    }
+    titles = {"meets_floors": "Meets the floors", "cheapest": "Cheapest", "best_f_beta": f"Best F{advice.beta:g}"}
     for name, at in advice.picks.items():
         lines.append(f"{titles[name]}: {curve.thresholds[at]:.10g}, with {effect(curve.counts[at])}.")
         if name == "meets_floors":
@@ -85,9 +77,7 @@ def advice_lines(advice: Advice, model: Model) -> list[str]:
 
 
 def heading(history: History, advice: Advice) -> str:
-    return (
-        f"{history.name}, {period_text(*advice.period)} ({'provisional' if advice.provisional else 'final'})."
-    )
+    return f"{history.name}, {period_text(*advice.period)} ({'provisional' if advice.provisional else 'final'})."
 
 
 def _others_meeting(advice: Advice, at: int) -> str:

@@ -45,10 +45,7 @@ def where(
     """
     model, place, threshold, notes = history.model, class_place(history, class_), None, []
     for floor, days in alerting if (first, last) == (FIRST_DAY, LAST_DAY) else ():
-        if metric in (None, floor.metric) and place in (
-            None,
-            its_class := class_place(history, floor.class_),
-        ):
+        if metric in (None, floor.metric) and place in (None, its_class := class_place(history, floor.class_)):
             (first, last), metric, threshold, place = days, floor.metric, floor.threshold, its_class
             at = "" if threshold is None else f", at threshold {threshold:g}"
             of = f", for class {floor.class_}" if floor.class_ else ""
@@ -56,9 +53,7 @@ def where(
             break
     check_segment(history, by)
     if not model.segments:
-        raise UsageError(
-            f"{history.name} has no `segments`. List columns there, such as [country], and run again."
-        )
+        raise UsageError(f"{history.name} has no `segments`. List columns there, such as [country], and run again.")
     overall = bool(model.classes) and place is None
     metric = metric or ("accuracy" if overall else "recall")
     if metric not in RATIOS:
@@ -74,9 +69,7 @@ def where(
         if (floor.metric, floor.threshold, floor.column, class_place(history, floor.class_))
         == (metric, threshold, None, place)
     )
-    drop = find_drop(
-        history, now, first, last, metric, next(guarding, None), threshold, place, [by] if by else None
-    )
+    drop = find_drop(history, now, first, last, metric, next(guarding, None), threshold, place, [by] if by else None)
     provisional = last >= first_provisional(history, now)
     rows = [
         {"model": history.name, "column": part.column, "segment": part.value, "metric": metric}
@@ -94,8 +87,7 @@ def where(
     ]
     if metric == "accuracy":
         baselines = {
-            column: _baselines(history, column, first, last, place)
-            for column in {part.column for part in drop.parts}
+            column: _baselines(history, column, first, last, place) for column in {part.column for part in drop.parts}
         }
         rows = [
             row | {"baseline_accuracy": baselines[p.column].get(p.value)}
@@ -104,20 +96,14 @@ def where(
     basis = " (estimated)" if drop.estimated else " (provisional)" * provisional
     against = "nothing earlier to compare with"
     if drop.before:
-        against = (
-            f"against {figure(drop.reference, 3)} in the {drop.before[1] - drop.before[0] + 1} days before"
-        )
+        against = f"against {figure(drop.reference, 3)} in the {drop.before[1] - drop.before[0] + 1} days before"
     elif drop.reference is not None:
         against = f"against the floor of {drop.reference:g}"
-    heading = (
-        f"{history.name}, {period_text(first, last)}: {metric} {figure(drop.ratio, 3)}{basis}, {against}."
-    )
+    heading = f"{history.name}, {period_text(first, last)}: {metric} {figure(drop.ratio, 3)}{basis}, {against}."
     return Answer(rows, COLUMNS, [heading, *drop_lines(drop), *notes])
 
 
-def _baselines(
-    history: History, column: str, first: int, last: int, class_: int | None
-) -> dict[str, float | None]:
+def _baselines(history: History, column: str, first: int, last: int, class_: int | None) -> dict[str, float | None]:
     tallies = summed(history, by_segment(column), first, last)
     values, places = tallies.distinct()
     return dict(zip(values, cells(baseline(history, tallies, places, len(values), class_)), strict=True))

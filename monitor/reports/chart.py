@@ -33,9 +33,7 @@ class Axis:
         return np.asarray(np.clip((np.asarray(values, float) - self.low) / (self.high - self.low), 0, 1))
 
 
-def round_axis(
-    low: float, high: float, word: Callable[[float], str] = wording.compact, steps: int = 4
-) -> Axis:
+def round_axis(low: float, high: float, word: Callable[[float], str] = wording.compact, steps: int = 4) -> Axis:
     """An axis of round numbers that covers both ends."""
     rough = (high - low or 1) / steps
     unit = 10.0 ** math.floor(math.log10(rough))
@@ -59,17 +57,13 @@ def day_axis(period: Period) -> Axis:
     first, last = period.first, period.last
     if period.days <= 70:
         step = next(step for step in (1, 2, 7, 14) if period.days <= step * MOST_TICKS)
-        ticks = [
-            (day + 0.5, wording.day(day, False)) for day in range(first, last + 1) if (day + 3) % step == 0
-        ]
+        ticks = [(day + 0.5, wording.day(day, False)) for day in range(first, last + 1) if (day + 3) % step == 0]
         return Axis(first, last + 1, ticks)
     step = next((step for step in (1, 2, 3, 6, 12, 24, 60) if period.days <= step * 30 * MOST_TICKS), 600)
     months = (to_date(day) for day in range(first, last + 1))
     starts = [when for when in months if when.day == 1 and (when.year * 12 + when.month - 1) % step == 0]
     words = [wording.day(when, False) if step == 1 else f"{when:%b %Y}" for when in starts]
-    return Axis(
-        first, last + 1, [(to_day(when) + 0.5, word) for when, word in zip(starts, words, strict=True)]
-    )
+    return Axis(first, last + 1, [(to_day(when) + 0.5, word) for when, word in zip(starts, words, strict=True)])
 
 
 @dataclass
@@ -129,9 +123,7 @@ class Chart:
         drawn = itertools.compress(zip(self._across(left), self._across(right), tips, strict=True), heights)
         self._add(kind, "".join(f"M{a + gap} {zero}V{tip}H{b - gap}V{zero}" for a, b, tip in drawn), key)
 
-    def spans(
-        self, kind: str, spans: Sequence[tuple[float, float]], key: str | None = None, top: int = 0
-    ) -> None:
+    def spans(self, kind: str, spans: Sequence[tuple[float, float]], key: str | None = None, top: int = 0) -> None:
         """Stretches of the x axis, shaded from `top` down."""
         ends = (self._across(span) for span in spans)
         self._add(kind, "".join(f"M{a} {top}H{max(b, a + 3)}V{HEIGHT}H{a}" for a, b in ends), key)

@@ -41,11 +41,7 @@ def render(config: Config, template: str, /, **context: Any) -> str:
             raise
         frames = traceback.extract_tb(error.__traceback__)
         theirs = [frame for frame in frames if Path(frame.filename).is_relative_to(config.templates)]
-        place = (
-            f"{theirs[-1].filename}, line {theirs[-1].lineno}"
-            if theirs
-            else f"{config.templates}, {template}"
-        )
+        place = f"{theirs[-1].filename}, line {theirs[-1].lineno}" if theirs else f"{config.templates}, {template}"
         raise MonitorError(
             f"{place}: {type(error).__name__}: {str(error).rstrip('.')}. "
             "Correct the template, or remove it to use the built-in one."

@@ -35,9 +35,7 @@ class Measure:
 
     @classmethod
     def of(cls, floor: Floor, model: Model) -> Self:
-        return cls(
-            floor.metric, floor.threshold, model.label_codes[term(floor.class_)] if floor.class_ else None
-        )
+        return cls(floor.metric, floor.threshold, model.label_codes[term(floor.class_)] if floor.class_ else None)
 
     def title(self, model: Model) -> str:
         title = wording.metric_name(self.metric)
@@ -52,16 +50,12 @@ class Measure:
     def floor(self, model: Model) -> Floor | None:
         """The strictest of those for the whole model."""
         whole = [floor for floor in self.floors(model) if floor.column is None]
-        return (min if self.metric in ERROR_RATES else max)(
-            whole, key=lambda floor: floor.bound, default=None
-        )
+        return (min if self.metric in ERROR_RATES else max)(whole, key=lambda floor: floor.bound, default=None)
 
     def daily(self, history: History, first: int, last: int) -> Counts:
         return history.daily(first, last, self.threshold, self.class_)
 
-    def estimate(
-        self, history: History, now: datetime, first: int, last: int, total: bool
-    ) -> Estimate | None:
+    def estimate(self, history: History, now: datetime, first: int, last: int, total: bool) -> Estimate | None:
         if last < first_provisional(history, now):
             return None
         return estimate(history, now, first, last, self.metric, self.threshold, self.class_, total)
@@ -139,9 +133,7 @@ def figure(history: History, now: datetime, measure: Measure, period: Period, st
     if standing and standing.value is not None and misses(standing.floor, standing.value):
         since, until = (day(standing.finding.facts[end]) for end in ("since", "until"))
         if period.first < since and until <= period.last:
-            lately = Lately(
-                since, until, wording.ratio(standing.value, measure.metric, best_case, standing.estimated)
-            )
+            lately = Lately(since, until, wording.ratio(standing.value, measure.metric, best_case, standing.estimated))
     return replace(
         present,
         upper_bound=best_case,

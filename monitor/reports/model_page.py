@@ -50,12 +50,7 @@ _TABULATED: tuple[Metric, ...] = ("recall", "precision")
 
 class ModelPage:
     def __init__(
-        self,
-        history: History,
-        now: datetime,
-        first: int = FIRST_DAY,
-        last: int = LAST_DAY,
-        days: int = DEFAULT_DAYS,
+        self, history: History, now: datetime, first: int = FIRST_DAY, last: int = LAST_DAY, days: int = DEFAULT_DAYS
     ) -> None:
         self.history, self.now, self.model, self.first_asked = history, now, history.model, first
         self.summary = summarise(history, now, choose_period(history, now, first, last, days))
@@ -231,9 +226,7 @@ class ModelPage:
     def money_chart(self) -> Chart | None:
         counts, costs = self.trends.counts, self.model.costs
         title, sums = (
-            ("Cost of mistakes", counts.cost(costs))
-            if costs
-            else ("Amount missed", counts.of(FN, measure=AMOUNT))
+            ("Cost of mistakes", counts.cost(costs)) if costs else ("Amount missed", counts.of(FN, measure=AMOUNT))
         )
         return self.trends.money(title, sums) if np.any(sums) and (costs or self.money) else None
 

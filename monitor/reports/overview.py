@@ -26,18 +26,11 @@ class Row(NamedTuple):
     html: str
 
 
-def overview_row(
-    history: History, now: datetime, summary: Summary, link: str, trends: Trends | None = None
-) -> Row:
+def overview_row(history: History, now: datetime, summary: Summary, link: str, trends: Trends | None = None) -> Row:
     if trends is None and summary.period:
         trends = Trends(history, now, summary.period)
     sparklines = [trends.sparkline(measure) for measure in leading_measures(history.model)] if trends else []
-    context = {
-        "summary": summary,
-        "sparklines": sparklines,
-        "link": link,
-        "today": day_of(now, history.plan.zone),
-    }
+    context = {"summary": summary, "sparklines": sparklines, "link": link, "today": day_of(now, history.plan.zone)}
     html = render(history.config, "overview_row.html", **context)
     return Row(list(summary.rank), summary.verdict.level, html)
 

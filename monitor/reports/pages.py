@@ -72,13 +72,9 @@ def _write_all(
             if kept is None or not kept.holds(inputs[model], now, as_written(folder, name)):
                 history = open_history(connection, config, model)
                 row, done = _write_model(history, now, name, days, outcome)
-                kept = Kept(
-                    stamp(history, now, inputs[model]), as_written(folder, name) if done else None, row
-                )
+                kept = Kept(stamp(history, now, inputs[model]), as_written(folder, name) if done else None, row)
             after[name] = kept
-        _replace(
-            folder / OVERVIEW, overview_page(config, connection, now, (kept.row for kept in after.values()))
-        )
+        _replace(folder / OVERVIEW, overview_page(config, connection, now, (kept.row for kept in after.values())))
     if after != before:
         _replace(folder / KEPT, json.dumps(after))
     outcome.note(f"Wrote {folder / OVERVIEW}")
@@ -93,9 +89,7 @@ def _write_model(
     row = None
     try:
         page = ModelPage(history, now, *days)
-        row = overview_row(
-            history, now, page.summary, quote(name), page.trends if page.summary.period else None
-        )
+        row = overview_row(history, now, page.summary, quote(name), page.trends if page.summary.period else None)
         files = {csv_name(name): page.csv(), name: page.html(OVERVIEW, quote(csv_name(name)))}
     except DBAPIError:
         raise  # No page can be read from a transaction that has failed.

@@ -47,9 +47,7 @@ class Period:
         days = np.arange(self.first, self.last + 1)
         if self.step == "day":
             return days
-        begins = (
-            days.astype("M8[D]").astype("M8[M]").astype(np.int64) if self.step == "month" else (days + 3) // 7
-        )
+        begins = days.astype("M8[D]").astype("M8[M]").astype(np.int64) if self.step == "month" else (days + 3) // 7
         return days[np.diff(begins, prepend=-1) > 0]
 
     @cached_property

@@ -19,11 +19,7 @@ def trend_pngs(
     if period is None:
         return []
     trends = Trends(history, now, period, list_alerts(history.connection, history.config, history.name))
-    charts = [
-        trends.measure(measure)
-        for measure in leading_measures(history.model)
-        if measure.metric not in without
-    ]
+    charts = [trends.measure(measure) for measure in leading_measures(history.model) if measure.metric not in without]
     return [(chart.title, chart.description, _picture(history, chart)) for chart in charts]
 
 
@@ -34,6 +30,4 @@ def _picture(history: History, chart: Chart) -> bytes:
 
     drawing = render(history.config, "picture.svg", chart=chart)
     fonts = [font_files_ttf["SourceSansPro"]]
-    return bytes(
-        svg_to_bytes(drawing, background="#ffffff", zoom=2, skip_system_fonts=True, font_files=fonts)
-    )
+    return bytes(svg_to_bytes(drawing, background="#ffffff", zoom=2, skip_system_fonts=True, font_files=fonts))

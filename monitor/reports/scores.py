@@ -80,9 +80,7 @@ def distribution_chart(advice: Advice) -> Chart | None:
 def _score_axis(thresholds: Floats) -> Axis:
     low, high = float(thresholds[0]), float(thresholds[-1])
     ticks = round_axis(low, high, steps=5).ticks
-    return Axis(
-        low, high if high > low else low + 1, [tick for tick in ticks if low <= tick[0] <= high + 1e-9]
-    )
+    return Axis(low, high if high > low else low + 1, [tick for tick in ticks if low <= tick[0] <= high + 1e-9])
 
 
 def _mark_live(chart: Chart, advice: Advice) -> None:

@@ -39,7 +39,5 @@ def segment_tables(history: History, period: Period) -> list[SegmentTable]:
             shown = np.lexsort((-counts.volume, -counts.fp, -counts.fn))[:most]
             baselines = baseline(history, tallies, places, len(values), None)[shown].tolist()
             left_out = len(values) - len(shown)
-            tables.append(
-                SegmentTable(column, [values[n] for n in shown], counts[shown], left_out, baselines)
-            )
+            tables.append(SegmentTable(column, [values[n] for n in shown], counts[shown], left_out, baselines))
     return tables

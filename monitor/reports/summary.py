@@ -8,10 +8,11 @@ from datetime import datetime
 from monitor.alerts.status import ModelStatus, model_status
 from monitor.evaluate.counts import Counts
 from monitor.evaluate.history import History
+from monitor.nouns import plural
 from monitor.reports.measures import Figure, figure, leading_measures
 from monitor.reports.period import Period
 from monitor.reports.verdict import LEVELS, Level, Verdict, verdict_of
-from monitor.reports.wording import count, plural
+from monitor.reports.wording import count
 
 _NOUNS = {"fraud": "fraud", "spam": "spam message", "junk": "junk message"}
 
@@ -68,11 +69,7 @@ def headline_of(levels: Iterable[Level]) -> str:
         "ok": ("meets its floors", "meet their floors"),
     }[worst]
     if tally[worst] == total:
-        return (
-            f"The model {one}"
-            if total == 1
-            else f"{'Both' if total == 2 else f'All {total:,}'} models {many}"
-        )
+        return f"The model {one}" if total == 1 else f"{'Both' if total == 2 else f'All {total:,}'} models {many}"
     return f"{tally[worst]:,} of {total:,} models {one if tally[worst] == 1 else many}"
 
 
@@ -95,11 +92,7 @@ def _sentence(history: History, status: ModelStatus, counts: Counts, figures: li
         said = f"Right on {count(counts.tp)} of {plural(positives, 'labelled prediction')}"
     else:
         noun = positive_noun(history)
-        said = (
-            f"Caught {count(counts.tp)} of {plural(positives, noun)}"
-            if positives
-            else f"No {noun}s are known"
-        )
+        said = f"Caught {count(counts.tp)} of {plural(positives, noun)}" if positives else f"No {noun}s are known"
         if positives and any(each.metric == "recall" and _lacks_misses(each) for each in figures):
             to_come = " Misses may be going unseen." if status.blind else " Misses are still to come."
             said = f"Caught {plural(counts.tp, noun)} and missed {count(counts.fn)}"
@@ -107,9 +100,7 @@ def _sentence(history: History, status: ModelStatus, counts: Counts, figures: li
             said += "; nothing was flagged"
         elif flags and not status.unconfirmed:
             kind = "labelled flag" if counts.unlabelled else "flag"
-            said += (
-                f"; {count(counts.fp)} of {plural(flags, kind)} {'was' if counts.fp == 1 else 'were'} wrong"
-            )
+            said += f"; {count(counts.fp)} of {plural(flags, kind)} {'was' if counts.fp == 1 else 'were'} wrong"
     if model.unlabelled == "as_predicted":
         return f"{said}, if every mistake was reported.{to_come}"
     if to_come or any(each.estimated or each.unsettled for each in figures):

@@ -12,6 +12,7 @@ from monitor.evaluate.counts import Counts, Floats, share, wilson
 from monitor.evaluate.history import History
 from monitor.evaluate.maturity import first_provisional
 from monitor.moments import day
+from monitor.nouns import plural
 from monitor.reports import wording
 from monitor.reports.chart import HEIGHT, Axis, Chart, day_axis, ratio_axis, round_axis, stretches
 from monitor.reports.measures import Measure
@@ -32,9 +33,7 @@ class Trends:
         # The provisional lines set out from the last final point.
         self.joint = np.append(self.provisional[1:], False) & ~self.provisional
 
-    def measure(
-        self, measure: Measure, breaches: Collection[int] = (), in_segments: Collection[int] = ()
-    ) -> Chart:
+    def measure(self, measure: Measure, breaches: Collection[int] = (), in_segments: Collection[int] = ()) -> Chart:
         """`breaches` are the days under a floor for the whole model, `in_segments` those under one for a segment."""
         model, period, metric = self.history.model, self.period, measure.metric
         counts = period.grouped(measure.daily(self.history, period.first, period.last))
@@ -61,9 +60,7 @@ class Trends:
         chart.line("seen", self.middles, as_seen, "As seen so far")
         if final is not None and not np.isnan(final[0]).all():
             chart.line("estimate", self.middles, np.where(self.joint, seen, final[0]), "Estimated final")
-        chart.line(
-            "final", self.middles, settled, "Upper bound" if model.unlabelled == "as_predicted" else "Final"
-        )
+        chart.line("final", self.middles, settled, "Upper bound" if model.unlabelled == "as_predicted" else "Final")
         chart.spans("segment-breach", _ticks(set(in_segments) - set(breaches)), "Breach in a segment", _RUG)
         chart.spans("breach", _ticks(breaches), "Breach day", _RUG)
         self._hover(chart, _readings(counts, metric, final, self.provisional, low, high))
@@ -77,9 +74,7 @@ class Trends:
         open_ = final[0] if final is not None and estimated else np.where(self.provisional, seen, np.nan)
         settled, title = np.where(self.provisional, np.nan, seen), measure.title(self.history.model)
         axis = ratio_axis(settled, open_, floor.bound if floor else [])
-        chart = Chart(
-            title, f"{title} by {period.step}, {period.label}", Axis(period.first, period.last + 1), axis
-        )
+        chart = Chart(title, f"{title} by {period.step}, {period.label}", Axis(period.first, period.last + 1), axis)
         if floor:
             chart.level("floor", floor.bound)
         chart.line("estimate" if estimated else "seen", self.middles, np.where(self.joint, seen, open_))
@@ -90,7 +85,7 @@ class Trends:
         volume = self.counts.volume
         chart = self._bars("Predictions", volume, "volume")
         self._backdrop(chart, {alert.key for alert in self.alerts if alert.kind == "no_data"})
-        self._hover(chart, [wording.plural(n, "prediction") for n in volume.tolist()])
+        self._hover(chart, [plural(n, "prediction") for n in volume.tolist()])
         return chart
 
     def flag_rate(self) -> Chart:
@@ -165,15 +160,9 @@ class Trends:
     def _hover(self, chart: Chart, readings: Sequence[str]) -> None:
         period = self.period
         steps = zip(
-            (period.ends - period.starts + 1).tolist(),
-            period.labels,
-            readings,
-            self.counts.volume,
-            strict=True,
+            (period.ends - period.starts + 1).tolist(), period.labels, readings, self.counts.volume, strict=True
         )
-        chart.hovers = [
-            (days, f"{label}: {text if n else 'no predictions'}") for days, label, text, n in steps
-        ]
+        chart.hovers = [(days, f"{label}: {text if n else 'no predictions'}") for days, label, text, n in steps]
 
 
 def _ticks(days: Collection[int]) -> list[tuple[float, float]]:
@@ -187,9 +176,7 @@ def _readings(
     estimates = np.full(len(hits), np.nan) if final is None else final[0]
     columns = (counts.ratio(metric), hits, hits + rest, estimates, low, high, provisional)
     readings = []
-    for seen, part, whole, value, least, most, open_ in zip(
-        *(each.tolist() for each in columns), strict=True
-    ):
+    for seen, part, whole, value, least, most, open_ in zip(*(each.tolist() for each in columns), strict=True):
         text = wording.percent(seen) + " so far" * open_ if whole else "no cases"
         text += f", {part:,.0f} of {whole:,.0f}" if whole and metric != "f1" else ""
         text += f"; estimated {wording.percent(value)}" if wording.known(value) else ""

@@ -7,6 +7,7 @@ from monitor.alerts.alert import Alert
 from monitor.alerts.status import FloorStatus, ModelStatus
 from monitor.config import Floor
 from monitor.evaluate.history import History
+from monitor.nouns import plural
 from monitor.reports import wording
 
 Level = Literal["alert", "warning", "unknown", "ok"]
@@ -39,23 +40,19 @@ def verdict_of(history: History, status: ModelStatus) -> Verdict:
         reasons.append("The config has changed what the stored counts mean. The next run counts them again.")
     elif status.newest_prediction and not status.fresh and not stopped:
         newest = wording.moment(status.newest_prediction, history.config.timezone)
-        reasons.append(
-            f"The newest prediction is from {newest}, so nothing here says how the model does now."
-        )
+        reasons.append(f"The newest prediction is from {newest}, so nothing here says how the model does now.")
     reasons += [wording.sentence(each.finding.summary) for each in under]
     reasons += [wording.sentence(each.finding.summary) for each in status.floors if each.state == "blind"]
     reasons += status.warnings
     if status.alerts:
-        more = f", and {wording.plural(len(status.alerts) - 1, 'more alert')}" * (len(status.alerts) > 1)
+        more = f", and {plural(len(status.alerts) - 1, 'more alert')}" * (len(status.alerts) > 1)
         return Verdict("alert", alert_title(status.alerts[0], status) + more, reasons)
     if status.never_run:
         return Verdict("unknown", "Not run yet", ["Nothing is stored for this model. Run `monitor run`."])
     if status.stale:
         return Verdict("unknown", "Waiting for a recount", reasons)
     if status.newest_prediction is None:
-        return Verdict(
-            "unknown", "No predictions yet", [*reasons, "No source has given a prediction to judge."]
-        )
+        return Verdict("unknown", "No predictions yet", [*reasons, "No source has given a prediction to judge."])
     if not status.fresh:
         return Verdict("unknown", "History only" if status.is_history else "No recent predictions", reasons)
     if under:
@@ -86,6 +83,4 @@ def _missed(floor: Floor) -> str:
 def _why_unproven(floors: list[FloorStatus]) -> str:
     if any(each.state == "blind" for each in floors):
         return "Cannot tell how much is missed"
-    return (
-        "Too few cases to judge" if any(each.state == "too_few" for each in floors) else "No cases to judge"
-    )
+    return "Too few cases to judge" if any(each.state == "too_few" for each in floors) else "No cases to judge"

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 from monitor.config.model import ERROR_RATES
 from monitor.days import to_date
+from monitor.nouns import plural
 
 UNDEFINED = "n/a"
 METRIC_NAMES = {
@@ -72,10 +73,6 @@ def score(value: Any) -> str:
     return f"{value:.10g}" if known(value) else UNDEFINED
 
 
-def plural(number: Any, noun: str, nouns: str | None = None) -> str:
-    return f"{count(number)} {noun if count(number) == '1' else nouns or noun + 's'}"
-
-
 def day(when: int | date | str, year: bool = True) -> str:
     """From a day number, a date or its ISO text."""
     if not isinstance(when, date):
@@ -108,18 +105,4 @@ def metric_name(metric: str) -> str:
     return METRIC_NAMES[metric]
 
 
-FILTERS = (
-    percent,
-    ratio,
-    sentence,
-    bound,
-    points,
-    count,
-    money,
-    compact,
-    score,
-    plural,
-    day,
-    days,
-    metric_name,
-)
+FILTERS = (percent, ratio, sentence, bound, points, count, money, compact, score, plural, day, days, metric_name)

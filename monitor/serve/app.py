@@ -74,9 +74,7 @@ def create_app(runner: Runner) -> Flask:
                 last_run(connection)
         except MonitorError as error:
             problems["the database cannot be read"] = str(error)
-        lines = [
-            f"{problem}: {detail}" if _admitted(config) else problem for problem, detail in problems.items()
-        ]
+        lines = [f"{problem}: {detail}" if _admitted(config) else problem for problem, detail in problems.items()]
         return _text("\n".join(lines), 503) if problems else _text("ok", 200)
 
     def problem_page(title: str, message: str, status: int) -> Response:

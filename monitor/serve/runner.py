@@ -144,9 +144,7 @@ class Runner:
             log.info("The run was stopped. The next one carries on where it left off.")
             return None
         if child.returncode:
-            return _failure(
-                f"the run's process ended with status {child.returncode}. Check its memory limit."
-            )
+            return _failure(f"the run's process ended with status {child.returncode}. Check its memory limit.")
         report = json.loads(output)
         for note in report["notes"]:
             log.info("%s", one_line(note))

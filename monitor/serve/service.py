@@ -22,9 +22,7 @@ GRACE_SECONDS = 8
 TICK_SECONDS = 0.5
 
 
-def serve(
-    path: Path, host: str | None, port: int | None, now: str | None, ready: Callable[[str], None]
-) -> None:
+def serve(path: Path, host: str | None, port: int | None, now: str | None, ready: Callable[[str], None]) -> None:
     """Returns after SIGTERM or SIGINT. SIGHUP starts a run. `now` sets the clock, which then keeps going."""
     runner = Runner(path, host, lambda: moment(None, "UTC"))
     config = runner.setup.config
@@ -34,9 +32,7 @@ def serve(
     listener = listen(runner.host, config.serve.port if port is None else port)
     # Requests that queue for a moment are nothing to report.
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-    server = create_server(
-        create_app(runner), sockets=[listener], ident="monitor", max_request_body_size=1024
-    )
+    server = create_server(create_app(runner), sockets=[listener], ident="monitor", max_request_body_size=1024)
     runner.resume()
     signals: list[int] = []
     for name in ("SIGTERM", "SIGINT", "SIGHUP"):

@@ -59,12 +59,7 @@ class Views:
 
     def overview(self, choice: Choice) -> str:
         _, config, database = self.runner.setup
-        now, days, names, memo = (
-            self.runner.clock(),
-            choice.period,
-            page_names(config.models),
-            self._rows(choice),
-        )
+        now, days, names, memo = (self.runner.clock(), choice.period, page_names(config.models), self._rows(choice))
 
         def row(history: History) -> Row:
             summary = summarise(history, now, choose_period(history, now, *days, choice.days))
@@ -73,9 +68,7 @@ class Views:
         if choice == Choice():
             # The last run has most likely worked these rows out already.
             kept = {name: each for name, each in read_kept(config.output).items() if each.written}
-            held = {
-                model: (kept[name].stamp, kept[name].row) for model, name in names.items() if name in kept
-            }
+            held = {model: (kept[name].stamp, kept[name].row) for model, name in names.items() if name in kept}
             memo.offer(held)
         with database.read() as connection:
             histories = open_histories(connection, config)

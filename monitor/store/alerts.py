@@ -96,9 +96,7 @@ def latest_alerts(connection: sa.Connection, model_id: int) -> Rows:
     return connection.execute(_LATEST, {"model_id": model_id}).mappings().all()
 
 
-def read_alerts(
-    connection: sa.Connection, names: Collection[str] | None = None, only_open: bool = False
-) -> Rows:
+def read_alerts(connection: sa.Connection, names: Collection[str] | None = None, only_open: bool = False) -> Rows:
     """Oldest first."""
     chosen = _ALERTS if names is None else _ALERTS.where(alerts.c.model.in_(names))
     return connection.execute(chosen.filter_by(resolved_at=None) if only_open else chosen).mappings().all()

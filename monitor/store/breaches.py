@@ -23,8 +23,7 @@ breaches = sa.Table(
 )
 
 _READ = breaches.select().where(
-    breaches.c.model_id == sa.bindparam("model_id"),
-    breaches.c.day.between(sa.bindparam("first"), sa.bindparam("last")),
+    breaches.c.model_id == sa.bindparam("model_id"), breaches.c.day.between(sa.bindparam("first"), sa.bindparam("last"))
 )
 
 
@@ -33,9 +32,7 @@ def read_breaches(connection: sa.Connection, model_id: int, first: date, last: d
     return [dict(row) for row in found.mappings()]
 
 
-def replace_breaches(
-    connection: sa.Connection, model_id: int, since: date, rows: Sequence[Mapping[str, Any]]
-) -> None:
+def replace_breaches(connection: sa.Connection, model_id: int, since: date, rows: Sequence[Mapping[str, Any]]) -> None:
     connection.execute(breaches.delete().where(breaches.c.model_id == model_id, breaches.c.day >= since))
     if rows:
         connection.execute(breaches.insert(), [{"model_id": model_id, **row} for row in rows])

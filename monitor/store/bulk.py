@@ -21,9 +21,7 @@ _DTYPES = {int: np.int64, float: np.float64, bool: np.bool_}
 def to_arrow(table: sa.Table, names: Sequence[str], rows: Sequence[Sequence[Any]]) -> pa.Table:
     """Rows as the driver gave them, typed like the table's columns."""
     columns = ([row[place] for row in rows] for place in range(len(names)))
-    typed = (
-        _column(values, table.c[name].type.python_type) for name, values in zip(names, columns, strict=True)
-    )
+    typed = (_column(values, table.c[name].type.python_type) for name, values in zip(names, columns, strict=True))
     return pa.Table.from_arrays(list(typed), list(names))
 
 

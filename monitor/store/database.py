@@ -36,14 +36,10 @@ class Database:
                 self.url, pool_pre_ping=True, hide_parameters=True, connect_args={"connect_timeout": 30}
             )
         elif self.url.drivername == "sqlite" and self.url.database and ":memory:" not in url:
-            self.engine = sa.create_engine(
-                self.url, hide_parameters=True, connect_args={"timeout": WAIT_SECONDS}
-            )
+            self.engine = sa.create_engine(self.url, hide_parameters=True, connect_args={"timeout": WAIT_SECONDS})
             sa.event.listen(self.engine, "connect", _set_up_sqlite)
         else:
-            raise UsageError(
-                f"database: cannot store in {self.name}. Use sqlite:///FILE or postgresql://HOST/NAME."
-            )
+            raise UsageError(f"database: cannot store in {self.name}. Use sqlite:///FILE or postgresql://HOST/NAME.")
 
     @property
     def file(self) -> Path | None:
@@ -111,9 +107,7 @@ class Database:
                 self._say_waiting()
                 lock.acquire(timeout=WAIT_SECONDS)
         except Timeout:
-            raise MonitorError(
-                f"another run has held {self.name} for an hour. Stop it, or try later."
-            ) from None
+            raise MonitorError(f"another run has held {self.name} for an hour. Stop it, or try later.") from None
         except OSError as error:
             raise MonitorError(f"{lock.lock_file}: {error.strerror}. Make its folder writable.") from None
         try:
@@ -195,10 +189,5 @@ class Database:
 def _set_up_sqlite(connection: sqlite3.Connection, _: Any) -> None:
     # We write BEGIN ourselves, which also makes schema changes transactional.
     connection.isolation_level = None
-    for pragma in (
-        "page_size = 16384",
-        "journal_mode = WAL",
-        "cache_size = -16384",
-        "journal_size_limit = 67108864",
-    ):
+    for pragma in ("page_size = 16384", "journal_mode = WAL", "cache_size = -16384", "journal_size_limit = 67108864"):
         connection.execute(f"PRAGMA {pragma}")

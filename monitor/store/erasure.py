@@ -19,18 +19,14 @@ def drop_rows(connection: sa.Connection, model_id: int, before: int, since: int 
         predictions.c.utc_day.between(since // DAY, before // DAY),
         predictions.c.ts.between(since, before - 1),
     )
-    owner = sa.exists().where(
-        *old, predictions.c.utc_day == labels.c.utc_day, predictions.c.id == labels.c.id
-    )
+    owner = sa.exists().where(*old, predictions.c.utc_day == labels.c.utc_day, predictions.c.id == labels.c.id)
     for chosen in (
         (labels.c.utc_day <= before // DAY, owner),
         (labels.c.utc_day.is_(None), labels.c.labelled_at < before),
     ):
         mine = (labels.c.model_id == model_id, *chosen)
         counted = sa.select(labels.c.source_id, sa.func.count()).where(*mine).group_by(labels.c.source_id)
-        count_labels(
-            connection, {source_id: -count for source_id, count in connection.execute(counted).all()}
-        )
+        count_labels(connection, {source_id: -count for source_id, count in connection.execute(counted).all()})
         connection.execute(labels.delete().where(*mine))
     return connection.execute(predictions.delete().where(*old)).rowcount
 
@@ -50,9 +46,7 @@ def drop_model(connection: sa.Connection, model: StoredModel) -> None:
         (schema.rejects, "file_id", schema.files),
         (schema.arrivals, "source_id", schema.sources),
     ):
-        connection.execute(
-            table.delete().where(table.c[key].in_(sa.select(parent.c.id).filter_by(model_id=model.id)))
-        )
+        connection.execute(table.delete().where(table.c[key].in_(sa.select(parent.c.id).filter_by(model_id=model.id))))
     for table in (
         predictions,
         labels,

@@ -40,9 +40,7 @@ def days_to_hand_over(connection: sa.Connection, model_id: int) -> set[int]:
 
 def note_handover(connection: sa.Connection, model_id: int, still_held: set[int]) -> None:
     if "handed_over_in" not in read_ledger(connection, model_id):
-        stored = sa.select(sa.func.count()).where(
-            labels.c.model_id == model_id, labels.c.source_id == sources.c.id
-        )
+        stored = sa.select(sa.func.count()).where(labels.c.model_id == model_id, labels.c.source_id == sources.c.id)
         connection.execute(
             sources.update().where(sources.c.model_id == model_id).values(labels=stored.scalar_subquery())
         )
@@ -58,12 +56,7 @@ def waiting_in_place(connection: sa.Connection, model_id: int) -> dict[int, int]
 
 
 def save_in_place(
-    connection: sa.Connection,
-    model_id: int,
-    ledger: dict[str, Any],
-    days: set[int],
-    bad: int,
-    waiting: dict[int, int],
+    connection: sa.Connection, model_id: int, ledger: dict[str, Any], days: set[int], bad: int, waiting: dict[int, int]
 ) -> None:
     connection.execute(in_place.delete().where(in_place.c.model_id == model_id))
     values = {"ledger": ledger, "days": sorted(days), "bad": bad, "waiting": list(waiting.items())}
@@ -74,9 +67,7 @@ def retire_files(connection: sa.Connection, model_id: int) -> None:
     """Withdraw what storing had to say of a model's files. Should it be stored again, all are read afresh."""
     mine = files.c.model_id == model_id
     connection.execute(rejects.delete().where(rejects.c.file_id.in_(sa.select(files.c.id).where(mine))))
-    connection.execute(
-        files.update().where(mine).values(stamp=None, cursor=None, last_line=0, bad=0, error=None)
-    )
+    connection.execute(files.update().where(mine).values(stamp=None, cursor=None, last_line=0, bad=0, error=None))
 
 
 def freeze(connection: sa.Connection, model_id: int, first: int, last: int, plan: dict[str, Any]) -> None:

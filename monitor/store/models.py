@@ -48,16 +48,12 @@ def add_model(
     connection: sa.Connection, name: str, plan: dict[str, Any], segments: list[str], now: datetime
 ) -> StoredModel:
     values = {"plan": plan, "readings": {}, "filled": [], "segment_order": segments, "revision": 0}
-    added = connection.execute(
-        models.insert().values(name=name, first_run_at=now, **values).returning(models)
-    )
+    added = connection.execute(models.insert().values(name=name, first_run_at=now, **values).returning(models))
     return StoredModel(**added.mappings().one())
 
 
 def update_model(connection: sa.Connection, model_id: int, **values: Any) -> StoredModel:
-    updated = connection.execute(
-        models.update().where(models.c.id == model_id).values(values).returning(models)
-    )
+    updated = connection.execute(models.update().where(models.c.id == model_id).values(values).returning(models))
     return StoredModel(**updated.mappings().one())
 
 

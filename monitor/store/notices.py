@@ -79,9 +79,7 @@ class Mailing:
     reached: Collection[str] = ()
 
 
-def add_notice(
-    connection: sa.Connection, channel: str, event: Event, alert: dict[str, Any], now: datetime
-) -> None:
+def add_notice(connection: sa.Connection, channel: str, event: Event, alert: dict[str, Any], now: datetime) -> None:
     """Owe a channel one message. Call this in the transaction that changes the alert."""
     waiting = (notices.c.alert_id == alert["id"], notices.c.channel == channel, notices.c.state == "unsent")
     # Reminders must not pile up behind a channel that is down: a newer notice says all that they would.

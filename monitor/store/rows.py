@@ -35,9 +35,7 @@ class Rows:
     def has_any(self, first_day: int, last_day: int) -> bool:
         """Whether there is a prediction on these UTC days, or any label at all."""
         on_days = f"utc_day BETWEEN {int(first_day)} AND {int(last_day)} LIMIT 1"
-        return bool(
-            self._select(predictions, ["id"], on_days) or self._select(labels, ["id"], "TRUE LIMIT 1")
-        )
+        return bool(self._select(predictions, ["id"], on_days) or self._select(labels, ["id"], "TRUE LIMIT 1"))
 
     def predictions_at(self, keys: pa.Table) -> pa.Table:
         """The predictions with these (utc_day, id), which come sorted."""
@@ -117,9 +115,7 @@ class Rows:
             return self._select(table, names, f"{on_day}id = ANY(:ids)", ids=listed)
         # CROSS JOIN fixes the order: the ids drive the look-ups.
         joined = f"(SELECT value FROM json_each(:ids)) CROSS JOIN {table.name}"
-        return self._select(
-            table, names, f"{on_day}id = value", joined, ids=json.dumps(listed, ensure_ascii=False)
-        )
+        return self._select(table, names, f"{on_day}id = value", joined, ids=json.dumps(listed, ensure_ascii=False))
 
     def _day_before(self, day: int | None) -> int | None:
         earlier = "" if day is None else f"utc_day < {day} AND "

@@ -99,10 +99,7 @@ files = sa.Table(
 )
 
 readings = sa.Table(
-    "readings",
-    metadata,
-    sa.Column("digest", sa.Text, primary_key=True),
-    sa.Column("settings", sa.Text, nullable=False),
+    "readings", metadata, sa.Column("digest", sa.Text, primary_key=True), sa.Column("settings", sa.Text, nullable=False)
 )
 
 rejects = sa.Table(

@@ -54,10 +54,7 @@ _FILES = (
 )
 _ARRIVALS = (
     sa.select(arrivals.c.hour)
-    .where(
-        arrivals.c.source_id == sa.bindparam("id"),
-        arrivals.c.hour.between(sa.bindparam("a"), sa.bindparam("b")),
-    )
+    .where(arrivals.c.source_id == sa.bindparam("id"), arrivals.c.hour.between(sa.bindparam("a"), sa.bindparam("b")))
     .order_by(arrivals.c.hour)
 )
 
@@ -98,9 +95,7 @@ def waiting_labels(connection: sa.Connection, model_id: int) -> dict[int, int]:
 
 def add_arrivals(connection: sa.Connection, source_id: int, hours: Collection[int]) -> None:
     if hours and (new := set(hours) - set(arrival_hours(connection, source_id, min(hours), max(hours)))):
-        connection.execute(
-            arrivals.insert(), [{"source_id": source_id, "hour": hour} for hour in sorted(new)]
-        )
+        connection.execute(arrivals.insert(), [{"source_id": source_id, "hour": hour} for hour in sorted(new)])
 
 
 def arrival_hours(connection: sa.Connection, source_id: int, first: int, last: int) -> list[int]:
@@ -109,9 +104,7 @@ def arrival_hours(connection: sa.Connection, source_id: int, first: int, last: i
 
 
 def stored_files(connection: sa.Connection, model_id: int, role: str) -> list[StoredFile]:
-    return [
-        StoredFile(*row) for row in connection.execute(_FILES, {"model_id": model_id, "role": role}).all()
-    ]
+    return [StoredFile(*row) for row in connection.execute(_FILES, {"model_id": model_id, "role": role}).all()]
 
 
 def next_file_id(connection: sa.Connection) -> int:
@@ -120,9 +113,7 @@ def next_file_id(connection: sa.Connection) -> int:
 
 def save_files(connection: sa.Connection, saved: Sequence[StoredFile]) -> None:
     if saved:
-        connection.execute(
-            files.delete().where(files.c.id == sa.bindparam("id")), [{"id": f.id} for f in saved]
-        )
+        connection.execute(files.delete().where(files.c.id == sa.bindparam("id")), [{"id": f.id} for f in saved])
         connection.execute(files.insert(), [vars(file) for file in saved])
 
 
@@ -138,9 +129,7 @@ def save_reading(connection: sa.Connection, digest: str, settings: str) -> None:
 
 
 def stored_reading(connection: sa.Connection, digest: str) -> str | None:
-    settings: str | None = connection.scalar(
-        sa.select(readings.c.settings).where(readings.c.digest == digest)
-    )
+    settings: str | None = connection.scalar(sa.select(readings.c.settings).where(readings.c.digest == digest))
     return settings
 
 
@@ -160,13 +149,8 @@ def list_rejects(connection: sa.Connection, names: Collection[str]) -> list[dict
     rows = sa.select(*named, rejects.c.line, rejects.c.reason).select_from(
         of_models.join(rejects, rejects.c.file_id == files.c.id)
     )
-    refused = (
-        sa.select(*named, sa.null(), files.c.error).select_from(of_models).where(files.c.error.is_not(None))
-    )
-    listed = [
-        dict(row._mapping)
-        for row in connection.execute(rows.where(*chosen).union_all(refused.where(*chosen)))
-    ]
+    refused = sa.select(*named, sa.null(), files.c.error).select_from(of_models).where(files.c.error.is_not(None))
+    listed = [dict(row._mapping) for row in connection.execute(rows.where(*chosen).union_all(refused.where(*chosen)))]
     return sorted(listed, key=lambda row: (row["model"], row["source"], row["line"] or 0))
 
 

@@ -31,9 +31,7 @@ def test_a_backtest_tries_a_new_floor_on_old_history_and_leaves_no_trace(story):
     assert story.site.list("alerts") == story.site.list("breaches") == story.receiver.take() == []
 
     assert story.site.list("backtest", "--from", on(-199), "--model", "fraud") == [row]
-    assert (
-        story.site.list("backtest", "--from", on(-150)) == story.site.list("backtest", "--to", on(-201)) == []
-    )
+    assert story.site.list("backtest", "--from", on(-150)) == story.site.list("backtest", "--to", on(-201)) == []
     assert [row["state"] for row in story.site.list("backtest", "--to", on(-199))] == ["firing"]
 
 

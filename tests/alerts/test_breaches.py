@@ -11,9 +11,7 @@ def found(site, *columns):
 def test_one_miss_in_three_is_a_breach_and_no_alert(story):
     story.site.write("predictions/a.csv", day_of_counts(on(0), tp=2, fn=1, tn=9))
     assert story.run(1) == []
-    assert found(story.site, "model", "day", "metric", "value", "min") == [
-        ("fraud", str(on(0)), "recall", 2 / 3, 0.8)
-    ]
+    assert found(story.site, "model", "day", "metric", "value", "min") == [("fraud", str(on(0)), "recall", 2 / 3, 0.8)]
     header = story.site.call("breaches", "--format", "csv").stdout.splitlines()[0]
     assert header.startswith("model,day,metric,value,min")
 

@@ -49,9 +49,7 @@ def test_a_lasting_shift_becomes_the_usual_level_and_a_dead_model_never_does():
 
 
 def test_a_past_attack_does_not_hide_a_dead_model():
-    tallied = simulate(
-        Traffic("attacked"), 30, np.random.default_rng(6), "stops flagging", (29 * 24, 30 * 24)
-    )
+    tallied = simulate(Traffic("attacked"), 30, np.random.default_rng(6), "stops flagging", (29 * 24, 30 * 24))
     hours = tallied.groupings["hour"]
     hours.sums[(hours.day == START + 20) & (hours.band == 0.8)] *= 20
     assert events(tallied, 29 * 24 + 2, 29 * 24 + 2) == [(29 * 24 + 2, "opened")]
@@ -60,9 +58,7 @@ def test_a_past_attack_does_not_hide_a_dead_model():
 def traffic(first, last, per_hour=100, share=0.2, seed=0):
     """Unlabelled predictions between two hours of the calendar."""
     rng, size = np.random.default_rng([seed, first + 9999]), (last - first) * per_hour
-    times = datetime.fromisoformat(at(0, "00:00")) + timedelta(hours=1) * np.linspace(
-        first, last, size, False
-    )
+    times = datetime.fromisoformat(at(0, "00:00")) + timedelta(hours=1) * np.linspace(first, last, size, False)
     scores = (rng.random(size) * 0.49 + 0.5 * (rng.random(size) < share)).round(4)
     return pd.DataFrame({"timestamp": times, "score": scores})
 

@@ -60,10 +60,7 @@ def test_thirty_misses_in_a_hundred_page_once_the_day_has_ended(history):
 
 def test_a_collapse_pages_within_the_day():
     found = at_noon(days_of(*[GOOD] * 9), 9, (2, 0, 10, 100))
-    assert (found.verdict, found.summary) == (
-        "failing",
-        "Recall is 0.17 so far today, under its floor of 0.80.",
-    )
+    assert (found.verdict, found.summary) == ("failing", "Recall is 0.17 so far today, under its floor of 0.80.")
 
 
 def test_rows_dated_later_than_now_are_not_judged():
@@ -143,10 +140,7 @@ def test_wobble_is_learned_and_earlier_incidents_do_not_add_to_it():
         ({"metric": "precision", "min": 0.8}, "Precision is 0.50 on 2024-10-05, under its floor of 0.80."),
         ({"metric": "f1", "min": 0.8}, "F1 is 0.55 on 2024-10-05, under its floor of 0.80."),
         ({"metric": "accuracy", "min": 0.95}, "Accuracy is 0.90 on 2024-10-05, under its floor of 0.95."),
-        (
-            {"metric": "fpr", "max": 0.02},
-            "False positive rate is 0.07 on 2024-10-05, over its limit of 0.02.",
-        ),
+        ({"metric": "fpr", "max": 0.02}, "False positive rate is 0.07 on 2024-10-05, over its limit of 0.02."),
         ({"metric": "fnr", "max": 0.2}, "False negative rate is 0.40 on 2024-10-05, over its limit of 0.20."),
     ],
 )
@@ -231,9 +225,7 @@ def floor_alerts(site):
 def test_a_floor_can_guard_a_threshold_other_than_the_live_one(site):
     site.write("predictions/day.csv", day_of_counts("2026-03-01", tp=50, fp=50, tn=100))
     site.configure(floors=[{"metric": "precision", "min": 0.8, "threshold": at} for at in (0.7, 0.85)])
-    assert floor_alerts(site) == [
-        "Precision at threshold 0.7 is 0.50 on 2026-03-01, under its floor of 0.80."
-    ]
+    assert floor_alerts(site) == ["Precision at threshold 0.7 is 0.50 on 2026-03-01, under its floor of 0.80."]
 
 
 def test_a_floor_can_guard_one_class_or_all(site):

@@ -28,11 +28,7 @@ def anything(rng):
     keys = {"segments": ["country"], "maturity_days": one_of(None, None, None, 0, 3, 60)}
     if classes:
         floor |= {"class": "y"} if metric != "accuracy" else {}
-        keys |= {
-            "classes": ["x", "y", "z"],
-            "threshold": None,
-            "unlabelled": one_of("unknown", "as_predicted"),
-        }
+        keys |= {"classes": ["x", "y", "z"], "threshold": None, "unlabelled": one_of("unknown", "as_predicted")}
     else:
         floor |= one_of({}, {"threshold": 0.7})
         keys["unlabelled"] = one_of("unknown", "negative", "as_predicted")
@@ -44,9 +40,7 @@ def anything(rng):
     delay = np.where(label < 0, -1, delay + one_of(0, 0, 1) * (delay >= 0) * (-(day + delay) % 7))
     n = rng.integers(1, one_of(2, 50, 10**6), size).astype(float)
     weight, amount = one_of(1.0, rng.choice([0, 1, 50.0], size)), one_of(0, rng.lognormal(3, 2, size), -5)
-    sums = np.stack(
-        [n, *(n * x**power for x in (weight, weight * amount) for power in (1, 2)), n, n], axis=-1
-    )
+    sums = np.stack([n, *(n * x**power for x in (weight, weight * amount) for power in (1, 2)), n, n], axis=-1)
     band = np.full(size, UNSCORED) if classes else rng.choice([LOWEST, 0.5, 0.7], size)
     decision = rng.integers(3, size=size) if classes else np.full(size, NONE)
     held = Tallies(day, delay, band, decision, label, sums)

@@ -96,9 +96,7 @@ def test_a_late_feed_pages_while_recall_as_seen_is_still_over_the_floor(site):
 def test_days_that_no_label_has_reached_do_not_hide_a_labelled_drop(site):
     labelled = day_of_counts("2026-03-01", tp=40, fp=10, fn=60, tn=100, labelled_at="2026-03-06")
     waiting = [
-        row | {"label": None}
-        for day in range(2, 9)
-        for row in day_of_counts(f"2026-03-0{day}", 90, 10, 10, 100)
+        row | {"label": None} for day in range(2, 9) for row in day_of_counts(f"2026-03-0{day}", 90, 10, 10, 100)
     ]
     site.write("predictions/all.csv", labelled + waiting)
     site.configure(floors=[{"metric": "recall", "min": 0.8}])
@@ -117,9 +115,7 @@ def test_daily_runs_after_a_first_load_do_not_page_for_reading_confirmations_a_d
     day, _, delay = np.indices(labels.shape)
     # A run at 06:00 dates by its own day the labels of the 18 hours before midnight.
     later = rng.binomial(labels.astype(int), 0.75 * (day + delay >= 150))
-    world = Late(
-        late_model({"metric": "precision", "min": 0.8}), counts, labels - later + np.roll(later, 1, axis=2)
-    )
+    world = Late(late_model({"metric": "precision", "min": 0.8}), counts, labels - later + np.roll(later, 1, axis=2))
     pager = Pager()
     for today in range(150, 180):
         pager.run(world.on(today + 1), morning(today) + timedelta(hours=6))

@@ -163,10 +163,7 @@ def test_removing_a_model_closes_its_alerts_and_bringing_it_back_reopens_them(ea
     story.day(0, caught=60)
     story.configure(top={"models": {"spam": {"predictions": [], "threshold": 0.5}}})
     assert story.run(1, "07:00") == RESOLVED
-    assert (
-        story.site.list("alerts", "--model", "fraud")[0]["resolution"]
-        == "its model was removed from the config"
-    )
+    assert story.site.list("alerts", "--model", "fraud")[0]["resolution"] == "its model was removed from the config"
     story.configure(floors=[RECALL])
     assert story.run(1, "08:00") == OPENED
 

@@ -22,12 +22,7 @@ def test_a_healthy_model_shows_its_floors_freshness_and_coverage(each_story):
     story.site.write("predictions/more.csv", unlabelled(story.cases(4, part="b")))
     story.run(5)
     [row] = rows(story, 5)
-    assert (row["state"], row["floor"], row["floor_state"], row["value"]) == (
-        "ok",
-        "recall >= 0.8",
-        "ok",
-        0.95,
-    )
+    assert (row["state"], row["floor"], row["floor_state"], row["value"]) == ("ok", "recall >= 0.8", "ok", 0.95)
     assert (row["label_coverage"], row["last_run"]) == (5 / 6, f"{at(5)}:00+00:00")
     assert f"newest {on(4)} 12:03 UTC (18 hours ago)" in story.call("status", day=5).stdout
     # With the runs stopped no alert can open, and still this is not health.
@@ -60,9 +55,7 @@ def test_flagged_predictions_that_never_get_a_label_are_named_and_not_paged_for(
     story.site.write("chargebacks.csv", [{"id": row["id"]} for row in cases if row["score"] == 0.2])
     assert story.run(3) == []
     text = story.call("status", day=3).stdout
-    assert all(
-        key in text for key in ("almost never get a label (0 of 330)", "holdout", "review", "unlabelled")
-    )
+    assert all(key in text for key in ("almost never get a label (0 of 330)", "holdout", "review", "unlabelled"))
     assert [(row["floor_state"], row["value"]) for row in rows(story, 3)] == [("unmeasurable", None)]
 
 

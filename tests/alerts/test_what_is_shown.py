@@ -56,9 +56,7 @@ def true_recall(rows):
 @pytest.fixture(scope="module")
 def incident(tmp_path_factory):
     site, rows = Site(tmp_path_factory.mktemp("incident")), payments(TODAY)
-    live_until(
-        site, rows, TODAY, floors=[RECALL, PRECISION, RECALL | {"each": "country"}], costs={"fp": 1, "fn": 9}
-    )
+    live_until(site, rows, TODAY, floors=[RECALL, PRECISION, RECALL | {"each": "country"}], costs={"fp": 1, "fn": 9})
     return site, rows, ("--now", at(TODAY))
 
 
@@ -83,12 +81,7 @@ def test_the_alert_status_metrics_segments_and_page_give_one_figure(incident):
     since = whole.facts["since"]
     (total,) = site.list("metrics", "--from", since, "--total", *now)
     assert total["recall_estimate"] == approx(whole.facts["value"])
-    assert (
-        whole.facts["low"]
-        <= total["recall_estimate_low"]
-        < total["recall_estimate_high"]
-        <= whole.facts["high"]
-    )
+    assert whole.facts["low"] <= total["recall_estimate_low"] < total["recall_estimate_high"] <= whole.facts["high"]
     assert whole.facts["value"] == approx(true_recall(rows[rows.timestamp > since]), abs=0.04)
     assert re.match(r"Recall is an estimated 0\.\d+ \(0\.\d+ to 0\.\d+\) since", whole.summary)
     assert site.call("status", *now, code=3).stdout.count(whole.summary) == 2
@@ -148,9 +141,7 @@ def test_an_open_alert_has_one_current_figure_and_says_what_it_waits_for(story):
     for day, caught in enumerate([82, 82, 82, 82, 82, 82], start=1):
         story.day(day, caught)
     (reminder,) = story.messages
-    waits = (
-        f"Recall is 0.803 since {on(0)}, against its floor of 0.80; the alert waits for evidence of recovery."
-    )
+    waits = f"Recall is 0.803 since {on(0)}, against its floor of 0.80; the alert waits for evidence of recovery."
     assert reminder["summary"] == waits
     assert story.call("status", day=7, code=3).stdout.count(waits) == 2
     story.day(7, caught=99)
@@ -162,9 +153,7 @@ def test_a_breach_that_only_awaits_confirmations_is_listed_and_is_no_news(site):
     rows = payments(42)
     assert "breaches" not in live_until(site, rows, 40, floors=[PRECISION])
     assert "breaches" not in live_until(site, rows, 41, floors=[PRECISION])
-    assert [(row["day"], row["provisional"]) for row in site.list("breaches", "--now", at(41))] == [
-        (str(on(40)), True)
-    ]
+    assert [(row["day"], row["provisional"]) for row in site.list("breaches", "--now", at(41))] == [(str(on(40)), True)]
     with site.open() as monitor, monitor.histories(None) as (history,):
         page = ModelPage(history, monitor.moment(at(41))).html("", "")
     assert "0 breaches in this period, and 1 awaiting labels" in page and "1 breach day" not in page
@@ -187,11 +176,7 @@ def test_editing_how_a_floor_pages_neither_records_nor_withdraws(site):
 
 @pytest.mark.parametrize(
     ("days", "misses", "cause"),
-    [
-        (8, 0, "no unflagged prediction has had a label"),
-        (120, 0, "no unflagged"),
-        (12, 2, "too few have come"),
-    ],
+    [(8, 0, "no unflagged prediction has had a label"), (120, 0, "no unflagged"), (12, 2, "too few have come")],
 )
 def test_recall_cannot_be_told_until_misses_could_have_shown(site, days, misses, cause):
     rows = payments(days)

@@ -40,9 +40,7 @@ class Endpoint:
 
     def fail_with(self, status, headers=None, body="", times=None):
         until = None if times is None else len(self.requests) + times
-        self.answer = lambda _: (
-            (status, headers or {}, body) if until is None or len(self.requests) <= until else None
-        )
+        self.answer = lambda _: (status, headers or {}, body) if until is None or len(self.requests) <= until else None
 
     def mend(self):
         self.answer = lambda request: None
@@ -157,16 +155,9 @@ class Mailbox:
 
     @contextmanager
     def serving(self, **options):
-        controller = Controller(
-            self, hostname="127.0.0.1", port=free_port(), server_hostname="test", **options
-        )
+        controller = Controller(self, hostname="127.0.0.1", port=free_port(), server_hostname="test", **options)
         controller.start()
-        self.smtp = {
-            "host": "127.0.0.1",
-            "port": controller.port,
-            "security": "none",
-            "from": "monitor@example.com",
-        }
+        self.smtp = {"host": "127.0.0.1", "port": controller.port, "security": "none", "from": "monitor@example.com"}
         try:
             yield self
         finally:

@@ -56,10 +56,7 @@ def test_huge_texts_are_cut_to_each_services_limits(site, pagerduty, slack, mail
     owe(site, summary=letters * 5000, details=[letters * 500] * 200, runbook=RUNBOOK)
     assert send(site).problems == []
     assert len(pagerduty.take()) == 1
-    assert (
-        slack.take()[0]["blocks"][-1]["text"]["text"]
-        == "<https://wiki.example.com/fraud?a=1&amp;b=2|Runbook>"
-    )
+    assert slack.take()[0]["blocks"][-1]["text"]["text"] == "<https://wiki.example.com/fraud?a=1&amp;b=2|Runbook>"
     assert max(map(len, mailbox.take()[0].raw.splitlines())) <= 998
 
 
@@ -133,9 +130,7 @@ def test_users_templates_replace_ours(site, bot):
 )
 def test_a_broken_template_loses_no_page(site, mailbox, name, template):
     site.write(f"texts/{name}", template)
-    configure(
-        site, {"templates": "texts", "smtp": mailbox.smtp}, team={"type": "email", "to": "a@example.com"}
-    )
+    configure(site, {"templates": "texts", "smtp": mailbox.smtp}, team={"type": "email", "to": "a@example.com"})
     owe(site)
     [problem] = send(site).problems
     assert name in problem
@@ -189,7 +184,5 @@ def test_planted_secrets_are_found_nowhere(site, bot, caplog):
     said += [site.call("status", "--now", "2026-03-02T13:00Z", code=None).output, caplog.text]
     files = [path for path in site.folder.rglob("*") if path.is_file() and path != site.config]
     said += [path.read_bytes().decode("latin-1") for path in files]
-    encoded = next(each.headers["Authorization"] for each in bot.requests if "/api/v2" in each.path).split()[
-        1
-    ]
+    encoded = next(each.headers["Authorization"] for each in bot.requests if "/api/v2" in each.path).split()[1]
     assert [text[:2000] for text in said if "PLANTED" in text or encoded in text] == []

@@ -56,20 +56,14 @@ def test_by_default_nothing_is_sent_in_the_clear(site, mailbox):
 def test_a_wrong_password_is_named_but_not_shown(site):
     def check(server, session, envelope, mechanism, login):
         right = (login.login, login.password) == (b"monitor", b"right-password")
-        return AuthResult(
-            success=right, handled=False, message=None if right else f"535 not {login.password}"
-        )
+        return AuthResult(success=right, handled=False, message=None if right else f"535 not {login.password}")
 
     with Mailbox().serving(authenticator=check, auth_required=True, auth_require_tls=False) as mailbox:
-        configure(
-            site, {"smtp": mailbox.smtp | {"username": "monitor", "password": "wrong-password"}}, team=TEAM
-        )
+        configure(site, {"smtp": mailbox.smtp | {"username": "monitor", "password": "wrong-password"}}, team=TEAM)
         said = site.call("notify-test", code=1).stderr
         assert "Check `username` and `password`" in said
         assert "wrong-password" not in said
-        configure(
-            site, {"smtp": mailbox.smtp | {"username": "monitor", "password": "right-password"}}, team=TEAM
-        )
+        configure(site, {"smtp": mailbox.smtp | {"username": "monitor", "password": "right-password"}}, team=TEAM)
         site.call("notify-test")
         assert len(mailbox.take()) == 1
 
@@ -103,9 +97,7 @@ def test_one_bad_address_keeps_nothing_from_the_others(site, mailbox, reply):
     configure(site, {"smtp": mailbox.smtp}, team=TEAM | {"to": ["ann@example.com", "bob@example.com"]})
     assert send(site).ok
     assert [(*mail.recipients, mail["Subject"].split()[0]) for mail in mailbox.take()] == [
-        (address, tag)
-        for address in ("ann@example.com", "bob@example.com")
-        for tag in ("[FIRING]", "[RESOLVED]")
+        (address, tag) for address in ("ann@example.com", "bob@example.com") for tag in ("[FIRING]", "[RESOLVED]")
     ]
 
 

@@ -203,10 +203,7 @@ def test_notices_for_a_channel_that_left_the_config_are_dropped_and_said_once(ea
 
 
 def test_a_run_with_nothing_to_send_imports_nothing_heavy(site, bot):
-    mail = {
-        "smtp": {"host": "127.0.0.1", "from": "a@example.com"},
-        "reports": {"schedule": "0 8 1 1 *", "to": "team"},
-    }
+    mail = {"smtp": {"host": "127.0.0.1", "from": "a@example.com"}, "reports": {"schedule": "0 8 1 1 *", "to": "team"}}
     configure(
         site,
         mail,

@@ -34,9 +34,7 @@ def runs_that_mail(site, mailbox, *times, code=0):
     sent = []
     for time in times:
         site.run(f"2026-{time}", code=code)
-        sent += sorted(
-            (time, address.split("@")[0]) for mail in mailbox.take() for address in mail.recipients
-        )
+        sent += sorted((time, address.split("@")[0]) for mail in mailbox.take() for address in mail.recipients)
     return sent
 
 
@@ -58,9 +56,7 @@ def test_editing_the_list_repeats_nothing_and_a_new_entry_skips_the_past(site, m
 
 
 def test_a_failed_report_is_retried_for_those_who_lack_it(each_site, mailbox):
-    configure(
-        each_site, mailbox, MONDAYS | {"to": ["team", "boss"]}, team=["ann@example.com", "bo@example.com"]
-    )
+    configure(each_site, mailbox, MONDAYS | {"to": ["team", "boss"]}, team=["ann@example.com", "bo@example.com"])
     mailbox.refuse = {"bo@example.com": "451 later"}
     assert runs_that_mail(each_site, mailbox, "03-02T08:00", "03-02T09:00", "03-09T08:00", code=1) == [
         (time, name) for time in ("03-02T08:00", "03-09T08:00") for name in ("ann", "boss")
@@ -154,9 +150,7 @@ def test_large_figures_are_zipped_or_else_left_out_aloud(site, mailbox, monkeypa
     write_days(site, 8, 8)
     site.run("2026-03-09T08:00")
     [mail] = mailbox.take()
-    archives = [
-        zipfile.ZipFile(io.BytesIO(part.get_content())) for part in mail.walk() if part.get_filename()
-    ]
+    archives = [zipfile.ZipFile(io.BytesIO(part.get_content())) for part in mail.walk() if part.get_filename()]
     assert [archive.namelist() for archive in archives] == [["metrics-2026-03-08.csv"]] * attached
     assert ("too large to attach" in text_of(mail)) == (not attached)
 
@@ -164,9 +158,7 @@ def test_large_figures_are_zipped_or_else_left_out_aloud(site, mailbox, monkeypa
 def test_two_hundred_models_fit_in_80_kb_with_the_worst_first(site, mailbox):
     configure(site, mailbox, report_url="https://monitor.example.com/" + "long/" * 30)
     config = json.loads(site.config.read_text())
-    idle = {
-        f"модель <{number}> for card payments": {"predictions": [], "threshold": 0.5} for number in range(199)
-    }
+    idle = {f"модель <{number}> for card payments": {"predictions": [], "threshold": 0.5} for number in range(199)}
     config["models"] = idle | {"=zz <i>": config["models"]["fraud"]}
     site.config.write_text(json.dumps(config))
     write_days(site, 8, 8, tp=40, fn=60)

@@ -12,9 +12,7 @@ RUNBOOK = "https://wiki.example.com/fraud"
 
 
 def write_day(site, day, caught):
-    site.write(
-        f"predictions/{day}.csv", day_of_counts(f"2026-03-{day:02}", tp=caught, fn=100 - caught, tn=100)
-    )
+    site.write(f"predictions/{day}.csv", day_of_counts(f"2026-03-{day:02}", tp=caught, fn=100 - caught, tn=100))
 
 
 def events(bot):
@@ -35,9 +33,7 @@ def test_an_incident_and_its_recovery_reach_every_channel_once(each_site, bot, p
         write_day(site, day, caught)
         for hour in (6, 7):
             site.run(f"2026-03-{day + 1:02}T{hour:02}:00")
-            counts.append(
-                {len(each) for each in (bot.requests, pagerduty.requests, slack.requests, mailbox.mails)}
-            )
+            counts.append({len(each) for each in (bot.requests, pagerduty.requests, slack.requests, mailbox.mails)})
     assert counts == [{0}, {0}, {1}, {1}, {2}, {2}, {2}, {2}]
     assert pagerduty.open == set()
 
@@ -46,15 +42,7 @@ def test_an_incident_and_its_recovery_reach_every_channel_once(each_site, bot, p
     assert (opened["id"], opened["state"], opened["resolved_at"]) == (listed["id"], "firing", None)
     page = mailbox.take()[0]
     for text in (text_of(page), html_of(page), str(slack.take()[0]), str(pagerduty.take()[0])):
-        for needed in (
-            "fraud",
-            "ecall",
-            "0.60",
-            "0.80",
-            "of 100",
-            "https://m.example.com/fraud.html",
-            RUNBOOK,
-        ):
+        for needed in ("fraud", "ecall", "0.60", "0.80", "of 100", "https://m.example.com/fraud.html", RUNBOOK):
             assert needed in text
         assert f"monitor ack {listed['id']}" in text
 

@@ -22,9 +22,7 @@ def random_rows(rng, low=0, high=1, size=240):
             "id": np.arange(size),
             "timestamp": day,
             "score": np.where(rng.random(size) < 0.05, np.nan, score),
-            "label": np.select([day == DAYS[2], day == DAYS[3]], [0, 1], rng.integers(0, 2, size)).astype(
-                float
-            ),
+            "label": np.select([day == DAYS[2], day == DAYS[3]], [0, 1], rng.integers(0, 2, size)).astype(float),
             "amount": rng.lognormal(3, 1.5, size).round(2),
             "country": rng.choice(["DE", "FR", "NO", ""], size, p=[0.6, 0.3, 0.02, 0.08]),
         }
@@ -43,15 +41,7 @@ def expected_figures(rows):
     precision, recall, f1, _ = sk.precision_recall_fscore_support(*pair, **weighted, zero_division=np.nan)
     worth = sk.confusion_matrix(*pair, sample_weight=known.weight * known.amount, labels=[0, 1])
     figures |= {
-        **{
-            "tp": tp,
-            "fp": fp,
-            "fn": fn,
-            "tn": tn,
-            "precision": precision[1],
-            "recall": recall[1],
-            "f1": f1[1],
-        },
+        **{"tp": tp, "fp": fp, "fn": fn, "tn": tn, "precision": precision[1], "recall": recall[1], "f1": f1[1]},
         **{"fpr": 1 - recall[0], "fnr": 1 - recall[1]},
         "accuracy": sk.accuracy_score(*pair, sample_weight=known.weight),
         "baseline_accuracy": known.groupby("truth").weight.sum().max() / known.weight.sum(),
@@ -97,12 +87,7 @@ def test_two_classes(site, seed, scale, unlabelled, weights, live, holdout):
     rows = random_rows(rng, low, high)
     size, (first, second, edge) = len(rows), (round(low + (high - low) * at, 2) for at in (0.55, 0.3, 0.7))
     rows.loc[rng.random(size) < 0.2, "label"] = np.nan
-    model = {
-        "threshold": first,
-        "score_range": [low, high],
-        "unlabelled": unlabelled,
-        "segments": ["country"],
-    }
+    model = {"threshold": first, "score_range": [low, high], "unlabelled": unlabelled, "segments": ["country"]}
     in_force = first
     if live == "dated":
         model["threshold"] = {DAYS[0]: first, DAYS[1]: second}
@@ -163,12 +148,8 @@ def test_many_classes(site, seed, weighted):
             given = {"y_true": part.label, "y_pred": part.predicted, "sample_weight": part.weight}
             expected["overall_accuracy"] = sk.accuracy_score(**given)
             for kind in ("macro", "micro", "weighted") if listed["class"] == classes[0] else ():
-                found = sk.precision_recall_fscore_support(
-                    **given, labels=classes, average=kind, zero_division=np.nan
-                )
-                expected |= dict(
-                    zip((f"{kind}_precision", f"{kind}_recall", f"{kind}_f1"), found[:3], strict=True)
-                )
+                found = sk.precision_recall_fscore_support(**given, labels=classes, average=kind, zero_division=np.nan)
+                expected |= dict(zip((f"{kind}_precision", f"{kind}_recall", f"{kind}_f1"), found[:3], strict=True))
             assert {name: listed[name] for name in expected} == approx(expected, abs=1e-6), listed
     matrix = sk.confusion_matrix(rows.label, rows.predicted, labels=classes, sample_weight=rows.weight)
     assert [cell["count"] for cell in site.list("matrix")] == approx(matrix.ravel().tolist())

@@ -122,9 +122,7 @@ def test_a_bulk_load_leaves_a_learned_delay_as_it_was():
     plain = delivered(labels, lambda due: due)
     loaded = plain.copy()
     loaded[np.arange(100), 1, 190 - np.arange(100)] += 100
-    before, after = (
-        maturity_days(Late(config, counts, each).on(DAYS), morning(DAYS)) for each in (plain, loaded)
-    )
+    before, after = (maturity_days(Late(config, counts, each).on(DAYS), morning(DAYS)) for each in (plain, loaded))
     assert abs(after - before) <= 3
 
 

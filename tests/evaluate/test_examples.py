@@ -23,10 +23,7 @@ def only_row(site, rows, *arguments):
     ("counts", "expected"),
     [
         ((70, 10, 30, 890), {"precision": 0.875, "recall": 0.70, "f1": 0.778, "accuracy": 0.96}),
-        (
-            (60, 20, 40, 9880),
-            {"precision": 0.75, "recall": 0.60, "accuracy": 0.994, "baseline_accuracy": 0.99},
-        ),
+        ((60, 20, 40, 9880), {"precision": 0.75, "recall": 0.60, "accuracy": 0.994, "baseline_accuracy": 0.99}),
         ((8, 2, 12, 0), {"precision": 0.80, "recall": 0.40}),
     ],
 )
@@ -56,16 +53,12 @@ def test_three_class_example(each_site):
     shown = [line.split() for line in each_site.call("matrix").stdout.splitlines()]
     assert ["actual", "\\", "predicted", "fire", "water", "wind"] in shown
     assert ["wind", "3", "9", "24"] in shown
-    assert (
-        "Accuracy 0.730; always guessing the commonest class scores 0.360." in each_site.call("matrix").stdout
-    )
+    assert "Accuracy 0.730; always guessing the commonest class scores 0.360." in each_site.call("matrix").stdout
 
 
 def test_a_labelled_row_without_a_decision_has_its_own_column_in_the_matrix(site):
     site.configure(threshold=None, classes=["a", "b", "c"])
-    site.write(
-        "predictions/a.csv", "timestamp,predicted,label\n2026-03-01,a,a\n2026-03-01,,b\n2026-03-01,c,\n"
-    )
+    site.write("predictions/a.csv", "timestamp,predicted,label\n2026-03-01,a,a\n2026-03-01,,b\n2026-03-01,c,\n")
     site.run(NOW)
     filled = {(row["actual"], row["predicted"]): row["count"] for row in site.list("matrix") if row["count"]}
     assert filled == {("a", "a"): 1, ("b", "(none)"): 1}

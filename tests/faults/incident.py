@@ -26,9 +26,7 @@ def write_act(site, act):
     draw = random.Random(SEED + act)
     for day, caught in _CAUGHT[act].items():
         rows = day_of_counts(f"2026-03-{day:02}", tp=caught, fn=100 - caught, fp=10, tn=190)
-        labels = [
-            {"id": row["id"], "label": row.pop("label"), "labelled_at": row["timestamp"]} for row in rows
-        ]
+        labels = [{"id": row["id"], "label": row.pop("label"), "labelled_at": row["timestamp"]} for row in rows]
         site.write(f"predictions/{day}.csv", [row | {"country": draw.choice("ABC")} for row in rows])
         site.write(f"labels/{day}.csv", labels + draw.sample(labels, 20))
 

@@ -28,26 +28,12 @@ CONFIG = {
     "report_url": "http://127.0.0.1",
     "heartbeat": "http://127.0.0.1",
     "serve": {"host": "127.0.0.1", "port": 1, "password": "s3cr3t", "run_timeout": "1h"},
-    "smtp": {
-        "host": "127.0.0.1",
-        "from": "a@example.com",
-        "username": "a",
-        "password": "s3cr3t",
-        "ca_file": "a",
-    },
-    "channels": {
-        "a": {"type": "email", "to": ["a@example.com"]},
-        "b": {"type": "slack", "url": "http://127.0.0.1"},
-    },
+    "smtp": {"host": "127.0.0.1", "from": "a@example.com", "username": "a", "password": "s3cr3t", "ca_file": "a"},
+    "channels": {"a": {"type": "email", "to": ["a@example.com"]}, "b": {"type": "slack", "url": "http://127.0.0.1"}},
     "reports": [{"schedule": "0 8 * * mon", "to": "a", "days": 7}],
     "models": {
         "fraud": {
-            "predictions": {
-                "path": "a",
-                "columns": {"id": "a"},
-                "where": {"a": "b"},
-                "date_format": "%d/%m/%Y",
-            },
+            "predictions": {"path": "a", "columns": {"id": "a"}, "where": {"a": "b"}, "date_format": "%d/%m/%Y"},
             "labels": [{"url": "sqlite:///a", "table": "a", "every_row": "positive", "encoding": "utf-8"}],
             "threshold": {"2026-01-01": 0.5},
             "thresholds": [0.1],
@@ -90,8 +76,7 @@ _SYNTAX = [
     "2026-13-45",
 ]
 _SYNTAX += [
-    f"!!{tag} "
-    for tag in ("set", "omap", "pairs", "binary", "int", "float", "bool", "timestamp", "python/name:a")
+    f"!!{tag} " for tag in ("set", "omap", "pairs", "binary", "int", "float", "bool", "timestamp", "python/name:a")
 ]
 _SYNTAX += ['"\\U99999999"', "= ", "{[a]: b}", "{{a: b}: c}", "9" * 5000]
 TIMES = st.one_of(
@@ -145,9 +130,7 @@ def test_any_value_under_any_key(place, value):
 
 
 @fuzz(150, 6000)
-@given(
-    st.lists(st.sampled_from([*_SYNTAX, "models", "a", ": ", " ", "\n  ", "models: ", "serve: "]), max_size=8)
-)
+@given(st.lists(st.sampled_from([*_SYNTAX, "models", "a", ": ", " ", "\n  ", "models: ", "serve: "]), max_size=8))
 def test_any_yaml(pieces):
     loads_or_is_refused("".join(pieces).encode())
     loads_or_is_refused(("models: " + "".join(pieces)).encode())

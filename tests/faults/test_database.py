@@ -56,9 +56,7 @@ def test_a_restart_in_the_middle_of_a_run_loses_nothing(site, server, recovers, 
     time.sleep(random.Random(f"{SEED} {request.node.name}").uniform(0, 0.03))
     restart(server)
     result = child.result()
-    assert result.code == 0 or (
-        result.code == 1 and "Error: " in result.output and "database" in result.output
-    )
+    assert result.code == 0 or (result.code == 1 and "Error: " in result.output and "database" in result.output)
     assert "fault in monitor" not in result.output
     recovers(site, 0)
 

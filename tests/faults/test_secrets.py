@@ -108,9 +108,7 @@ def test_in_the_keys_of_s3(site, bot, monkeypatch, in_place):
         for name, value in settings.items():
             monkeypatch.setenv(f"AWS_{name}", value)
         monkeypatch.setattr("s3fs.S3FileSystem.cachable", False)
-        incident.configure(
-            site, bot, predictions={"path": "s3://logs/*.csv", "in_place": in_place}, labels=[]
-        )
+        incident.configure(site, bot, predictions={"path": "s3://logs/*.csv", "in_place": in_place}, labels=[])
         said = failing_run(site)
         assert store.requests
     assert leaks(site, bot, said) == []
@@ -124,18 +122,10 @@ def test_in_mail_channels_and_the_heartbeat_with_nothing_listening(each_site, bo
             "mail": {"type": "email", "to": "risk@example.com"},
             "pager": {"type": "pagerduty", "routing_key": "PLANTEDkey", "url": f"http://{closed}/PLANTED"},
             "chat": {"type": "slack", "url": f"http://{closed}/PLANTED"},
-            "manager": {
-                "type": "alertmanager",
-                "url": f"http://user:${{SECRET}}@{closed}",
-                "token": "PLANTED1",
-            },
+            "manager": {"type": "alertmanager", "url": f"http://user:${{SECRET}}@{closed}", "token": "PLANTED1"},
             "other": {"type": "apprise", "url": f"json://user:PLANTED2@{closed}/PLANTED3"},
         }
-        top = {
-            "channels": channels,
-            "heartbeat": f"http://{closed}/PLANTED4",
-            "serve": {"password": "PLANTED5"},
-        }
+        top = {"channels": channels, "heartbeat": f"http://{closed}/PLANTED4", "serve": {"password": "PLANTED5"}}
         top["smtp"] = mailbox.smtp | {"username": "monitor", "password": "${SECRET}"}
         incident.configure(each_site, bot, top)
         incident.write_act(each_site, 0)
@@ -149,14 +139,8 @@ def test_in_mail_channels_and_the_heartbeat_with_nothing_listening(each_site, bo
     "mistake",
     [
         *(f"serve:\n  password: {value}" for value in ("*PLANTED", "!PLANTED", "!!int PLANTED", "@PLANTED")),
-        *(
-            f"serve:\n  password: {value}"
-            for value in ('"PLANTED\\q"', "'PLANTED", "[PLANTED]", "a: PLANTED")
-        ),
-        *(
-            f"serve:\n  password: {value}"
-            for value in ("{PLANTED}", "|PLANTED", "!PLANTED!x y", "!!bool PLANTED")
-        ),
+        *(f"serve:\n  password: {value}" for value in ('"PLANTED\\q"', "'PLANTED", "[PLANTED]", "a: PLANTED")),
+        *(f"serve:\n  password: {value}" for value in ("{PLANTED}", "|PLANTED", "!PLANTED!x y", "!!bool PLANTED")),
         "serve: {password: abc,PLANTED}",
         "serve: {password:PLANTED}",
         "serve: {password PLANTED}",

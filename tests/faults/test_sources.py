@@ -36,9 +36,7 @@ def test_a_source_that_hangs_raises_an_alert_and_holds_up_no_other(site, bot, un
 
 
 @pytest.mark.parametrize("folder", ["predictions", "labels"])
-def test_a_source_that_vanishes_resolves_nothing_and_counts_once_when_it_is_back(
-    site, bot, undisturbed, folder
-):
+def test_a_source_that_vanishes_resolves_nothing_and_counts_once_when_it_is_back(site, bot, undisturbed, folder):
     incident.configure(site, bot)
     incident.write_act(site, 0)
     site.run(incident.NOW[0])
@@ -55,9 +53,7 @@ def test_a_source_that_vanishes_resolves_nothing_and_counts_once_when_it_is_back
         assert after[part] == undisturbed[1][0][part]
 
 
-def test_a_file_that_vanishes_between_listing_and_reading_is_read_when_it_is_back(
-    site, bot, recovers, monkeypatch
-):
+def test_a_file_that_vanishes_between_listing_and_reading_is_read_when_it_is_back(site, bot, recovers, monkeypatch):
     from monitor.ingest.ledger import Ledger
 
     def review(ledger, files):

@@ -16,14 +16,7 @@ from tests.faults.campaign import size
 from tests.site import day_of_counts
 
 NOW = "2026-03-03T06:00"
-PIECES = [
-    "=1+1",
-    "'); drop table models; --",
-    '"',
-    "<script>x</script>",
-    "%s %(a)s 5%",
-    ":a ? $1 {0} {{7*7}}",
-]
+PIECES = ["=1+1", "'); drop table models; --", '"', "<script>x</script>", "%s %(a)s 5%", ":a ? $1 {0} {{7*7}}"]
 PIECES += ["\\", "🦊", "\x1b[31m", "a\r\nb"]
 TEXTS = ["".join(PIECES) + ".", *size([], [f"{piece}x{piece}." for piece in PIECES])]
 _ACTS_ON_A_TERMINAL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f]")
@@ -51,8 +44,7 @@ def test_in_every_name_and_value(each_site, bot, text):
     site.config.write_text(json.dumps(config))
     rows = day_of_counts("2026-03-02", tp=40, fn=60, tn=100)
     rows = [
-        row | {"id": f"{text}{n}", "label": text if row["label"] else 0, column: text}
-        for n, row in enumerate(rows)
+        row | {"id": f"{text}{n}", "label": text if row["label"] else 0, column: text} for n, row in enumerate(rows)
     ]
     lines = (json.dumps(row) + "\n" for row in [*rows, rows[0] | {"score": text}])
     site.write(f"predictions/{text.replace('/', '')}.jsonl", "".join(lines))
@@ -97,9 +89,7 @@ def test_what_no_database_can_hold_is_refused_or_replaced_alike_on_both(each_sit
 
     site.configure(predictions="predictions", segments=["country"])
     rows = day_of_counts("2026-03-02", tp=100, country="DE")
-    spoilt = [
-        rows[0] | {"id": f"new {name}"} | {name: f"a{odd}b"} for name in ("id", "label", "country", "score")
-    ]
+    spoilt = [rows[0] | {"id": f"new {name}"} | {name: f"a{odd}b"} for name in ("id", "label", "country", "score")]
     site.write("predictions/a.jsonl", "".join(json.dumps(row) + "\n" for row in rows + spoilt))
     said = site.run(NOW, code=1).stderr
     assert len(said.splitlines()) == 1 and "set aside" in said, said

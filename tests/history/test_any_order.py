@@ -43,11 +43,7 @@ def simulate(rng, zone):
         for minute in minutes
     ]
     labels = [
-        {
-            "id": str(rng.randrange(50)),
-            "labelled_at": start + timedelta(minutes=minute),
-            "label": rng.randrange(2),
-        }
+        {"id": str(rng.randrange(50)), "labelled_at": start + timedelta(minutes=minute), "label": rng.randrange(2)}
         for minute in rng.sample(range(-24 * 60, 8 * 24 * 60), 70)
     ]
     return predictions, labels
@@ -65,9 +61,7 @@ def clean_join(predictions, labels, zone):
         label = kept[key]["label"] if row["label"] is None and key in kept else row["label"]
         kept[key] = row | {"label": label, "day": str(local_day(row["timestamp"]))}
     for label in sorted(labels, key=lambda label: label["labelled_at"]):
-        same = sorted(
-            (row for row in kept.values() if row["id"] == label["id"]), key=lambda row: row["timestamp"]
-        )
+        same = sorted((row for row in kept.values() if row["id"] == label["id"]), key=lambda row: row["timestamp"])
         earlier = [row for row in same if local_day(row["timestamp"]) <= local_day(label["labelled_at"])]
         if same:
             (earlier[-1] if earlier else same[0])["label"] = label["label"]
@@ -115,9 +109,7 @@ def assert_equals_recount(site):
 def test_any_split_gives_sklearns_counts_and_the_tallies_of_a_recount(each_site, monkeypatch, seed, zone):
     rng = random.Random(seed)
     monkeypatch.setattr(stored_rows, "BATCH_ROWS", rng.choice([20, 1000]))
-    each_site.configure(
-        {"timezone": zone}, labels="labels/*.csv", thresholds=THRESHOLDS, segments=["country"]
-    )
+    each_site.configure({"timezone": zone}, labels="labels/*.csv", thresholds=THRESHOLDS, segments=["country"])
     predictions, labels = simulate(rng, zone)
     deliver(each_site, rng, predictions, labels)
 
@@ -127,15 +119,11 @@ def test_any_split_gives_sklearns_counts_and_the_tallies_of_a_recount(each_site,
         for threshold in {row["threshold"] for row in listed}:
             assert sum(row["volume"] for row in listed if row["threshold"] == threshold) == len(joined)
         for row in listed:
-            rows = [
-                r for r in joined if row["day"] in (None, r["day"]) and row["segment"] in (None, r["country"])
-            ]
+            rows = [r for r in joined if row["day"] in (None, r["day"]) and row["segment"] in (None, r["country"])]
             counts = [row[cell] for cell in ("tp", "fp", "fn", "tn")]
             assert counts == pytest.approx(sklearn_counts(rows, row["threshold"], lambda r: r["weight"]))
             assert row["unlabelled"] == sum(r["label"] is None for r in rows)
-            caught, wrong, missed, _ = sklearn_counts(
-                rows, row["threshold"], lambda r: r["weight"] * r["amount"]
-            )
+            caught, wrong, missed, _ = sklearn_counts(rows, row["threshold"], lambda r: r["weight"] * r["amount"])
             amounts = [row[f"amount_{name}"] for name in ("caught", "wrongly_flagged", "missed")]
             assert amounts == pytest.approx([caught, wrong, missed], abs=1e-5)
     assert_equals_recount(each_site)

@@ -24,8 +24,7 @@ def test_a_new_threshold_is_counted_for_history_whose_files_are_gone(each_site):
 
 def test_a_plain_threshold_changed_on_fresh_data_is_live_from_that_day(site):
     site.write(
-        "predictions/a.csv",
-        day_of_counts(DAY, 3, 2, 1, 4) + day_of_counts("2026-03-03", 3, 2, 1, 4, at="01:00"),
+        "predictions/a.csv", day_of_counts(DAY, 3, 2, 1, 4) + day_of_counts("2026-03-03", 3, 2, 1, 4, at="01:00")
     )
     site.run(NOW)
     site.configure(threshold=0.85)
@@ -106,10 +105,7 @@ def test_a_new_segment_is_read_where_files_remain_and_the_rest_is_named(site):
     site.run(NOW)
     site.configure(segments=["country"])
     assert "1 of its files cannot be read again" in site.run(NOW).stdout
-    assert [(row["segment"], row["tp"]) for row in site.list("metrics", "--by", "country")] == [
-        ("", 1),
-        ("FR", 2),
-    ]
+    assert [(row["segment"], row["tp"]) for row in site.list("metrics", "--by", "country")] == [("", 1), ("FR", 2)]
 
 
 def test_reading_files_again_keeps_the_order_of_corrections(site):
@@ -128,8 +124,5 @@ def test_files_that_predate_a_new_segment_stay_as_they_were_and_wake_nobody(site
     site.configure(segments=["version"])
     assert "old.csv" in site.run(NOW).stdout
     assert "old.csv" not in site.run(NOW).output
-    assert [(row["segment"], row["tp"]) for row in site.list("metrics", "--by", "version")] == [
-        ("", 1),
-        ("v2", 2),
-    ]
+    assert [(row["segment"], row["tp"]) for row in site.list("metrics", "--by", "version")] == [("", 1), ("v2", 2)]
     assert site.list("alerts") == site.list("rejects") == []

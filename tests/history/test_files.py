@@ -73,9 +73,7 @@ def test_a_log_rotated_in_the_middle_of_a_second_is_counted_once(site):
     site.configure(predictions="predictions/app.csv*")
     log = site.write("predictions/app.csv", HEADER + lines("09:00,0.9,1"))
     site.run(NOW)
-    log.with_name("app.csv.1.gz").write_bytes(
-        gzip.compress((log.read_text() + lines("10:00,0.1,0")).encode())
-    )
+    log.with_name("app.csv.1.gz").write_bytes(gzip.compress((log.read_text() + lines("10:00,0.1,0")).encode()))
     site.write("predictions/app.csv", HEADER + lines("10:00,0.1,1"))
     site.run(NOW)
     assert site.counts() == {DAY: (1, 0, 1, 1)}

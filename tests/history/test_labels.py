@@ -85,9 +85,7 @@ def test_a_label_filled_into_a_later_export_is_known_from_then(site):
 def test_a_prediction_that_comes_late_takes_its_label_from_an_older_one(site):
     site.write("labels/a.csv", "id,label,labelled_at\ncaught,1,2026-03-10\n")
     site.run("2026-03-11")
-    site.write(
-        "predictions/b.csv", "id,timestamp,score\ncaught,2026-03-10 23:00,0.1\ncaught,2026-03-11 01:00,0.9\n"
-    )
+    site.write("predictions/b.csv", "id,timestamp,score\ncaught,2026-03-10 23:00,0.1\ncaught,2026-03-11 01:00,0.9\n")
     site.run("2026-03-12")
     assert site.counts() == {DAY: (0, 0, 0, 0), "2026-03-10": (0, 0, 1, 0), "2026-03-11": (0, 0, 0, 0)}
 

@@ -44,10 +44,7 @@ def test_a_frozen_day_answers_exactly_or_not_at_all(site):
 
 
 def test_a_new_zone_neither_loses_nor_doubles_rows_beside_a_frozen_day(site):
-    site.write(
-        "predictions/a.csv",
-        "id,timestamp,score,label\n1,2026-01-31T12:00Z,0.9,1\n2,2026-02-01T01:00Z,0.9,1\n",
-    )
+    site.write("predictions/a.csv", "id,timestamp,score,label\n1,2026-01-31T12:00Z,0.9,1\n2,2026-02-01T01:00Z,0.9,1\n")
     site.configure(keep_days=30)
     site.run(NOW)
     for thresholds in ([], [0.7]):
@@ -72,9 +69,7 @@ def test_forgotten_ids_stay_gone(site):
     site.configure(labels="labels.csv")
     site.write("labels.csv", f"id,label\n{OLD}-12:00-0,0\n")
     site.run(NOW)
-    assert (
-        "erased 1 predictions and 1 labels" in site.call("forget", "fraud", "--id", f"{OLD}-12:00-0").stdout
-    )
+    assert "erased 1 prediction and 1 label" in site.call("forget", "fraud", "--id", f"{OLD}-12:00-0").stdout
     site.run(NOW)
     assert site.counts() == BOTH | {OLD: (2, 2, 1, 4)}
     assert stored(site, schema.labels) == 0
@@ -84,9 +79,9 @@ def test_forgotten_ids_stay_gone(site):
 def test_a_forgotten_model_leaves_no_rows(site):
     site.run(NOW)
     site.call("forget", "fraud")
-    assert [
-        stored(site, t) for t in (schema.predictions, schema.tallies, schema.files, schema.daily_metrics)
-    ] == [0] * 4
+    assert [stored(site, t) for t in (schema.predictions, schema.tallies, schema.files, schema.daily_metrics)] == [
+        0
+    ] * 4
     site.run(NOW)
     assert site.counts() == BOTH
 

@@ -15,17 +15,9 @@ import pytest
 
 from monitor.ingest import delimited, staging, text
 
-CSV = (
-    "id,timestamp,score,label,city\n007,2026-03-04 10:15:00,0.29,Spam,Zürich\nNA,2026-03-14 00:00:00,0.7,,\n"
-)
+CSV = "id,timestamp,score,label,city\n007,2026-03-04 10:15:00,0.29,Spam,Zürich\nNA,2026-03-14 00:00:00,0.7,,\n"
 RECORDS = [
-    {
-        "id": "007",
-        "timestamp": datetime(2026, 3, 4, 10, 15),
-        "score": 0.29,
-        "label": "Spam",
-        "city": "Zürich",
-    },
+    {"id": "007", "timestamp": datetime(2026, 3, 4, 10, 15), "score": 0.29, "label": "Spam", "city": "Zürich"},
     {"id": "NA", "timestamp": datetime(2026, 3, 14), "score": 0.7, "label": None, "city": None},
 ]
 JSON_LINES = "".join(json.dumps(record, default=str) + "\n" for record in RECORDS)
@@ -154,11 +146,7 @@ def test_other_encodings_are_read_by_name(read):
 
 @pytest.mark.parametrize("save", [json.dumps, lambda record: parquet(pa.Table.from_pylist([record]))])
 def test_nested_fields_go_by_dotted_names(read, save):
-    record = {
-        "at": "2026-01-01",
-        "model": {"out": {"p": 0.25}, "name": "v2"},
-        "id": 12345678901234567890 // 10,
-    }
+    record = {"at": "2026-01-01", "model": {"out": {"p": 0.25}, "name": "v2"}, "id": 12345678901234567890 // 10}
     got = read(save(record), columns={"timestamp": "at", "score": "model.out.p"}, where={"model.name": "V2"})
     assert (got["id"], got["score"]) == (["1234567890123456789"], [0.25])
 

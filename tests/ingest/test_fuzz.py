@@ -10,17 +10,7 @@ from monitor.ingest import text
 
 quick = settings(max_examples=100, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
 NAMES = ["id", "timestamp", "score", "label", "amount", "labelled_at", "city"]
-PIECES = [
-    *"0179,.;:-+/ eETZ%$\"'\t\0é٣²",
-    "2026",
-    "03",
-    "Mar",
-    "PM",
-    "1773497340",
-    "nan",
-    "2026-03-04",
-    "10:15",
-]
+PIECES = [*"0179,.;:-+/ eETZ%$\"'\t\0é٣²", "2026", "03", "Mar", "PM", "1773497340", "nan", "2026-03-04", "10:15"]
 cells = st.lists(st.sampled_from(PIECES), max_size=7).map("".join)
 rows = st.lists(st.lists(cells, min_size=len(NAMES), max_size=len(NAMES)), min_size=1, max_size=8)
 SETTLED = {"model": {"segments": ["city"]}, "decimal": ".", "date_format": "%d/%m/%Y", "encoding": "utf-8"}
@@ -59,9 +49,7 @@ def test_quoted_notes_never_lose_or_shift_a_row(read, monkeypatch, notes, block_
 
 
 @quick
-@given(
-    st.sampled_from([b"", b"timestamp,score\n", b'{"score":', b"PAR1", b"PK\3\4", b"\x1f\x8b"]), st.binary()
-)
+@given(st.sampled_from([b"", b"timestamp,score\n", b'{"score":', b"PAR1", b"PK\3\4", b"\x1f\x8b"]), st.binary())
 def test_any_bytes_give_rows_or_a_worded_refusal(read, start, rest):
     got = read(start + rest)
     assert got.results[0].rows == len(got["ts"])

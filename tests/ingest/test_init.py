@@ -66,11 +66,7 @@ def test_it_fits_scores_labels_and_decisions_of_other_kinds(fitted, site):
         action=["block", "review", "allow", "allow"],
         outcome=["Chargeback", "ok", "ok", "ok"],
     )
-    assert (model.score_range, model.flagged, model.positive) == (
-        (0, 1000),
-        ["block", "review"],
-        ["chargeback"],
-    )
+    assert (model.score_range, model.flagged, model.positive) == ((0, 1000), ["block", "review"], ["chargeback"])
     assert site.counts() == {"2026-03-14": (50, 50, 0, 100)}
 
 
@@ -114,8 +110,7 @@ def test_it_leaves_ambiguous_dates_to_the_user(site):
 
 
 @pytest.mark.parametrize(
-    ("content", "message"),
-    [(None, "no such file"), ("", "no rows"), ("a,b\nx,y\n", "looks like a timestamp")],
+    ("content", "message"), [(None, "no such file"), ("", "no rows"), ("a,b\nx,y\n", "looks like a timestamp")]
 )
 def test_a_file_that_cannot_be_fitted_writes_nothing(site, content, message):
     site.config.unlink()

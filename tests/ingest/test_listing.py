@@ -94,9 +94,7 @@ def test_s3_takes_the_same_paths(s3, tmp_path):
 
 
 def test_s3_objects_are_read_once_and_again_when_rewritten(s3, site):
-    pd.DataFrame({"id": [1], "timestamp": "2026-01-01", "score": 0.9, "label": 1}).to_parquet(
-        saved := io.BytesIO()
-    )
+    pd.DataFrame({"id": [1], "timestamp": "2026-01-01", "score": 0.9, "label": 1}).to_parquet(saved := io.BytesIO())
     s3.pipe("lake/scores/a.parquet", saved.getvalue())
     s3.pipe("lake/scores/b.csv.gz", gzip.compress(b"id,timestamp,score,label\n2,2026-01-01,0.1,1\n"))
     site.configure(predictions="s3://lake/scores")

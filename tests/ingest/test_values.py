@@ -14,11 +14,7 @@ from monitor.days import to_micros
 def column(name, *cells):
     """A file of good rows, but for these cells."""
     row = {"timestamp": "2026-01-01", "score": "1"}
-    return (
-        "\t".join(row | {name: ""})
-        + "\n"
-        + "".join("\t".join((row | {name: c}).values()) + "\n" for c in cells)
-    )
+    return "\t".join(row | {name: ""}) + "\n" + "".join("\t".join((row | {name: c}).values()) + "\n" for c in cells)
 
 
 def typed(name, cells, kind):
@@ -28,13 +24,7 @@ def typed(name, cells, kind):
 
 IN_BERLIN = [
     *("2026-03-14 15:09", "2026-03-14T15:09:00", "2026/3/14 15:09", "2026.03.14 15:09:00,000"),
-    *(
-        "14.03.2026 15:09",
-        "14/03/2026, 15:09",
-        "14-03-2026 15:09",
-        "3/14/26 3:09 PM",
-        "3/14/2026 3:09:00 p.m.",
-    ),
+    *("14.03.2026 15:09", "14/03/2026, 15:09", "14-03-2026 15:09", "3/14/26 3:09 PM", "3/14/2026 3:09:00 p.m."),
     *("14 March 2026 at 15:09", "Saturday, March 14th, 2026 3:09\u202fpm", "14-Mar-26 15:09"),
     *("Sat Mar 14 15:09:00 2026", "20260314150900", "202603141509", "20260314T150900", "46095.63125"),
 ]
@@ -59,14 +49,7 @@ def test_one_file_may_mix_spellings_and_offsets(read):
 @pytest.mark.parametrize(
     "cell",
     [
-        *(
-            "2026-02-30",
-            "2026-03-14 25:00",
-            "2026-03-14 13:00 PM",
-            "2026-03-14 10:00 IST",
-            "26-03-04",
-            "10:15",
-        ),
+        *("2026-02-30", "2026-03-14 25:00", "2026-03-14 13:00 PM", "2026-03-14 10:00 IST", "26-03-04", "10:15"),
         *("0", "12", "-1773497340", "1969-12-31", "2200-01-01", "9999-12-31T00:00:00.000000001Z", "NaT", ""),
         "2600-01-01T00:00:00.000000001Z",
     ],
@@ -100,9 +83,7 @@ def test_a_file_with_both_orders_is_refused(read):
 
 
 def test_any_strptime_format_is_followed(read):
-    got = read(
-        column("timestamp", "26-03-04 10h", "2026-03-05"), date_format="%y-%m-%d %Hh", timezone="Asia/Tokyo"
-    )
+    got = read(column("timestamp", "26-03-04 10h", "2026-03-05"), date_format="%y-%m-%d %Hh", timezone="Asia/Tokyo")
     assert got.times == ["2026-03-04 01:00:00", "2026-03-04 15:00:00"]
 
 
@@ -125,21 +106,12 @@ def test_the_usual_spellings_of_a_number(read):
     spellings = {
         **{"0,29": 0.29, "29%": 0.29, "57 %": 0.57, " .5 ": 0.5, "2,9E-1": 0.29, "−3": -3, "(12.50)": -12.5},
         **{"1,234.50": 1234.5, "1.234,50 €": 1234.5, "$1,234,567": 1234567, "1\xa0234,5": 1234.5},
-        **{
-            "CHF 1'234.50": 1234.5,
-            "1,23,456.5": 123456.5,
-            "0,125": 0.125,
-            "NaN": None,
-            "n/a": None,
-            "": None,
-        },
+        **{"CHF 1'234.50": 1234.5, "1,23,456.5": 123456.5, "0,125": 0.125, "NaN": None, "n/a": None, "": None},
     }
     assert read(column("amount", *spellings))["amount"] == list(spellings.values())
 
 
-@pytest.mark.parametrize(
-    "cell", ["inf", "-Infinity", "1e999", "1e51", "1_0", "0x10", "1,2,3", "1.2.3", ".", "$"]
-)
+@pytest.mark.parametrize("cell", ["inf", "-Infinity", "1e999", "1e51", "1_0", "0x10", "1,2,3", "1.2.3", ".", "$"])
 def test_what_is_no_number_is_a_bad_row(read, cell):
     assert read(column("score", cell)).bad[2].startswith(f"score '{cell}' is ")
 
@@ -161,10 +133,7 @@ def test_the_file_or_the_decimal_key_settles_a_thousands_mark(read, cells, keys,
 
 
 def test_a_comma_that_nothing_settles_is_refused(read):
-    assert (
-        "amount '1,234' on line 2 is ambiguous. Set the source's `decimal`"
-        in read(column("amount", "1,234")).error
-    )
+    assert "amount '1,234' on line 2 is ambiguous. Set the source's `decimal`" in read(column("amount", "1,234")).error
 
 
 def test_every_hundredth_is_exact_in_every_type(read):

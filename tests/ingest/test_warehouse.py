@@ -31,9 +31,7 @@ class Warehouse:
 
     def add(self, loaded, *ids, timestamp="2026-01-01"):
         loaded = "NULL" if loaded is None else repr(loaded)
-        self.run(
-            "INSERT INTO scores VALUES " + ",".join(f"('{id}', '{timestamp}', 0.7, {loaded})" for id in ids)
-        )
+        self.run("INSERT INTO scores VALUES " + ",".join(f"('{id}', '{timestamp}', 0.7, {loaded})" for id in ids))
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -61,8 +59,7 @@ def pull(db, read):
 def test_a_table_streams_in_batches_with_exact_values(db, read, monkeypatch):
     monkeypatch.setattr(warehouse, "BATCH_ROWS", 2)
     db.run(
-        'CREATE TABLE "Odd; name" '
-        '("Txn Id" bigint, "when" timestamptz, score real, amount numeric, label boolean)',
+        'CREATE TABLE "Odd; name" ("Txn Id" bigint, "when" timestamptz, score real, amount numeric, label boolean)',
         *(
             f"""INSERT INTO "Odd; name" VALUES ({2**62 + n}, '2026-01-01 12:00+02', 0.7, 1.234, true)"""
             for n in range(5)
@@ -79,9 +76,7 @@ def test_colons_and_percent_signs_in_a_query_stay_text(db, pull):
     db.create()
     db.add(1, "a", "b", "c", "d")
     cast = "score::numeric" if db.url.startswith("postgresql") else "score"
-    query = (
-        f"SELECT id || ' :x %s %(y)s' AS id, timestamp, {cast}, loaded FROM scores WHERE id LIKE '%'; -- all"
-    )
+    query = f"SELECT id || ' :x %s %(y)s' AS id, timestamp, {cast}, loaded FROM scores WHERE id LIKE '%'; -- all"
     for _ in range(2):
         assert pull(table=None, query=query)["id"][0] == "a :x %s %(y)s"
 

@@ -18,8 +18,7 @@ def at(day, hour=12):
 def predictions_on(days, each=4, **columns):
     """Each day's first half is flagged."""
     return [
-        {"id": f"{day}-{n}", "timestamp": at(day, 8 + n / each * 12), "score": 0.9 if n < each / 2 else 0.1}
-        | columns
+        {"id": f"{day}-{n}", "timestamp": at(day, 8 + n / each * 12), "score": 0.9 if n < each / 2 else 0.1} | columns
         for day in days
         for n in range(each)
     ]
@@ -58,13 +57,8 @@ class Pair:
 
     def configure(self, predictions, labels=(), top=None, **model):
         """`predictions` and `labels` map each table's name to its further keys."""
-        for site, place in (
-            (self.site, self.sources.get),
-            (self.twin, lambda name: {"path": f"{name}.parquet"}),
-        ):
-            listed = [
-                [place(name) | keys for name, keys in dict(role).items()] for role in (predictions, labels)
-            ]
+        for site, place in ((self.site, self.sources.get), (self.twin, lambda name: {"path": f"{name}.parquet"})):
+            listed = [[place(name) | keys for name, keys in dict(role).items()] for role in (predictions, labels)]
             site.configure(top, predictions=listed[0], labels=listed[1], **model)
 
     def check(self, now, code=0):

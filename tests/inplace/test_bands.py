@@ -11,16 +11,7 @@ from monitor.evaluate.plan import LOWEST, Plan
 from monitor.evaluate.resolve import resolve
 from monitor.evaluate.tally import mark
 
-RANGES = [
-    (0, 1),
-    (0, 999),
-    (-10, 10),
-    (-7.3, 0.011),
-    (1e6, 1e6 + 0.5),
-    (0, 1e-9),
-    (1 / 3, 2 / 3),
-    (-1e20, 1e30),
-]
+RANGES = [(0, 1), (0, 999), (-10, 10), (-7.3, 0.011), (1e6, 1e6 + 0.5), (0, 1e-9), (1 / 3, 2 / 3), (-1e20, 1e30)]
 
 
 @pytest.mark.parametrize(("low", "high"), RANGES)
@@ -29,13 +20,7 @@ def test_a_score_on_or_beside_any_edge_is_in_the_right_band(low, high):
     plan = Plan.of(Model(predictions=[], thresholds=thresholds, score_range=(low, high)), "UTC")
     edges = np.array(plan.edges)
     scores = np.concatenate(
-        [
-            edges,
-            np.nextafter(edges, np.inf),
-            np.nextafter(edges, -np.inf),
-            np.linspace(low, high, 997),
-            [-1e50, 1e50],
-        ]
+        [edges, np.nextafter(edges, np.inf), np.nextafter(edges, -np.inf), np.linspace(low, high, 997), [-1e50, 1e50]]
     )
     marked = mark(resolve(relation("scores", ["ts", "score"]), None, plan, unique=True), plan, (0, 0))
     with open_duck() as duck:
@@ -44,6 +29,4 @@ def test_a_score_on_or_beside_any_edge_is_in_the_right_band(low, high):
             duck.execute(duck_sql(sa.select(marked.c.score, marked.c.band, marked.c.tier))).fetchall()
         ).T
     for found, among in ((band, plan.edges), (tier, plan.tracked)):
-        np.testing.assert_array_equal(
-            found, np.array([LOWEST, *among])[np.searchsorted(among, score, "right")]
-        )
+        np.testing.assert_array_equal(found, np.array([LOWEST, *among])[np.searchsorted(among, score, "right")])

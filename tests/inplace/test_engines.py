@@ -23,9 +23,7 @@ def test_messy_rows_give_sklearns_counts_and_the_stored_tallies(pair, seed, zone
     predictions, labels = simulate(rng, zone)
     pair.put("scores", predictions + rng.sample(predictions, 25))
     pair.put("verdicts", labels + rng.sample(labels, 25))
-    pair.configure(
-        {"scores": {}}, {"verdicts": {}}, {"timezone": zone}, thresholds=THRESHOLDS, segments=["country"]
-    )
+    pair.configure({"scores": {}}, {"verdicts": {}}, {"timezone": zone}, thresholds=THRESHOLDS, segments=["country"])
     pair.check(NOW)
 
     joined = clean_join(predictions, labels, zone)
@@ -65,18 +63,13 @@ def test_scores_on_an_edge_are_flagged_whatever_their_type(pair):
     wide = np.array(written, float)
     tables = {
         "narrow": (list(map(float, around)), pa.float32()),
-        "wide": (
-            [*wide, *np.nextafter(wide, 2), *np.nextafter(wide, -2), 1e-200, np.nan, None],
-            pa.float64(),
-        ),
+        "wide": ([*wide, *np.nextafter(wide, 2), *np.nextafter(wide, -2), 1e-200, np.nan, None], pa.float64()),
         "fixed": (list(map(Decimal, written)), pa.decimal128(30, 20)),
         "whole": ([0, 1, None], pa.int32()),
     }
     for name, (scores, kind) in tables.items():
         pair.put(name, [{"timestamp": at(2), "score": score, "kind": name} for score in scores], score=kind)
-    pair.configure(
-        {name: {} for name in tables}, threshold=0.7, thresholds=[0.29, 0.575, 0.7312346], segments=["kind"]
-    )
+    pair.configure({name: {} for name in tables}, threshold=0.7, thresholds=[0.29, 0.575, 0.7312346], segments=["kind"])
     pair.check(NOW)
     flagged = {r["segment"]: r["flagged"] for r in pair.site.list("metrics", "--by", "kind") if r["live"]}
     assert flagged["fixed"] == 34
@@ -89,26 +82,16 @@ def test_sources_with_their_own_names_and_types_are_joined_where_they_lie(pair):
         for model in (" Card", "other")
     ]
     pair.put("log", log)
+    pair.put("unnamed", [{"timestamp": at(3), "score": 0.6, "label": 1.0, "tier": None}] * 3, tier=pa.string())
     pair.put(
-        "unnamed", [{"timestamp": at(3), "score": 0.6, "label": 1.0, "tier": None}] * 3, tier=pa.string()
+        "reviews", [{"id": f" {n}.0", "label": n > 15, "labelled_at": at(3), "weight": 2.0} for n in range(12, 20)]
     )
-    pair.put(
-        "reviews",
-        [{"id": f" {n}.0", "label": n > 15, "labelled_at": at(3), "weight": 2.0} for n in range(12, 20)],
-    )
-    pair.put(
-        "reports",
-        [{"id": str(n), "verdict": word} for n, word in enumerate(["Spam ", "HAM", "1.0", "", "n/a"])],
-    )
+    pair.put("reports", [{"id": str(n), "verdict": word} for n, word in enumerate(["Spam ", "HAM", "1.0", "", "n/a"])])
     pair.put("chargebacks", [{"id": float(n), "labelled_at": at(20)} for n in (6, 12, 99)])
     columns = {"id": "txn_id", "timestamp": "scored_at", "score": "p"}
     pair.configure(
         {"log": {"columns": columns, "where": {"model": "card", "shard": 0}}, "unnamed": {}},
-        {
-            "reviews": {},
-            "reports": {"columns": {"label": "verdict"}},
-            "chargebacks": {"every_row": "positive"},
-        },
+        {"reviews": {}, "reports": {"columns": {"label": "verdict"}}, "chargebacks": {"every_row": "positive"}},
         segments=["tier"],
     )
     pair.check(NOW)
@@ -143,9 +126,7 @@ def test_decisions_holdout_and_labels_in_the_row_come_out_as_when_stored(pair):
 def test_classes_come_out_as_when_stored(pair):
     rng = random.Random(2)
     kinds = ["fire", "Water", "wind"]
-    rows = [
-        {"timestamp": at(2), "predicted": rng.choice(kinds), "label": rng.choice(kinds)} for _ in range(50)
-    ]
+    rows = [{"timestamp": at(2), "predicted": rng.choice(kinds), "label": rng.choice(kinds)} for _ in range(50)]
     pair.put("scores", rows)
     pair.configure({"scores": {}}, threshold=None, classes=kinds)
     pair.check(NOW)
@@ -153,13 +134,7 @@ def test_classes_come_out_as_when_stored(pair):
 
 def test_bad_rows_are_left_out_as_when_stored_and_reported_once(pair):
     rows = predictions_on([2, 3], 100, label="fraud", weight=1.0)
-    faults = [
-        {"label": "maybe"},
-        {"label": "it's 50%"},
-        {"id": " "},
-        {"timestamp": None},
-        {"score": float("inf")},
-    ]
+    faults = [{"label": "maybe"}, {"label": "it's 50%"}, {"id": " "}, {"timestamp": None}, {"score": float("inf")}]
     for row, fault in zip(rows[::20], [*faults, {"weight": 0.0}], strict=False):
         row |= fault
     pair.put("scores", rows)

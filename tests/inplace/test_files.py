@@ -66,9 +66,7 @@ def test_csv_folders_and_nested_columns_give_what_storing_gives(site, twin):
         nested = as_table([{"id": 11, "timestamp": at(9, 2), "out": {"score": 0.7}}], {})
         pq.write_table(nested, folder / "spark.parquet", use_deprecated_int96_timestamps=True)
         source = {"path": "log", "columns": {"score": "out.score"}, "in_place": in_place}
-        each.configure(
-            {"timezone": "America/New_York"}, predictions=source, threshold=0.29, segments=["version"]
-        )
+        each.configure({"timezone": "America/New_York"}, predictions=source, threshold=0.29, segments=["version"])
         run(each, 9)
     assert_same_tallies(site, twin)
     assert volumes(site) == {8: 4, 9: 2}
@@ -112,9 +110,7 @@ def test_a_refused_file_opens_an_alert_and_the_others_are_counted(site, name, co
 
 @pytest.mark.parametrize("day", [1, 2])
 def test_a_segment_with_over_a_thousand_values_is_refused(site, files, day):
-    rows = predictions_on([3 - day], shop="a") + [
-        row | {"shop": row["id"]} for row in predictions_on([day], 1001)
-    ]
+    rows = predictions_on([3 - day], shop="a") + [row | {"shop": row["id"]} for row in predictions_on([day], 1001)]
     site.configure(predictions=files.put("scores", rows), segments=["shop"])
     assert "'shop' has over 1,000 values" in run(site, 2, code=1)
     assert volumes(site) == {}

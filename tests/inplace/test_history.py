@@ -122,9 +122,7 @@ def test_any_threshold_is_answered_from_the_source_while_it_has_the_rows(site, q
 
 
 def test_pages_and_backtest_need_only_tallies_and_single_cases_say_what_they_need(site, files):
-    site.configure(
-        predictions=files.put("scores", predictions_on(range(1, 11), label=1, shop="a")), segments="shop"
-    )
+    site.configure(predictions=files.put("scores", predictions_on(range(1, 11), label=1, shop="a")), segments="shop")
     run(site, 10)
     now = ("--now", at(10, 23).isoformat())
     site.call("report", *now)
@@ -137,9 +135,7 @@ def test_status_knows_of_bad_rows_and_of_labels_that_match_nothing(site, quick_w
     rows = predictions_on([1], 40, weight=1)
     rows[0]["weight"] = -1
     labels = [{"id": f"wrong-{n}", "labelled_at": at(1), "label": 1} for n in range(200)]
-    site.configure(
-        predictions=quick_warehouse.put("scores", rows), labels=quick_warehouse.put("verdicts", labels)
-    )
+    site.configure(predictions=quick_warehouse.put("scores", rows), labels=quick_warehouse.put("verdicts", labels))
     run(site, 1, code=1)
     shown = " ".join(site.call("status", "--now", at(1, 23).isoformat(), code=None).output.split())
     assert "200 of 200 labels" in shown
@@ -162,23 +158,11 @@ def test_a_label_feed_that_falls_quiet_opens_an_alert(site, quick_warehouse):
 @pytest.mark.parametrize(
     ("model", "advice"),
     [
+        ({"predictions": [{"path": "a", "in_place": True}, {"path": "b"}]}, "either stored or counted in place"),
+        ({"predictions": "a", "labels": {"path": "b", "in_place": True}}, "either stored or counted in place"),
+        ({"predictions": {"url": "sqlite:///a", "table": "t", "in_place": True}}, "postgresql:// and trino://"),
         (
-            {"predictions": [{"path": "a", "in_place": True}, {"path": "b"}]},
-            "either stored or counted in place",
-        ),
-        (
-            {"predictions": "a", "labels": {"path": "b", "in_place": True}},
-            "either stored or counted in place",
-        ),
-        (
-            {"predictions": {"url": "sqlite:///a", "table": "t", "in_place": True}},
-            "postgresql:// and trino://",
-        ),
-        (
-            {
-                "predictions": {"path": "a", "in_place": True},
-                "labels": {"url": "trino://a@b/c", "table": "t"},
-            },
+            {"predictions": {"path": "a", "in_place": True}, "labels": {"url": "trino://a@b/c", "table": "t"}},
             "joined where they lie",
         ),
         ({"predictions": {"path": "a", "in_place": True, "decimal": ","}}, "decimal points"),

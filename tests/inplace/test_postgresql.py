@@ -16,9 +16,7 @@ from tests.servers import free_port
     ],
 )
 def test_the_partitions_of_final_days_are_not_even_opened(site, postgres, kind, value, bounds):
-    start = {"bigint": int(at(1, 0).timestamp() * 1000), "timestamp": "'2026-03-01'"}.get(
-        kind, "'2026-03-01 00:00Z'"
-    )
+    start = {"bigint": int(at(1, 0).timestamp() * 1000), "timestamp": "'2026-03-01'"}.get(kind, "'2026-03-01 00:00Z'")
     postgres.execute(
         f"CREATE TABLE scores (timestamp {kind}, score real) PARTITION BY RANGE (timestamp);"
         f"CREATE TABLE old PARTITION OF scores FOR VALUES FROM ({start}) TO ({bounds[0]});"
@@ -26,9 +24,7 @@ def test_the_partitions_of_final_days_are_not_even_opened(site, postgres, kind, 
         f"INSERT INTO scores SELECT {value}, 0.7 "
         "FROM generate_series(timestamptz '2026-03-01 12:00Z', '2026-03-10 12:00Z', '1 day') t"
     )
-    site.configure(
-        predictions={"url": postgres.url, "table": "public.scores", "in_place": True, "timeout": "3s"}
-    )
+    site.configure(predictions={"url": postgres.url, "table": "public.scores", "in_place": True, "timeout": "3s"})
     run(site, 10)
     with psycopg.connect(postgres.url) as connection:
         connection.execute("LOCK TABLE old")
@@ -51,12 +47,7 @@ def test_a_query_may_hold_colons_percent_signs_and_odd_types(site, postgres):
         FROM unnest(array_fill('2026-03-01 10:00Z'::timestamptz, array[30]) || 'infinity'::timestamptz) t
         WHERE 'a' LIKE '%a' -- all of them
     """
-    source = {
-        "url": postgres.url,
-        "query": query,
-        "columns": {"timestamp": 'time "made" %s'},
-        "in_place": True,
-    }
+    source = {"url": postgres.url, "query": query, "columns": {"timestamp": 'time "made" %s'}, "in_place": True}
     site.configure(predictions=source | {"where": {"shop": "A:B\\"}})
     assert "left out 1 bad row" in run(site, 1, code=1)
     assert volumes(site) == {1: 30}

@@ -21,9 +21,7 @@ def statistics(trino, seen):
     with httpx.Client(
         base_url=f"http://{url.host}:{url.port}/v1/", headers={"X-Trino-User": "monitor"}, trust_env=False
     ) as client:
-        mine = [
-            q["queryId"] for q in client.get("query").json() if q["session"].get("schema") == trino.schema
-        ]
+        mine = [q["queryId"] for q in client.get("query").json() if q["session"].get("schema") == trino.schema]
         found = [client.get(f"query/{query}", timeout=60).json() for query in mine if query not in seen]
     seen.update(mine)
     return found

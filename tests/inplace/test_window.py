@@ -36,10 +36,7 @@ def test_run_by_run_with_reused_ids_and_labels_at_any_age_it_matches_stored_rows
     ]
     # Each label shows up on some day, whatever date it bears.
     labels = [
-        (
-            rng.randrange(1, 22),
-            {"id": str(rng.randrange(75)), "labelled_at": at(1, hour), "label": rng.randrange(2)},
-        )
+        (rng.randrange(1, 22), {"id": str(rng.randrange(75)), "labelled_at": at(1, hour), "label": rng.randrange(2)})
         for hour in rng.sample(range(-48, 20 * 24), 30)
     ]
     for day in (6, 7, 8, 14, 15, 16, 22):
@@ -59,18 +56,11 @@ def test_an_old_label_stays_with_the_old_prediction_when_its_id_comes_again(site
     run(site, 10)
     warehouse.put("scores", [*rows, {"id": "x", "timestamp": at(11), "score": 0.1}])
     run(site, 11)
-    assert {day: counts for day, counts in site.counts().items() if any(counts)} == {
-        "2026-03-01": (1, 0, 0, 0)
-    }
+    assert {day: counts for day, counts in site.counts().items() if any(counts)} == {"2026-03-01": (1, 0, 0, 0)}
 
 
-def test_older_days_are_searched_only_for_a_label_that_the_recent_ones_do_not_explain(
-    site, quick_warehouse, searches
-):
-    labels = [
-        {"id": "1-0", "labelled_at": at(2), "label": 1},
-        {"id": "stray", "labelled_at": at(2), "label": 1},
-    ]
+def test_older_days_are_searched_only_for_a_label_that_the_recent_ones_do_not_explain(site, quick_warehouse, searches):
+    labels = [{"id": "1-0", "labelled_at": at(2), "label": 1}, {"id": "stray", "labelled_at": at(2), "label": 1}]
     site.configure(
         predictions=quick_warehouse.put("scores", predictions_on(range(1, 21))),
         labels=quick_warehouse.put("verdicts", labels),

@@ -103,9 +103,7 @@ class Trino(Warehouse):
 
     def _fill(self, name, table, is_new):
         zoned = [field.name for field in table.schema if field.type == UTC_TIME]
-        table = table.cast(
-            pa.schema((f.name, pa.timestamp("us") if f.name in zoned else f.type) for f in table.schema)
-        )
+        table = table.cast(pa.schema((f.name, pa.timestamp("us") if f.name in zoned else f.type) for f in table.schema))
         folder = self.folder / name
         folder.mkdir(parents=True, exist_ok=True)
         pq.write_table(table, folder / "rows.parquet")
@@ -115,7 +113,5 @@ class Trino(Warehouse):
             self.execute(f"CREATE TABLE {name} ({columns}) WITH ({place})")
         if not zoned:
             return {"url": self.url, "table": name}
-        cells = (
-            f'with_timezone("{c}", \'UTC\') AS "{c}"' if c in zoned else f'"{c}"' for c in table.column_names
-        )
+        cells = (f'with_timezone("{c}", \'UTC\') AS "{c}"' if c in zoned else f'"{c}"' for c in table.column_names)
         return {"url": self.url, "query": f"SELECT {', '.join(cells)} FROM {name}"}

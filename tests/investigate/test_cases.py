@@ -43,12 +43,7 @@ def test_recent_mistakes_are_listed_once_each_largest_amount_first(each_site):
     load(each_site)
     assert ids(each_site) == ["big-miss", "wronged", "small-miss", "unscored-miss"]
     first, second, *_ = each_site.list("cases", "--now", NOW)
-    assert (first["kind"], first["amount"], first["country"], first["label"]) == (
-        "missed",
-        700,
-        "FR",
-        "positive",
-    )
+    assert (first["kind"], first["amount"], first["country"], first["label"]) == ("missed", 700, "FR", "positive")
     assert (second["kind"], second["timestamp"]) == ("wrongly_flagged", "2026-03-22T10:00:00+00:00")
 
 
@@ -70,9 +65,7 @@ def test_a_flag_that_no_label_confirms_is_listed_without_one(site):
 
 def test_days_are_those_of_the_configs_zone(site):
     site.configure(top={"timezone": "Asia/Tokyo"})
-    site.write(
-        "predictions/a.csv", "id,timestamp,score,label\na,2026-03-01T14:59Z,0,1\nb,2026-03-01T15:00Z,0,1\n"
-    )
+    site.write("predictions/a.csv", "id,timestamp,score,label\na,2026-03-01T14:59Z,0,1\nb,2026-03-01T15:00Z,0,1\n")
     site.run(NOW)
     assert ids(site, "--from", "2026-03-02") == ["b"]
 
@@ -93,9 +86,7 @@ def test_no_mistakes_is_an_empty_listing(site):
     assert site.call("cases", "--format", "csv").stdout.startswith("model,id,kind,")
 
 
-@pytest.mark.parametrize(
-    "arguments", [("--limit", 0), ("--segment", "DE"), ("--segment", "land=DE"), ("--class", "a")]
-)
+@pytest.mark.parametrize("arguments", [("--limit", 0), ("--segment", "DE"), ("--segment", "land=DE"), ("--class", "a")])
 def test_a_wrong_option_is_a_usage_error(site, arguments):
     load(site)
     assert "Error" in site.call("cases", *arguments, code=2).stderr
@@ -109,9 +100,7 @@ def test_only_cases_needs_duckdb_and_nothing_needs_pandas(site):
         "    main([name], standalone_mode=False)\n"
         "    print('imported', sorted({'duckdb', 'pandas'} & set(sys.modules)))"
     )
-    shown = subprocess.run(
-        [sys.executable, "-c", program], cwd=site.folder, capture_output=True, text=True, check=True
-    )
+    shown = subprocess.run([sys.executable, "-c", program], cwd=site.folder, capture_output=True, text=True, check=True)
     imported = [line for line in shown.stdout.splitlines() if line.startswith("imported")]
     assert imported == [*["imported []"] * 4, "imported ['duckdb']"]
 
@@ -123,11 +112,7 @@ def test_the_python_api_gives_the_same_answers(site):
         assert monitor.matrix(now=NOW)["count"].tolist() == [1, 4, 1, 1]
         assert monitor.tiers(now=NOW).tier.tolist() == ["allow", "block"]
         assert set(monitor.segments(now=NOW).segment) == {"DE", "FR"}
-        assert monitor.compare("DE", "FR", by="country", now=NOW).side.tolist()[:3] == [
-            "DE",
-            "FR",
-            "difference",
-        ]
+        assert monitor.compare("DE", "FR", by="country", now=NOW).side.tolist()[:3] == ["DE", "FR", "difference"]
         curve = monitor.thresholds(now=NOW)
         assert len(curve) == 101 and curve.attrs["notes"][1].startswith("As run: ")
 

@@ -76,12 +76,7 @@ def test_a_version_that_replaced_another_is_compared_on_its_own_days(site):
     days = {"v9": (1, 2, 3), "v10": (3, 4)}
     site.write(
         "predictions/a.csv",
-        [
-            row
-            for v in days
-            for day in days[v]
-            for row in day_of_counts(f"2026-03-0{day}", 8, 1, 2, 9, version=v)
-        ],
+        [row for v in days for day in days[v] for row in day_of_counts(f"2026-03-0{day}", 8, 1, 2, 9, version=v)],
     )
     site.run(NOW)
     rows = site.list("compare", "--by", "version")
@@ -94,15 +89,12 @@ def test_a_version_that_replaced_another_is_compared_on_its_own_days(site):
 def test_the_interval_of_a_difference_is_newcombes(site):
     # His first worked example (Statistics in Medicine 17, 1998): 56/70 less 48/80.
     site.write(
-        "predictions/a.csv",
-        day_of_counts("2026-03-01", 48, 5, 32, 50) + day_of_counts("2026-03-02", 56, 5, 14, 50),
+        "predictions/a.csv", day_of_counts("2026-03-01", 48, 5, 32, 50) + day_of_counts("2026-03-02", 56, 5, 14, 50)
     )
     site.run(NOW)
     for arguments in (("2026-03-01..2026-03-01", "2026-03-02"), ("--from", "2026-03-02")):
         difference = by_side(site, *arguments)["live", "difference"]
-        assert [difference[f"recall{end}"] for end in ("", "_low", "_high")] == approx(
-            [0.2, 0.0524, 0.3339], abs=1e-4
-        )
+        assert [difference[f"recall{end}"] for end in ("", "_low", "_high")] == approx([0.2, 0.0524, 0.3339], abs=1e-4)
 
 
 def test_recall_as_seen_on_provisional_days_is_not_compared(site):
@@ -141,9 +133,7 @@ def test_with_late_labels_periods_are_compared_by_their_estimates(site):
     caught = rng.random(size) < np.where(when >= "2026-03-04", 0.75, 0.85)
     known = when + pd.to_timedelta(rng.integers(0, np.where(caught, 48, 40 * 24)), "h")
     rows = pd.DataFrame({"id": np.arange(size), "timestamp": when, "score": caught * 0.9})
-    site.configure(
-        labels={"path": "labels.csv", "every_row": "positive"}, unlabelled="negative", maturity_days=41
-    )
+    site.configure(labels={"path": "labels.csv", "every_row": "positive"}, unlabelled="negative", maturity_days=41)
     site.write("predictions/a.csv", rows)
     site.write("labels.csv", rows[["id"]].assign(labelled_at=known)[known < NOW])
     site.run(NOW)
@@ -153,6 +143,4 @@ def test_with_late_labels_periods_are_compared_by_their_estimates(site):
     assert recent["recall"] > 0.85 and difference["recall"] is None
     assert difference["recall_estimate_low"] < -0.10 < difference["recall_estimate_high"] < 0
     labels_alone = (side["recall_estimate_high"] - side["recall_estimate_low"] for side in (before, recent))
-    assert difference["recall_estimate_high"] - difference["recall_estimate_low"] > 1.1 * np.hypot(
-        *labels_alone
-    )
+    assert difference["recall_estimate_high"] - difference["recall_estimate_low"] > 1.1 * np.hypot(*labels_alone)

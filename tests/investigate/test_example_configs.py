@@ -73,11 +73,7 @@ def test_users_reports_give_upper_bounds_and_no_threshold_advice(site):
 
     total = run_example(site, "spam-user-reports.yaml")
 
-    assert (total["tp"], total["fp"], total["fn"]) == (
-        (flagged & ~wronged).sum(),
-        wronged.sum(),
-        missed.sum(),
-    )
+    assert (total["tp"], total["fp"], total["fn"]) == ((flagged & ~wronged).sum(), wronged.sum(), missed.sum())
     assert total["upper_bound"]
     assert total["recall"] > flagged[spam].mean() and total["precision"] > spam[flagged].mean()
     assert "No threshold is suggested: with `unlabelled: as_predicted`" in site.call("thresholds").stdout
@@ -91,17 +87,12 @@ def test_a_weighted_sample_recovers_the_recall_of_all_mail(site):
     reviewed = rng.random(len(rows)) < 1 / one_in
     rows = rows.rename(columns={"id": "message_id"})
     site.write("mail/a.csv", rows)
-    verdicts = {
-        "verdict": np.where(spam, "spam", "ham"),
-        "reviewed_at": rows.timestamp + pd.Timedelta(days=1),
-    }
+    verdicts = {"verdict": np.where(spam, "spam", "ham"), "reviewed_at": rows.timestamp + pd.Timedelta(days=1)}
     site.write("reviews/a.csv", rows[["message_id"]].assign(**verdicts, one_in=one_in)[reviewed])
 
     total = run_example(site, "spam-reviewed-sample.yaml")
 
-    assert (total["tp"], total["fn"]) == tuple(
-        one_in[reviewed & spam & side].sum() for side in (flagged, ~flagged)
-    )
+    assert (total["tp"], total["fn"]) == tuple(one_in[reviewed & spam & side].sum() for side in (flagged, ~flagged))
     assert (total["volume"], total["unlabelled"]) == (len(rows), (~reviewed).sum())
     assert total["recall_low"] < flagged[spam].mean() < total["recall_high"] < flagged[spam & reviewed].mean()
     (best,) = (row for row in site.list("thresholds", "--now", NOW) if "best_f_beta" in (row["advice"] or ""))

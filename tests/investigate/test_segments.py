@@ -36,9 +36,7 @@ def drop_of(before, during, metric="recall", miss_weight=1, **question):
 
 
 def simulated(rng, positives, recalls, miss_weight=1):
-    caught, missed = (
-        rng.poisson(positives * SIZES * rate) for rate in (recalls, (1 - recalls) / miss_weight)
-    )
+    caught, missed = (rng.poisson(positives * SIZES * rate) for rate in (recalls, (1 - recalls) / miss_weight))
     return {f"c{place}": pair for place, pair in enumerate(zip(caught, missed, strict=True))}
 
 
@@ -63,18 +61,13 @@ def test_a_drop_that_is_the_same_everywhere_seldom_blames_a_segment(positives, m
     rng, blamed = np.random.default_rng(1), 0
     for _ in range(200):
         healthy = rng.uniform(0.8, 0.9, 20)
-        periods = (
-            simulated(rng, positives * days, healthy - fall, miss_weight)
-            for days, fall in ((4, 0), (1, 0.15))
-        )
+        periods = (simulated(rng, positives * days, healthy - fall, miss_weight) for days, fall in ((4, 0), (1, 0.15)))
         blamed += bool(drop_of(*periods, miss_weight=miss_weight).leading)
     assert blamed / 200 <= 0.07
 
 
 def test_the_parts_add_up_to_the_drop():
-    drop = drop_of(
-        {"DE": (90, 10), "FR": (40, 10), "gone": (20, 0)}, {"DE": (50, 30), "FR": (70, 20), "new": (1, 4)}
-    )
+    drop = drop_of({"DE": (90, 10), "FR": (40, 10), "gone": (20, 0)}, {"DE": (50, 30), "FR": (70, 20), "new": (1, 4)})
     assert sum(part.part for part in drop.parts) == approx(150 / 170 - 121 / 175)
     assert sum(part.share for part in drop.parts) == approx(1)
 
@@ -82,9 +75,7 @@ def test_the_parts_add_up_to_the_drop():
 def test_a_segment_that_was_always_weak_is_not_blamed_for_another_ones_fall():
     steady = {"weak": (250, 250), "FR": (1900, 100)}
     drop = drop_of(steady | {"DE": (950, 50)}, steady | {"DE": (750, 250)})
-    assert drop_lines(drop) == [
-        "country DE accounts for all of the drop: recall 0.75 (was 0.95), on 29% of the cases."
-    ]
+    assert drop_lines(drop) == ["country DE accounts for all of the drop: recall 0.75 (was 0.95), on 29% of the cases."]
 
 
 def test_a_weak_segment_that_grew_is_named_as_a_shift_in_the_mix():
@@ -146,9 +137,7 @@ def test_the_alert_and_the_command_name_the_segment_and_the_restoring_threshold(
 
 def test_a_segment_that_collapsed_is_named_even_if_the_others_made_up_for_it():
     drop = drop_of({"DE": (800, 200), "BR": (45, 5)}, {"DE": (850, 150), "BR": (10, 40)})
-    assert drop_lines(drop) == [
-        "country BR got worse, unlike the whole: recall 0.20 (was 0.90), on 5% of the cases."
-    ]
+    assert drop_lines(drop) == ["country BR got worse, unlike the whole: recall 0.20 (was 0.90), on 5% of the cases."]
 
 
 def test_nine_alerts_in_ten_name_the_degraded_segment_first(site):
@@ -158,12 +147,7 @@ def test_nine_alerts_in_ten_name_the_degraded_segment_first(site):
         culprits[name] = rng.integers(20)
         recall = np.where((country == culprits[name]) & (day >= 21), 0.05, 0.81)
         when = pd.Timestamp("2026-03-01") + pd.to_timedelta(day, "D")
-        rows = {
-            "timestamp": when,
-            "score": (rng.random(len(day)) < recall) * 0.9,
-            "label": 1,
-            "country": country,
-        }
+        rows = {"timestamp": when, "score": (rng.random(len(day)) < recall) * 0.9, "label": 1, "country": country}
         pd.DataFrame(rows).to_parquet(site.folder / f"{name}.parquet")
     model = {"threshold": 0.5, "segments": ["country"], "floors": [floor]}
     site.configure(top={"models": {name: {"predictions": f"{name}.parquet"} | model for name in culprits}})

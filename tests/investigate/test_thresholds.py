@@ -47,9 +47,7 @@ def explained(site, now=NOW, days=None, bound=0.9):
     with site.open() as monitor, monitor.histories() as (history,):
         first, last = history.span()
         first = last - days + 1 if days else first
-        return " ".join(
-            explain_drop(history, Floor(metric="recall", min=bound), first, last, monitor.moment(now))
-        )
+        return " ".join(explain_drop(history, Floor(metric="recall", min=bound), first, last, monitor.moment(now)))
 
 
 def test_each_advice_equals_a_search_over_the_rows(each_site):
@@ -169,10 +167,7 @@ def test_a_recall_alert_gives_the_highest_threshold_that_restores_the_floor(site
 def test_no_threshold_restores_what_was_never_scored(site):
     rows = scored()
     load(site, rows.assign(score=rows.score.where(rows.id % 3 > 0)))
-    assert (
-        "no threshold in the score range would restore recall: 1,000 predictions had no score"
-        in explained(site)
-    )
+    assert "no threshold in the score range would restore recall: 1,000 predictions had no score" in explained(site)
 
 
 def test_with_late_labels_the_restoring_threshold_holds_once_they_are_all_in(site):
@@ -201,9 +196,7 @@ def test_questions_that_cannot_be_answered_say_why(site):
     assert "has no `segments`" in site.call("segments", code=2).stderr
 
 
-@pytest.mark.parametrize(
-    "arguments", [("--beta", "0"), ("--beta", "nan"), ("--tiers", "a,b"), ("--tiers", "inf")]
-)
+@pytest.mark.parametrize("arguments", [("--beta", "0"), ("--beta", "nan"), ("--tiers", "a,b"), ("--tiers", "inf")])
 def test_options_out_of_range_are_refused(site, arguments):
     load(site, day_of_counts("2026-03-01", 1, 1, 1, 1))
     assert "Error" in site.call("thresholds", *arguments, code=2).stderr

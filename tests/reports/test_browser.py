@@ -33,8 +33,7 @@ def sites(tmp_path_factory):
     shared = {"predictions": "a.csv", "segments": [MARKUP], "runbook": "javascript:alert(3)"}
     models = {
         MARKUP: shared | {"threshold": 0.5, "floors": floors},
-        "classes": shared
-        | {"classes": ["0", "1", MARKUP], "floors": {"metric": "f1", "class": MARKUP, "min": 1}},
+        "classes": shared | {"classes": ["0", "1", MARKUP], "floors": {"metric": "f1", "class": MARKUP, "min": 1}},
         "empty": {"predictions": []},
     }
     odd.configure(top={"models": models})
@@ -60,9 +59,7 @@ def faults_of(browser, url, width, scheme):
         if tab.evaluate("document.documentElement.scrollWidth") > width:
             faults.append("scrolls sideways")
         found = Axe().run(tab).response["violations"]
-        return faults + [
-            (each["id"], each["nodes"][0]["html"]) for each in found if each["impact"] != "minor"
-        ]
+        return faults + [(each["id"], each["nodes"][0]["html"]) for each in found if each["impact"] != "minor"]
 
 
 @pytest.mark.parametrize("screen", SCREENS)
@@ -89,10 +86,7 @@ def test_links_lead_to_the_model_and_back_and_markup_stays_text(browser, sites):
 def test_a_value_shows_on_hover_and_chart_text_keeps_its_size_on_a_phone(browser, sites):
     with browser.new_page(viewport={"width": 340, "height": 800}) as tab:
         tab.goto(address(sites, f"odd:{MARKUP}"))
-        day, shown = (
-            tab.locator("#trends .hovers i").first,
-            "each => getComputedStyle(each, '::after').content",
-        )
+        day, shown = (tab.locator("#trends .hovers i").first, "each => getComputedStyle(each, '::after').content")
         assert day.evaluate(shown) == "none"
         day.hover()
         assert "Wed 4 Mar: 40.0%, 20 of 50" in day.evaluate(shown)

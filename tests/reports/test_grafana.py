@@ -23,9 +23,7 @@ def test_each_query_of_the_dashboard_runs_on_daily_metrics(tmp_path, postgres_ur
     site.write("predictions/a.csv", days_of_counts("2026-03-01", 2, tp=7, fp=1, fn=3, tn=9) + today)
     site.run("2026-03-03T06:00")
     queries = {panel["title"]: panel["targets"][0]["rawSql"] for panel in DASHBOARD["panels"]}
-    queries |= {
-        each["name"]: each["query"] for each in DASHBOARD["templating"]["list"] if each["type"] == "query"
-    }
+    queries |= {each["name"]: each["query"] for each in DASHBOARD["templating"]["list"] if each["type"] == "query"}
     answers = {}
     with psycopg.connect(postgres_url) as connection:
         for title, sql in queries.items():
@@ -33,14 +31,7 @@ def test_each_query_of_the_dashboard_runs_on_daily_metrics(tmp_path, postgres_ur
                 sql = sql.replace(name, value)
             answers[title] = connection.execute(sql).fetchall()
     assert all(answers.values())
-    assert (answers["model"], answers["class"], answers["Predictions"]) == (
-        [("fraud",)],
-        [("(all)",)],
-        [(45,)],
-    )
+    assert (answers["model"], answers["class"], answers["Predictions"]) == ([("fraud",)], [("(all)",)], [(45,)])
     assert answers["Recall, final days"] == [(pytest.approx(0.7),)]
     assert [row[1:] for row in answers["Recall"]] == [(0.7, None, None), (0.7, None, None), (None, None, 1)]
-    assert [row[:3] for row in answers["Tracked thresholds, final days"]] == [
-        (0.5, 0.7, 0.875),
-        (0.85, 0.7, 1),
-    ]
+    assert [row[:3] for row in answers["Tracked thresholds, final days"]] == [(0.5, 0.7, 0.875), (0.85, 0.7, 1)]

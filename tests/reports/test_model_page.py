@@ -14,11 +14,7 @@ def test_the_page_leads_with_the_verdict_then_a_plain_sentence(site):
     site.write("predictions/a.csv", day_of_counts("2026-03-01", tp=70, fp=10, fn=30, tn=890))
     site.run("2026-03-02T06:00")
     page = text(site)
-    order = [
-        "Recall is under its floor",
-        "Caught 70 of 100 frauds; 10 of 80 flags were wrong.",
-        "Trend by day",
-    ]
+    order = ["Recall is under its floor", "Caught 70 of 100 frauds; 10 of 80 flags were wrong.", "Trend by day"]
     assert sorted(order, key=page.index) == order
     assert "Recall, 1 day 70.0%" in page and "Precision, 1 day 87.5%" in page
     assert 'href="https://wiki.example.com/fraud"' in source(site)
@@ -34,10 +30,7 @@ def test_the_matrix_has_actual_classes_as_rows_and_accuracy_has_its_baseline(sit
 
 
 def test_three_classes_get_the_whole_matrix_and_figures_by_class(site):
-    classes, predicted = (
-        ["fire", "water", "wind"],
-        {"fire": (21, 6, 3), "water": (3, 28, 9), "wind": (5, 1, 24)},
-    )
+    classes, predicted = (["fire", "water", "wind"], {"fire": (21, 6, 3), "water": (3, 28, 9), "wind": (5, 1, 24)})
     rows = [
         {"timestamp": "2026-03-01", "predicted": guess, "label": actual}
         for guess, counts in predicted.items()

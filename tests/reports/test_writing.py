@@ -34,9 +34,7 @@ def test_a_run_keeps_a_page_that_is_still_true_and_dates_the_overview(each_site)
 
 
 CHANGES = {
-    "a new prediction": lambda site: site.write(
-        "predictions/b.csv", day_of_counts("2026-03-01", fn=1, at="01:00")
-    ),
+    "a new prediction": lambda site: site.write("predictions/b.csv", day_of_counts("2026-03-01", fn=1, at="01:00")),
     "a new floor": lambda site: site.configure(floors=FLOORS),
     "a file that is refused": lambda site: site.write("predictions/b.csv", "no,such\ncolumns,here\n"),
     "a deleted page": lambda site: (site.folder / "reports/fraud.html").unlink(),
@@ -102,9 +100,7 @@ def test_a_users_template_replaces_or_extends_ours(site):
     assert "40 payments of &lt;b&gt;" in source(site) and text(site).endswith("Risk team")
 
 
-@pytest.mark.parametrize(
-    "fault", ["{% if %}", "{{ page.nothing }}", "{{ 1 / 0 }}", '{% include "gone.html" %}']
-)
+@pytest.mark.parametrize("fault", ["{% if %}", "{{ page.nothing }}", "{{ 1 / 0 }}", '{% include "gone.html" %}'])
 def test_a_broken_template_is_named_by_file_and_line_and_the_overview_is_still_written(site, fault):
     site.configure(top={"templates": "mine"})
     site.write("mine/model/money.html", f"Fine.\n{fault}")
@@ -120,9 +116,7 @@ def test_a_model_whose_figures_fail_loses_its_healthy_row_and_holds_up_no_other(
     model = {"predictions": "predictions/a.csv", "threshold": 0.5}
     site.configure(top={"models": {"fraud": model, "spam": model}})
     site.run("2026-03-03T01:00")
-    monkeypatch.setattr(
-        "monitor.reports.model_page.positive_noun", lambda history: {"spam": "x"}[history.name]
-    )
+    monkeypatch.setattr("monitor.reports.model_page.positive_noun", lambda history: {"spam": "x"}[history.name])
     assert "fraud.html: unexpected KeyError" in site.run("2026-03-04T02:00", code=1).stderr
     assert "fraud Cannot be shown" in text(site, "index.html") and written_at(site, "spam.html") == "02:00"
 
@@ -142,48 +136,21 @@ def test_an_ordinary_name_is_the_name_of_its_page(model):
     assert page_name(model) == f"{model}.html"
 
 
-AWKWARD = [
-    "index",
-    "Index",
-    "fraud",
-    "Fraud",
-    "../up",
-    "a/b",
-    "a\\b",
-    "a-b",
-    "CON",
-    "nul.x",
-    ".",
-    "é",
-    "e\u0301",
-]
+AWKWARD = ["index", "Index", "fraud", "Fraud", "../up", "a/b", "a\\b", "a-b", "CON", "nul.x", ".", "é", "e\u0301"]
 
 
 @settings(max_examples=200, derandomize=True, database=None)
 @given(st.sets(st.sampled_from([*AWKWARD, "x" * 300]) | st.text(min_size=1)))
 def test_any_names_give_safe_files_that_differ_on_any_disk(models):
     names = page_names(models).values()
-    assert (
-        len({unicodedata.normalize("NFD", name).casefold() for name in [*names, "index.html"]})
-        == len(models) + 1
-    )
+    assert len({unicodedata.normalize("NFD", name).casefold() for name in [*names, "index.html"]}) == len(models) + 1
     for name in names:
-        assert (
-            not re.search(r'[\x00-\x1f/\\:*?"<>|]|^[.-]|^(con|nul)\.', name.lower())
-            and len(name.encode()) < 200
-        )
+        assert not re.search(r'[\x00-\x1f/\\:*?"<>|]|^[.-]|^(con|nul)\.', name.lower()) and len(name.encode()) < 200
 
 
 @pytest.mark.parametrize(
     ("value", "shown"),
-    [
-        (1, "100%"),
-        (0.99996, "99.9960%"),
-        (0.7, "70.0%"),
-        (0.0004, "0.040%"),
-        (0, "0%"),
-        (float("nan"), "n/a"),
-    ],
+    [(1, "100%"), (0.99996, "99.9960%"), (0.7, "70.0%"), (0.0004, "0.040%"), (0, "0%"), (float("nan"), "n/a")],
 )
 def test_only_all_or_none_reads_as_such(value, shown):
     assert percent(value) == shown

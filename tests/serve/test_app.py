@@ -47,19 +47,13 @@ def test_a_page_stops_looking_healthy_when_its_data_grows_old(visit, clock):
 
 @pytest.mark.parametrize(
     ("query", "shown"),
-    [
-        ("days=2", "4 Mar – 5 Mar 2026"),
-        ("from=2026-03-02&to=2026-03-03", "2 Mar – 3 Mar"),
-        ("from=&to=", "1 Mar – 5"),
-    ],
+    [("days=2", "4 Mar – 5 Mar 2026"), ("from=2026-03-02&to=2026-03-03", "2 Mar – 3 Mar"), ("from=&to=", "1 Mar – 5")],
 )
 def test_any_period_can_be_asked_for(visit, query, shown):
     assert shown in visit().get(f"/fraud.html?{query}").text
 
 
-@pytest.mark.parametrize(
-    "query", ["days=0", "days=²", "from=<b>", "from=2026-03-05&to=2026-03-01", "to=9999-01-01"]
-)
+@pytest.mark.parametrize("query", ["days=0", "days=²", "from=<b>", "from=2026-03-05&to=2026-03-01", "to=9999-01-01"])
 def test_a_wrong_period_is_explained(visit, query):
     web = visit()
     for path in PATHS[:3]:
@@ -70,9 +64,7 @@ def test_a_wrong_period_is_explained(visit, query):
 
 def test_it_is_read_only_and_serves_nothing_else(visit):
     web = visit()
-    assert {
-        web.open(path, method=verb).status_code for path in PATHS for verb in ("POST", "PUT", "DELETE")
-    } == {405}
+    assert {web.open(path, method=verb).status_code for path in PATHS for verb in ("POST", "PUT", "DELETE")} == {405}
     others = ("/monitor.yaml", "/monitor.db", "/.pages.json", "/predictions/a.csv", "/spam.html")
     assert {web.get(path).status_code for path in others} == {404}
     assert "default-src 'none'" in web.get("/").headers["Content-Security-Policy"]
@@ -134,8 +126,6 @@ def test_promtool_accepts_the_metrics_whatever_a_model_is_called(site, visit):
     model = {"predictions": "predictions/a.csv", "threshold": 0.5, "floors": twice}
     site.configure(top={"models": {name: model, "empty": {"predictions": []}}})
     web = visit()
-    check = subprocess.run(
-        ["promtool", "check", "metrics"], input=web.get("/metrics").data, capture_output=True
-    )
+    check = subprocess.run(["promtool", "check", "metrics"], input=web.get("/metrics").data, capture_output=True)
     assert (check.returncode, check.stdout + check.stderr) == (0, b"")
     assert samples(web)["monitor_recall", name] == 0.9

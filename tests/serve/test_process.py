@@ -14,18 +14,7 @@ from tests.site import day_of_counts
 
 @contextmanager
 def serving(site):
-    command = [
-        sys.executable,
-        "-m",
-        "monitor",
-        "serve",
-        "-c",
-        site.config,
-        "--port",
-        "0",
-        "--now",
-        "2026-03-06T06:10",
-    ]
+    command = [sys.executable, "-m", "monitor", "serve", "-c", site.config, "--port", "0", "--now", "2026-03-06T06:10"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as server:
         try:
             with httpx.Client(base_url=server.stdout.readline().split()[-1], trust_env=False) as web:

@@ -25,9 +25,7 @@ def test_the_migrations_build_the_schema_that_the_code_uses(each_site):
 
 
 def dump(connection, tables):
-    return {
-        table.name: connection.execute(table.select().order_by(*table.primary_key)).all() for table in tables
-    }
+    return {table.name: connection.execute(table.select().order_by(*table.primary_key)).all() for table in tables}
 
 
 @pytest.mark.parametrize("revision", REVISIONS[:-1])
@@ -42,9 +40,7 @@ def test_a_database_of_each_earlier_revision_upgrades_whole(each_site, tmp_path_
     with each_site.open() as monitor, filled.open() as source:
         monitor.database.migrate(revision)
         with monitor.database.engine.begin() as connection, source.database.read() as full:
-            tables = [
-                metadata.tables[n] for n in sa.inspect(connection).get_table_names() if n in metadata.tables
-            ]
+            tables = [metadata.tables[n] for n in sa.inspect(connection).get_table_names() if n in metadata.tables]
             for table in tables:
                 if rows := full.execute(table.select()).mappings().all():
                     connection.execute(table.insert(), rows)
