@@ -8,7 +8,6 @@ import shutil
 import statistics
 import subprocess
 import sys
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,15 +35,23 @@ class Timing:
     output: str
 
 
+# A process inherits its parent's peak of memory, so a small one starts it and reports on its last line.
+_LAUNCHER = """
+import os, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(f"\\n{time.perf_counter() - start} {usage.ru_maxrss / 1024} {os.waitstatus_to_exitcode(status)}", end="")
+"""
+
+
 def timed(*command, folder=DATA, codes=(0,)):
-    start = time.perf_counter()
-    process = subprocess.Popen(list(map(str, command)), cwd=folder, env=_ENVIRONMENT, stdout=subprocess.PIPE, text=True)
-    output = process.stdout.read()
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode not in codes:
-        raise SystemExit(f"{command} exited with {process.returncode}")
-    return Timing(time.perf_counter() - start, usage.ru_maxrss / 1024, output)
+    launch = [sys.executable, "-S", "-c", _LAUNCHER, *map(str, command)]
+    printed = subprocess.run(launch, cwd=folder, env=_ENVIRONMENT, stdout=subprocess.PIPE, text=True, check=True).stdout
+    output, _, measured = printed.rpartition("\n")
+    seconds, megabytes, code = map(float, measured.split())
+    if code not in codes:
+        raise SystemExit(f"{command} exited with {code:.0f}")
+    return Timing(seconds, megabytes, output)
 
 
 def alternate(*sides, rounds=ROUNDS):

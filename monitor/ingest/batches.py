@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from monitor.days import DAY
 from monitor.evaluate.engine import Duck, first_row
 from monitor.ingest.ledger import Due
+from monitor.ingest.staging import with_every_column
 from monitor.store import rows as stored
 
 
@@ -19,7 +20,7 @@ def describe_origins(duck: Duck, due: Sequence[Due]) -> None:
 
 def good_rows(table: str, with_ids: bool, where: str = "true") -> str:
     """SQL for the staged rows that are good and not yet loaded, each with an id."""
-    rows = f"(FROM {table} WHERE {where})"
+    rows = f"(FROM {with_every_column(table)} WHERE {where})"
     if not with_ids:
         # Bad rows are numbered too, so that mending one does not shift the others.
         place = "row_number() OVER (PARTITION BY origin, ts ORDER BY line)"

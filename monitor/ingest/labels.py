@@ -32,7 +32,9 @@ def add_labels(
     """
     duck, instant = change.duck, to_micros(now)
     dated = f"coalesce(labelled_at, {instant})"
-    span = first_row(duck, f"SELECT coalesce(min({dated}), 0), coalesce(max({dated}), 0) FROM arrived")
+    span = first_row(
+        duck, f"SELECT coalesce(min({dated}), 0), coalesce(max({dated}), 0) FROM ({_GOOD.format('arrived')})"
+    )
     end = duck_sql(day_end(sa.literal_column(dated, sa.BigInteger), zone, (span[0], span[1])))
     known = "labelled_at" if backlog else known_at("labelled_at", now)
     rows = (

@@ -20,11 +20,28 @@ from monitor.ingest.parsed import Clue
 from monitor.ingest.rows import Sighting, read_rows
 from monitor.redaction import redact
 
-__all__ = ["Origin", "Staged", "stage"]
+__all__ = ["Origin", "Staged", "stage", "with_every_column"]
 
 # Batches are gathered up to either size, so that small files share the cost of a query.
 GATHER_ROWS = 240_000
 GATHER_BYTES = 32_000_000
+
+# Even an empty column takes memory, so `staged` gains these only as rows bring them.
+_OPTIONAL = {
+    "score": "DOUBLE",
+    "predicted": "VARCHAR",
+    "label": "VARCHAR",
+    "labelled_at": "BIGINT",
+    "amount": "DOUBLE",
+    "weight": "DOUBLE",
+    "let_through": "BOOLEAN",
+}
+
+
+def with_every_column(table: str) -> str:
+    """SQL for a staged table, with NULL in the optional columns that it lacks."""
+    blank = ", ".join(f"NULL::{kind} AS {name}" for name, kind in _OPTIONAL.items())
+    return f"(FROM {table} UNION ALL BY NAME SELECT {blank} WHERE false)"
 
 
 @dataclass
@@ -44,9 +61,7 @@ def stage(duck: Duck, origins: Sequence[Origin], reading: Reading, strict: bool 
     """Create or replace `staged`, whose rows are in no set order. `strict` refuses over 5% of bad rows."""
     segments = "".join(f"segment_{place} VARCHAR DEFAULT '', " for place in range(len(reading.segments)))
     duck.execute(
-        "CREATE OR REPLACE TABLE staged (origin INTEGER, line BIGINT, id VARCHAR, ts BIGINT, score DOUBLE, "
-        "predicted VARCHAR, label VARCHAR, labelled_at BIGINT, amount DOUBLE, weight DOUBLE, "
-        f"let_through BOOLEAN, {segments}reason VARCHAR)"
+        f"CREATE OR REPLACE TABLE staged (origin INTEGER, line BIGINT, id VARCHAR, ts BIGINT, {segments}reason VARCHAR)"
     )
     staging = _Staging(duck, origins)
     staging.read(range(len(origins)), reading)
@@ -120,6 +135,8 @@ class _Staging:
             self.results[place].bad += int(bad[place])
 
     def _store(self, rows: pa.Table) -> None:
+        for name in _OPTIONAL.keys() & rows.column_names:
+            self.duck.execute(f"ALTER TABLE staged ADD COLUMN IF NOT EXISTS {name} {_OPTIONAL[name]}")
         self.duck.register("parsed_rows", rows)
         self.duck.execute("INSERT INTO staged BY NAME SELECT * FROM parsed_rows")
         self.duck.unregister("parsed_rows")

@@ -11,7 +11,7 @@ from monitor.ingest import delimited
 from monitor.ingest.files import list_files
 from monitor.ingest.formats import file_origin
 from monitor.ingest.frames import frame_origin
-from monitor.ingest.staging import stage
+from monitor.ingest.staging import stage, with_every_column
 from monitor.ingest.warehouse import sql_origin
 
 
@@ -68,6 +68,8 @@ def read(tmp_path, duck, monkeypatch):
         else:
             origins = [file_origin(file, reading) for file in list_files(source, tmp_path)]
         results = stage(duck, origins, reading, strict)
-        return Read(results, duck.sql("FROM staged ORDER BY origin, line").to_arrow_table().to_pylist())
+        return Read(
+            results, duck.sql(f"FROM {with_every_column('staged')} ORDER BY origin, line").to_arrow_table().to_pylist()
+        )
 
     return read
