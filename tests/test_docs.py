@@ -66,7 +66,7 @@ def test_every_command_has_help_and_is_in_the_manual(name):
 
 
 def test_every_option_that_the_manual_gives_to_a_command_exists():
-    for name, rest in re.findall(r"(?:^|`)monitor ([a-z-]+)([^`\n#|]*)", MANUAL, re.MULTILINE):
+    for name, rest in re.findall(r"(?:^|`)monitor ([a-z][a-z-]+)([^`\n#|]*)", MANUAL, re.MULTILINE):
         known = {flag for option in main.commands[name].params for flag in option.opts} | {"--help"}
         assert set(re.findall(r" (--[a-z-]+)", rest)) <= known, f"monitor {name}{rest}"
 
