@@ -36,7 +36,6 @@ class Monitor:
     """One config and its database. Every `now` defaults to the present; wrong input raises `MonitorError`."""
 
     def __init__(self, config: str | Path = "monitor.yaml") -> None:
-        self.path = Path(config)
         self.config = load_config(config)
         self.database = Database(self.config.database.get_secret_value(), self.config.folder)
 

@@ -58,10 +58,13 @@ class Restatement:
 
     def add_new_predictions(self, rows: pa.Table) -> bool:
         """Store sorted `rows`, which `batch` shows, if they meet no stored row and no label. Otherwise gather those."""
-        repeats = first_row(self.duck, "SELECT count(*) > count(DISTINCT hash(utc_day, id)) FROM batch")[0]
+        if first_row(self.duck, "SELECT count(*) > count(DISTINCT hash(utc_day, id)) FROM batch")[0]:
+            # The batch repeats itself, so it must be merged whatever is stored.
+            self.gather_predictions()
+            return False
         self.wait()
         may_meet = self.rows.has_any(rows["utc_day"][0].as_py(), rows["utc_day"][-1].as_py())
-        if (repeats or may_meet) and (self.gather_predictions(None if repeats else rows) or repeats):
+        if may_meet and self.gather_predictions(rows):
             return False
         self._write(schema.predictions, rows.select(["model_id", *self.rows.columns]), replace=False)
         self.counter.add("batch", None, parted=True)
