@@ -73,3 +73,19 @@ def test_a_password_from_the_environment_may_hold_any_character_and_is_never_sho
 def test_a_missing_config_says_how_to_get_one(tmp_path):
     with pytest.raises(UsageError, match="monitor init"):
         load_config(tmp_path / "monitor.yaml")
+
+
+@pytest.mark.parametrize(
+    ("keys", "segments", "column"),
+    [
+        ({"segments": "country"}, ["country"], None),
+        ({"segments": ["country", "Model_Version"]}, ["country", "Model_Version"], "Model_Version"),
+        ({"version": "build"}, ["build"], "build"),
+        ({"version": "build", "segments": "version"}, ["version", "build"], "build"),
+        ({"version": "build", "segments": ["Build"]}, ["Build"], "Build"),
+    ],
+)
+def test_the_version_column_is_a_segment_and_is_found_by_its_usual_names(site, keys, segments, column):
+    site.configure(**keys)
+    model = load_config(site.config).models["fraud"]
+    assert (model.segments, model.version_column) == (segments, column)

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from monitor.config.source import STALE_AFTER, Role, Source, check_in_place
-from monitor.config.values import KeyProblem, OneOrMore, Section, Term, Text, suggest, term
+from monitor.config.values import KeyProblem, OneOrMore, Section, Term, Text, as_list, as_text, suggest, term
 from monitor.metrics import ERROR_RATES, METRICS
 
 MAX_THRESHOLDS = 200
 MAX_SEGMENT_COLUMNS = 20
 MAX_CLASSES = 200
+VERSION_COLUMNS = ("version", "model_version")
 
 POSITIVE = ("1", "true", "t", "yes", "y", "positive", "pos", "fraud", "fraudulent", "spam", "junk")
 NEGATIVE = (
@@ -100,12 +101,22 @@ class Model(Section):
     rescored: bool = False
     """Whether an id is meant to come again with a new score, as when an account is scored daily."""
     segments: OneOrMore[Text] = Field([], max_length=MAX_SEGMENT_COLUMNS)
+    version: Text | None = None
+    """The column that names the model's version; a segment too. Default: a segment `version` or `model_version`."""
     holdout: Holdout | None = None
     costs: Costs | None = None
     floors: OneOrMore[Floor] = []
     runbook: Text | None = None
     notify: OneOrMore[Text] | None = None
     """The channels for alerts other than floors. Default: every channel."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _version_is_a_segment(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or not isinstance(version := as_text(given.get("version")), str) or not version:
+            return given
+        segments = [] if given.get("segments") is None else as_list(given["segments"])
+        return given if term(version) in map(term, map(str, segments)) else given | {"segments": [*segments, version]}
 
     @field_validator("threshold", mode="wrap")
     @classmethod
@@ -177,6 +188,12 @@ class Model(Section):
     @property
     def in_place(self) -> bool:
         return any(source.in_place for source in self.predictions)
+
+    @property
+    def version_column(self) -> str | None:
+        """The one of `segments` that names the model's version."""
+        wanted = [term(self.version)] if self.version else VERSION_COLUMNS
+        return next((column for name in wanted for column in self.segments if term(column) == name), None)
 
     def bounds(self, metric: str) -> list[float]:
         """The values of all its floors on a metric, none of which a figure may be rounded across."""
