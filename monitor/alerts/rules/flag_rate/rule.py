@@ -6,15 +6,15 @@ lands. A dead model trips several signals at once, and they share one alert.
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from datetime import datetime, time, timedelta
-from zoneinfo import ZoneInfo
+from datetime import datetime, timedelta
 
 from monitor.alerts.alert import Alert, Finding, LatestAlerts
 from monitor.alerts.facts import FlagRateFacts, FlagRateRecovery
 from monitor.alerts.freshness import Health
 from monitor.alerts.rules.flag_rate import stuck
 from monitor.alerts.rules.flag_rate.baseline import MAX_WINDOW, WEEK, Comparison, RecentHours, deviance_z
-from monitor.days import to_date, to_day
+from monitor.days import to_date
+from monitor.evaluate.hours import hour_of, hour_start
 from monitor.evaluate.plan import LOWEST
 from monitor.evaluate.tallies import TallySource
 from monitor.formatting import count, day, moment, percent, plural, score
@@ -36,8 +36,7 @@ OLDEST_DATA = timedelta(hours=48)
 def judge_flag_rate(tallied: TallySource, health: Health, latest: LatestAlerts, now: datetime) -> list[Finding]:
     if health.newest is None or not health.is_fresh(now, max(tallied.model.stale_after, OLDEST_DATA)):
         return []
-    local = health.newest.astimezone(ZoneInfo(tallied.plan.zone))
-    hour, previous = to_day(local.date()) * 24 + local.hour, latest.get(("flag_rate", KEY))
+    hour, previous = hour_of(health.newest, tallied.plan.zone), latest.get(("flag_rate", KEY))
     was = previous.facts_of(FlagRateFacts) if previous else None
     if previous and was and not previous.resolved_at:
         hours = RecentHours.read(tallied, hour, was.first_hour)
@@ -144,8 +143,7 @@ def _bunched(tallied: TallySource, hours: RecentHours, not_before: int) -> Findi
 
 
 def _began(tallied: TallySource, hours: RecentHours, length: int) -> str:
-    first, hour = divmod(hours.end - length, 24)
-    return moment(datetime.combine(to_date(first), time(hour), ZoneInfo(tallied.plan.zone)), tallied.plan.zone)
+    return moment(hour_start(hours.end - length, tallied.plan.zone), tallied.plan.zone)
 
 
 def _facts(signal: str, hours: RecentHours, length: int) -> FlagRateFacts:
