@@ -80,6 +80,7 @@ def test_a_missing_config_says_how_to_get_one(tmp_path):
     [
         ({"segments": "country"}, ["country"], None),
         ({"segments": ["country", "Model_Version"]}, ["country", "Model_Version"], "Model_Version"),
+        ({"version": "none", "segments": "version"}, ["version"], None),
         ({"version": "build"}, ["build"], "build"),
         ({"version": "build", "segments": "version"}, ["version", "build"], "build"),
         ({"version": "build", "segments": ["Build"]}, ["Build"], "Build"),

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from monitor.config.source import STALE_AFTER, Role, Source, check_in_place
+from monitor.config.source import NO_COLUMN, STALE_AFTER, Role, Source, check_in_place
 from monitor.config.values import KeyProblem, OneOrMore, Section, Term, Text, as_list, as_text, suggest, term
 from monitor.metrics import ERROR_RATES, METRICS
 
@@ -113,7 +113,8 @@ class Model(Section):
     @model_validator(mode="before")
     @classmethod
     def _version_is_a_segment(cls, given: Any) -> Any:
-        if not isinstance(given, dict) or not isinstance(version := as_text(given.get("version")), str) or not version:
+        version = as_text(given.get("version")) if isinstance(given, dict) else None
+        if not isinstance(version, str) or version in ("", NO_COLUMN):
             return given
         segments = [] if given.get("segments") is None else as_list(given["segments"])
         return given if term(version) in map(term, map(str, segments)) else given | {"segments": [*segments, version]}
