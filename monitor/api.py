@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, Self, cast, get_args
 
+from monitor import formatting
 from monitor.clock import Day, When, day, moment, period
 from monitor.config import load_config
 from monitor.config.source import Role
@@ -44,7 +45,10 @@ def _recount_in_place(history: "History", first: int, last: int, *thresholds: fl
 
 
 class Monitor:
-    """One config and its database. Every `now` defaults to the present; wrong input raises `MonitorError`."""
+    """One config and its database. Wrong input raises `MonitorError`.
+
+    Every `now` defaults to the present, and every `by` that names a person to the user who is logged in.
+    """
 
     def __init__(self, config: str | Path = "monitor.yaml") -> None:
         self.config = load_config(config)
@@ -92,15 +96,17 @@ class Monitor:
         labels: str | None = None,
         now: When = None,
         yes: bool = False,
+        by: str | None = None,
     ) -> RunResult:
         """Remove these ids, or these days, or one source's `labels`; with none of them, the whole model.
 
         Days that the sources could not bring back are removed only with `yes`.
         """
         from monitor import pipeline
+        from monitor.alerts.on_call import author
 
         days = None if start is None and end is None else period(start, end)
-        return pipeline.forget(self.config, self.database, model, days, ids, labels, self.moment(now), yes)
+        return pipeline.forget(self.config, self.database, model, days, ids, labels, self.moment(now), yes, author(by))
 
     def report(
         self, model: str | None = None, start: Day = None, end: Day = None, send: bool = False, now: When = None
@@ -116,20 +122,26 @@ class Monitor:
             send_reports_now(self.config, self.database, when, result)
         return result
 
-    def ack(self, target: str, now: When = None) -> RunResult:
+    def ack(self, target: str, now: When = None, by: str | None = None, reason: str | None = None) -> RunResult:
         """Stop the daily reminders of the alert with this id, or of all that the model of this name has open."""
         from monitor.alerts.on_call import acknowledge
 
         result = RunResult()
         with self.database.write() as connection:
-            for alert in acknowledge(connection, self.config, target, self.moment(now)):
+            for alert in acknowledge(connection, self.config, target, self.moment(now), by, reason):
                 result.note(f"Acknowledged {alert.id} of {alert.model}: {alert.summary}")
         if not result.notes:
             result.note(f"{target}: nothing is open, so there is nothing to acknowledge.")
         return result
 
     def silence(
-        self, target: str | None, duration: str | timedelta, reason: str, kind: str | None = None, now: When = None
+        self,
+        target: str | None,
+        duration: str | timedelta,
+        reason: str,
+        kind: str | None = None,
+        now: When = None,
+        by: str | None = None,
     ) -> "Silence":
         """Hold back the notices of an alert, a model, or (with None) every model. `lift` takes the result's `id`."""
         from monitor.alerts import on_call
@@ -139,16 +151,26 @@ class Monitor:
             raise UsageError(f"'{kind}' is not a kind of alert. {suggest(kind, get_args(AlertKind))}")
         with self.database.write() as connection:
             return on_call.silence(
-                connection, self.config, target, duration, reason, self.moment(now), cast(AlertKind | None, kind)
+                connection, self.config, target, duration, reason, self.moment(now), cast(AlertKind | None, kind), by
             )
 
-    def lift(self, number: int, now: When = None) -> RunResult:
+    def lift(self, number: int, now: When = None, by: str | None = None, reason: str | None = None) -> RunResult:
         """End a silence now."""
         from monitor.alerts.on_call import lift
 
         with self.database.write() as connection:
-            lift(connection, int(number), self.moment(now))
+            lift(connection, int(number), self.moment(now), by, reason)
         return RunResult([f"Lifted silence {number}. The next run sends what is still firing."])
+
+    def note(self, model: str, text: str, at: When = None, by: str | None = None, now: When = None) -> RunResult:
+        """Record a deploy, a rollback or a finding, which the log and the charts then show."""
+        from monitor.alerts.on_call import note
+
+        present = self.moment(now)
+        when = present if at is None else self.moment(at)
+        with self.database.write() as connection:
+            note(connection, self.config, model, text, when, present, by)
+        return RunResult([f"{model}: noted at {formatting.moment(when, self.config.timezone)}."])
 
     def notify_test(self, channel: str | None = None, leave_open: bool = False, now: When = None) -> RunResult:
         """Send a test alert to one channel, or to all. Nothing is stored."""
@@ -168,6 +190,7 @@ class Monitor:
     alerts = _as_frame(Listings.alerts)
     backtest = _as_frame(Listings.backtest)
     silences = _as_frame(Listings.silences)
+    log = _as_frame(Listings.log)
     segments = _as_frame(Listings.segments)
     cases = _as_frame(Listings.cases)
     thresholds = _as_frame(Listings.thresholds)

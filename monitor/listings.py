@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 # Columns of text or times. Any other that is undefined throughout is still a column of numbers.
 _NOT_FIGURES = {"day", "segment", "segment_column", "class", "metric", "advice", "predicted", "label", "resolution"}
-_NOT_FIGURES |= {"model", "kind", "alert_id"}
+_NOT_FIGURES |= {"model", "kind", "alert_id", "by", "acked_by", "ack_reason"}
 
 
 @dataclass(frozen=True)
@@ -123,6 +123,15 @@ class Listings:
 
         with self.database.read() as connection:
             return Listing(silence_rows(connection, self.monitor.moment(now)), SILENCE_COLUMNS, "No silences.")
+
+    def log(self, model: str | None = None, start: Day = None, end: Day = None) -> Listing:
+        """The rows of `monitor log`."""
+        from monitor.alerts.listings import log_rows
+        from monitor.store.log import LOG_COLUMNS
+
+        with self.database.read() as connection:
+            rows = log_rows(connection, self.config, model, *period(start, end))
+        return Listing(rows, LOG_COLUMNS, "Nothing is logged.")
 
     def segments(
         self,

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import sqlalchemy as sa
 
 from monitor.alerts.breaches import record_breaches
+from monitor.alerts.config_log import log_model, log_top_level
 from monitor.alerts.lifecycle import close_removed, judge_and_record
 from monitor.config import Config
 from monitor.config.source import Role
@@ -22,6 +23,7 @@ from monitor.redaction import redact
 from monitor.reports.files import write_pages
 from monitor.result import RunResult
 from monitor.store.database import Database
+from monitor.store.log import add_entry
 from monitor.store.models import finish_run, start_run, stored_models
 
 if TYPE_CHECKING:
@@ -34,6 +36,7 @@ def run(config: Config, database: Database, now: datetime, recount_from: int | N
         with database.write() as connection:
             number, stored = start_run(connection, now), stored_models(connection)
             close_removed(connection, config, now, result)
+            log_top_level(connection, config, now)
         for name in config.models:
             with _step(result, name):
                 pull(config, database, name, stored.get(name), number, now, result, recount_from)
@@ -46,7 +49,7 @@ def run(config: Config, database: Database, now: datetime, recount_from: int | N
             with _step(result, step.__name__.replace("_", " ")):
                 step(config, database, now, result)
         with _step(result, "finish run"), database.write() as connection:
-            finish_run(connection, number, now, len(result.problems))
+            finish_run(connection, number, now, len(result.problems), result.failure)
     beat(config, result)
     return result
 
@@ -72,6 +75,7 @@ def forget(
     source: str | None,
     now: datetime,
     confirmed: bool,
+    by: str | None,
 ) -> RunResult:
     from monitor.ingest.load.forget import Removal
 
@@ -80,7 +84,7 @@ def forget(
         if not confirmed:
             removal.require_restorable(database, now)
         with database.write() as connection:
-            removal.apply(connection, result)
+            add_entry(connection, now, name, "forget", by, removal.apply(connection, result))
             if name in config.models:
                 with suppress(StaleCounts):
                     _publish(connection, config, name, now, result)
@@ -90,7 +94,7 @@ def forget(
 def _publish(connection: sa.Connection, config: Config, name: str, now: datetime, result: RunResult) -> History:
     """Bring what is derived from a model's tallies up to date."""
     history = open_history(connection, config, name)
-    record_breaches(history, publish_metrics(history, now), now, result)
+    log_model(history, record_breaches(history, publish_metrics(history, now), now, result), now)
     return history
 
 

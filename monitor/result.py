@@ -26,3 +26,8 @@ class RunResult:
     @property
     def ok(self) -> bool:
         return not self.problems
+
+    @property
+    def failure(self) -> str | None:
+        """In brief, if it failed."""
+        return " ".join(self.problems[:3]) if self.failed else None

@@ -32,7 +32,7 @@ Conclusion = Literal["failing", "recovered", "unproven"]
 
 COLUMNS = (
     *("id", "model", "kind", "metric", "state", "opened_at", "resolved_at", "acked_at"),
-    *("value", "bound", "summary", "resolution"),
+    *("value", "bound", "summary", "resolution", "acked_by", "ack_reason"),
 )
 
 
@@ -73,6 +73,8 @@ class Alert:
     told: list[str] = field(default_factory=list)
     """The channels that were sent its opening, and so are owed its end."""
     notified_at: datetime | None = None
+    acked_by: str | None = None
+    ack_reason: str | None = None
 
     @classmethod
     def from_stored(cls, row: Mapping[Any, Any]) -> Self:

@@ -115,10 +115,10 @@ def awaiting_labels(tallied: TallySource, floor: Floor, now: datetime) -> set[in
     return newest | set(days[due].tolist())
 
 
-def record_breaches(history: History, since_day: int | None, now: datetime, result: RunResult | None = None) -> None:
-    """Write a model's breaches afresh from the first day that can have changed, if any has."""
+def record_breaches(history: History, since_day: int | None, now: datetime, result: RunResult) -> list[Row]:
+    """Write a model's breaches afresh from the first day that can have changed. Returns those that have gone."""
     if since_day is None or history.stored is None:
-        return
+        return []
     rows = [
         breach.to_stored(key, floor)
         for key, floor in {floor_key(floor): floor for floor in history.model.floors}.items()
@@ -127,8 +127,6 @@ def record_breaches(history: History, since_day: int | None, now: datetime, resu
     before = read_breaches(history.connection, history.stored.id, to_date(since_day), to_date(LAST_DAY))
     if rows or before:
         replace_breaches(history.connection, history.stored.id, to_date(since_day), rows)
-    if result is None:
-        return
     for days, said in zip(_changed_days(history, before, rows, now), ("recorded", "withdrew"), strict=True):
         if days:
             result.note(
@@ -136,6 +134,8 @@ def record_breaches(history: History, since_day: int | None, now: datetime, resu
                 f"{'the latest ' * (len(days) > 1)}{formatting.day(max(days))}. "
                 "`monitor breaches` lists those that stand."
             )
+    standing = set(map(_identity, rows))
+    return [row for row in before if _identity(row) not in standing]
 
 
 def _changed_days(history: History, before: list[Row], rows: list[Row], now: datetime) -> tuple[set[date], set[date]]:

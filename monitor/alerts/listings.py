@@ -1,5 +1,6 @@
-"""Stored alerts and silences, as objects and as plain rows."""
+"""Stored alerts, silences and the log, as objects and as plain rows."""
 
+from dataclasses import asdict
 from datetime import datetime
 
 import sqlalchemy as sa
@@ -8,12 +9,13 @@ from monitor.alerts.alert import Alert, AlertKind
 from monitor.alerts.floors import floor_key
 from monitor.alerts.rules.floor.rule import judge_floor
 from monitor.config import Config, Floor
-from monitor.days import FIRST_DAY, LAST_DAY, day_of
+from monitor.days import FIRST_DAY, LAST_DAY, day_of, day_start
 from monitor.evaluate.figures import Row
 from monitor.evaluate.history import History
 from monitor.store.alerts import active_silences, latest_alerts, read_alerts
+from monitor.store.log import is_logged, read_log
 
-SILENCE_COLUMNS = ("id", "model", "kind", "alert_id", "created_at", "ends_at", "reason")
+SILENCE_COLUMNS = ("id", "model", "kind", "alert_id", "created_at", "ends_at", "reason", "by")
 
 
 def latest_by_rule(history: History) -> dict[tuple[AlertKind, str], Alert]:
@@ -55,3 +57,11 @@ def was_open(alert: Alert, first: int, last: int, zone: str) -> bool:
 
 def silence_rows(connection: sa.Connection, now: datetime) -> list[Row]:
     return [{name: getattr(s, name) for name in SILENCE_COLUMNS} for s in active_silences(connection, now)]
+
+
+def log_rows(connection: sa.Connection, config: Config, model: str | None, first: int, last: int) -> list[Row]:
+    """A removed model's entries are listed too."""
+    if model is not None and not is_logged(connection, model):
+        config.model_names(model)
+    between = day_start(first, config.timezone), day_start(last + 1, config.timezone)
+    return list(map(asdict, read_log(connection, model, between)))

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from monitor.cli.common import (
+    author_option,
     format_option,
     listing_command,
     model_alias_option,
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 ALERT_IS_OPEN = 3
 _BRIEF_ALERTS = ("id", "model", "kind", "state", "opened_at", "resolved_at", "acked_at", "summary")
+_BRIEF_LOG = ("at", "model", "event", "by", "text")
 
 
 @monitor_command
@@ -67,15 +69,17 @@ def backtest(monitor: "Monitor", style: str, **asked: Any) -> None:
 @monitor_command
 @click.argument("target", metavar="ALERT_ID|MODEL", required=False)
 @model_alias_option
+@author_option
+@click.option("--reason", help="What is being done about it.")
 @now_option
-def ack(monitor: "Monitor", target: str | None, model: str | None, now: str | None) -> None:
+def ack(monitor: "Monitor", target: str | None, model: str | None, **given: str | None) -> None:
     """Stop the daily reminders of an alert, or of all that a model has open.
 
     The alert stays open, and its end is still sent.
     """
     if (target := target or model) is None:
         raise UsageError("name an alert or a model: monitor ack ALERT_ID. `monitor status` shows the ids.")
-    print_result(monitor.ack(target, now))
+    print_result(monitor.ack(target, **given))
 
 
 @monitor_command
@@ -87,9 +91,10 @@ def ack(monitor: "Monitor", target: str | None, model: str | None, now: str | No
 @click.option("--reason", help="Why, for whoever is on call next.")
 @click.option("--list", "show", is_flag=True, help="List the silences in force.")
 @click.option("--lift", type=int, metavar="NUMBER", help="End this silence now.")
+@author_option
 @format_option
 @now_option
-def silence(monitor: "Monitor", style: str, now: str | None, **given: Any) -> None:
+def silence(monitor: "Monitor", style: str, by: str | None, now: str | None, **given: Any) -> None:
     """Hold back the notices of an alert or a model for a time.
 
     Alerts still open and resolve. One that is firing when the silence ends is sent then.
@@ -98,7 +103,7 @@ def silence(monitor: "Monitor", style: str, now: str | None, **given: Any) -> No
     """
     target = given["target"] or given["model"]
     if given["lift"] is not None:
-        print_result(monitor.lift(given["lift"], now))
+        print_result(monitor.lift(given["lift"], now, by, given["reason"]))
     elif given["show"] or not any(given.values()):
         print_listing(monitor.rows.silences(now), style, zone=monitor.config.timezone)
     elif bool(target) == given["everything"] or not given["span"] or given["reason"] is None:
@@ -107,10 +112,28 @@ def silence(monitor: "Monitor", style: str, now: str | None, **given: Any) -> No
             'monitor silence card-fraud --for 4h --reason "warehouse migration".'
         )
     else:
-        from monitor.status.listing import describe_silence
+        added = monitor.silence(target, given["span"], given["reason"], given["kind"], now, by)
+        click.echo(one_line(added.describe(monitor.config.timezone)))
 
-        added = monitor.silence(target, given["span"], given["reason"], given["kind"], now)
-        click.echo(one_line(describe_silence(added, monitor.config.timezone)))
+
+@monitor_command
+@click.argument("model")
+@click.argument("text")
+@click.option("--at", metavar="TIME", help="When it happened, such as 2026-03-01T08:00Z. Default: now.")
+@author_option
+@now_option
+def note(monitor: "Monitor", model: str, text: str, **given: str | None) -> None:
+    """Record a deploy, a rollback or a finding, which the log and the charts then show.
+
+    Example: monitor note card-fraud "rolled back to v41" --at 2026-03-01T08:00
+    """
+    print_result(monitor.note(model, text, **given))
+
+
+@listing_command
+def log(monitor: "Monitor", style: str, now: str | None, **asked: Any) -> None:
+    """List notes, acknowledgements, silences, removals and config changes."""
+    print_listing(monitor.rows.log(**asked), style, _BRIEF_LOG, monitor.config.timezone)
 
 
 @monitor_command

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 import click
 
 from monitor.cli.common import (
+    author_option,
     config_option,
     format_option,
     listing_command,
@@ -78,6 +79,7 @@ def rejects(monitor: "Monitor", model: str | None, style: str) -> None:
 @click.option("--ids", "id_file", type=click.File(encoding="utf-8-sig"), help="Erase the ids in this file, one a line.")
 @click.option("--labels", metavar="SOURCE", help="Remove this source's labels, named as in `monitor status`.")
 @click.option("-y", "--yes", is_flag=True, help="Do not ask before removing a whole model, or days that no source has.")
+@author_option
 @now_option
 def forget(
     monitor: "Monitor",
@@ -89,6 +91,7 @@ def forget(
     id_file: TextIO | None,
     labels: str | None,
     yes: bool,
+    by: str | None,
     now: str | None,
 ) -> None:
     """Remove a model, a range of its days or given ids, and recount.
@@ -101,12 +104,12 @@ def forget(
     if (listed, start, end, labels) == (None,) * 4 and not yes and sys.stdin.isatty():
         click.confirm(f"Remove all stored history of {model}?", abort=True)
     try:
-        result = monitor.forget(model, start, end, listed, labels, now, yes)
+        result = monitor.forget(model, start, end, listed, labels, now, yes, by)
     except Unconfirmed as error:
         if not sys.stdin.isatty():
             raise
         click.confirm(f"{error.loss} Remove them all the same?", abort=True)
-        result = monitor.forget(model, start, end, listed, labels, now, yes=True)
+        result = monitor.forget(model, start, end, listed, labels, now, yes=True, by=by)
     print_result(result)
 
 

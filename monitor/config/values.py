@@ -103,6 +103,15 @@ def parse_duration(value: Any) -> timedelta:
     return timedelta(**{_UNITS[match[2]]: float(match[1])})
 
 
+def write_duration(span: timedelta) -> str:
+    """As `parse_duration` reads it, in the largest unit that divides it."""
+    for unit, name in reversed(_UNITS.items()):
+        count = span / timedelta(**{name: 1})
+        if count.is_integer() or unit == "s":
+            break
+    return f"{count:g}{unit}"
+
+
 def _zone(name: str) -> str:
     try:
         ZoneInfo(name)

@@ -141,10 +141,12 @@ class StatusReport:
             said = ", ".join([alert.model, f"opened {self._ago(alert.opened_at)}", *marks])
             yield f"  {alert.id}  {said}"
             yield f"    {alert.summary}"
+            if alert.ack_reason:
+                yield f"    {alert.acked_by or 'On call'}: {alert.ack_reason}"
 
     def _own_lines(self) -> Iterator[str]:
         for silence in self.silences:
-            yield describe_silence(silence, self.zone)
+            yield silence.describe(self.zone) + (f" ({silence.by})" if silence.by else "")
         for channel, count in Counter(notice.channel for notice in self.unsent).items():
             oldest = next(notice for notice in self.unsent if notice.channel == channel)
             since, why = self._ago(oldest.created_at), f": {oldest.error}" if oldest.error else "."
@@ -154,11 +156,6 @@ class StatusReport:
             yield f"Last run: {self._ago(self.last_run.finished_at)}{problems}."
         else:
             yield "No run has finished yet."
-
-
-def describe_silence(silence: Silence, zone: str) -> str:
-    what = silence.alert_id or f"{silence.kind or 'all'} alerts of {silence.model or 'every model'}"
-    return f"Silence {silence.id} holds back {what} until {formatting.moment(silence.ends_at, zone)}: {silence.reason}"
 
 
 def _floor_text(floor: FloorStatus) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from monitor.formatting import moment
 from monitor.store.database import insert_row
 from monitor.store.schema import alerts, breaches, judgements, models, silences
 
@@ -23,6 +24,11 @@ class Silence:
     created_at: datetime
     ends_at: datetime
     lifted_at: datetime | None
+    by: str | None = None
+
+    def describe(self, zone: str) -> str:
+        what = self.alert_id or f"{self.kind or 'all'} alerts of {self.model or 'every model'}"
+        return f"Silence {self.id} holds back {what} until {moment(self.ends_at, zone)}: {self.reason}"
 
 
 @dataclass(frozen=True)

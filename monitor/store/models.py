@@ -33,6 +33,7 @@ class StoredRun:
     started_at: datetime
     finished_at: datetime | None
     problems: int | None
+    failure: str | None
 
 
 _BY_NAME = models.select().where(models.c.name == sa.bindparam("name"))
@@ -70,8 +71,8 @@ def start_run(connection: sa.Connection, now: datetime) -> int:
     return int(insert_row(connection, runs, started_at=now)["id"])
 
 
-def finish_run(connection: sa.Connection, run: int, now: datetime, problems: int) -> None:
-    connection.execute(runs.update().where(runs.c.id == run).values(finished_at=now, problems=problems))
+def finish_run(connection: sa.Connection, run: int, now: datetime, problems: int, failure: str | None) -> None:
+    connection.execute(runs.update().filter_by(id=run).values(finished_at=now, problems=problems, failure=failure))
 
 
 def run_started(connection: sa.Connection, run: int) -> datetime | None:

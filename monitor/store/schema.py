@@ -34,6 +34,8 @@ runs = sa.Table(
     sa.Column("started_at", Moment, nullable=False),
     sa.Column("finished_at", Moment),
     sa.Column("problems", sa.Integer),
+    # Its first few problems, if any was worse than bad rows.
+    sa.Column("failure", sa.Text),
 )
 
 models = sa.Table(
@@ -300,6 +302,8 @@ alerts = sa.Table(
     sa.Column("acked_at", Moment),
     sa.Column("told", sa.JSON, nullable=False),
     sa.Column("notified_at", Moment),
+    sa.Column("acked_by", sa.Text),
+    sa.Column("ack_reason", sa.Text),
 )
 
 silences = sa.Table(
@@ -313,7 +317,29 @@ silences = sa.Table(
     sa.Column("created_at", Moment, nullable=False),
     sa.Column("ends_at", Moment, nullable=False),
     sa.Column("lifted_at", Moment),
+    sa.Column("by", sa.Text),
     sqlite_autoincrement=True,
+)
+
+# Who did what. Like `configs`, it goes by the model's name, and so outlives the model's history.
+log = sa.Table(
+    "log",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("at", Moment, nullable=False),
+    sa.Column("model", sa.Text),
+    sa.Column("event", sa.Text, nullable=False),
+    sa.Column("by", sa.Text),
+    sa.Column("text", sa.Text, nullable=False),
+    sa.Column("recorded_at", Moment, nullable=False),
+    # Set where it had to wait for a run to finish writing, so that it is stored once.
+    sa.Column("queued_as", sa.Text),
+    sa.Index("log_by_model", "model", "at"),
+)
+
+# The settings that each model last ran with, and under an empty name those of the top level. Secrets are masked.
+configs = sa.Table(
+    "configs", metadata, sa.Column("model", sa.Text, primary_key=True), sa.Column("settings", sa.JSON, nullable=False)
 )
 
 judgements = sa.Table(

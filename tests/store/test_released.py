@@ -82,6 +82,7 @@ def test_it_lists_what_the_release_listed(upgraded, released):
         ("spam", "flag_rate", "firing", False),
     ]
     assert upgraded.list(*LISTINGS["silences"])[0]["reason"] == "new login form"
+    assert sorted(row["event"] for row in upgraded.list("log")) == ["ack", "silence"]
     assert notices(upgraded, "sent") == sorted(released["sent"])
     assert notices(upgraded, "unsent") == [["chat", "opened", alerts[2]["id"]]]
     status = upgraded.call("status", "--now", at(TODAY), code=3).stdout

@@ -70,7 +70,8 @@ class Removal:
                 "gone for good."
             )
 
-    def apply(self, connection: sa.Connection, result: RunResult) -> None:
+    def apply(self, connection: sa.Connection, result: RunResult) -> str:
+        """Returns what to put in the log, which names no id."""
         name = self.name
         # Looked up in the database, since a model may be forgotten after it has left the config.
         if (stored := stored_model(connection, name)) is None:
@@ -78,21 +79,23 @@ class Removal:
         overwrite_deleted(connection)
         if self.ids is not None:
             predictions, labels = _forget_ids(connection, stored, {str(each).strip() for each in self.ids})
-            result.note(f"{name}: erased {plural(predictions, 'prediction')} and {plural(labels, 'label')}.")
+            done = f"erased {plural(predictions, 'prediction')} and {plural(labels, 'label')}"
+            result.note(f"{name}: {done}.")
             result.note("Remove them from the sources too: a file or table that is read again brings them back.")
-        elif self.source is not None:
-            removed = plural(_forget_labels(connection, stored, self.source), "label")
-            result.note(f"{name}: removed {removed}. While {self.source} is in the config, they are read again.")
-        elif self.days:
+            return formatting.sentence(f"{done}, by id")
+        if self.source is not None:
+            done = f"removed {plural(_forget_labels(connection, stored, self.source), 'label')}"
+            result.note(f"{name}: {done}. While {self.source} is in the config, they are read again.")
+            return formatting.sentence(f"{done} from {self.source}")
+        if self.days:
             made, _ = self._day_sizes(connection)
             _forget_days(connection, stored, *self.days)
-            result.note(
-                f"{name}: removed {plural(len(made), 'day')} with {plural(made.total(), 'prediction')}. "
-                "The next run reloads what the sources still have."
-            )
-        else:
-            drop_model(connection, stored)
-            result.note(f"{name}: removed its history. While it is in the config, the next run loads it afresh.")
+            done = f"removed {plural(len(made), 'day')} with {plural(made.total(), 'prediction')}"
+            result.note(f"{name}: {done}. The next run reloads what the sources still have.")
+            return formatting.sentence(f"{done}: {formatting.days(min(made), max(made))}" if made else done)
+        drop_model(connection, stored)
+        result.note(f"{name}: removed its history. While it is in the config, the next run loads it afresh.")
+        return "Removed its whole history."
 
     def _day_sizes(self, connection: sa.Connection) -> tuple[Counter[int], Counter[int]]:
         """Each day's predictions, and the labelled ones. From tallies, since frozen and in-place days have no rows."""
