@@ -17,8 +17,9 @@ from monitor.delivery.scheduled import beat, send_due_reports
 from monitor.errors import MonitorError, StaleCounts, unexpected
 from monitor.evaluate.history import History, open_history
 from monitor.evaluate.listing import publish_metrics
-from monitor.ingest import pull, push
+from monitor.ingest import empty_inbox, pull, push
 from monitor.ingest.load.retention import drop_old_rows
+from monitor.ingest.pushed import discard, remove_loaded
 from monitor.redaction import redact
 from monitor.reports.files import write_pages
 from monitor.result import RunResult
@@ -44,6 +45,8 @@ def run(config: Config, database: Database, now: datetime, recount_from: int | N
                 history = _publish(connection, config, name, now, result)
                 judge_and_record(history, now, result)
                 drop_old_rows(history, now, result)
+            with _step(result, name):
+                remove_loaded(database, name)
         # On-call first: a slow or broken page must not delay a notice.
         for step in (deliver, write_pages, send_due_reports):
             with _step(result, step.__name__.replace("_", " ")):
@@ -81,6 +84,8 @@ def forget(
 
     result, removal = RunResult(), Removal(config, name, days, ids, source)
     with database.lock():
+        # Or the next run would bring back what is removed.
+        empty_inbox(config, database, name, now, result)
         if not confirmed:
             removal.require_restorable(database, now)
         with database.write() as connection:
@@ -88,6 +93,8 @@ def forget(
             if name in config.models:
                 with suppress(StaleCounts):
                     _publish(connection, config, name, now, result)
+        if days is ids is source is None:
+            discard(database, name)
     return result
 
 

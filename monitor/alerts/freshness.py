@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
-from monitor.config.source import API_SOURCE
+from monitor.config.source import HANDED_SOURCES
 from monitor.days import HOUR, to_micros, to_moment
 from monitor.evaluate.history import History
 from monitor.store.models import run_started
@@ -104,8 +104,8 @@ def read_health(history: History, now: datetime, arrivals_kept: int | None = Non
     if history.has("label") and (column := feed(OWN_LABELS, own)).arrivals:
         feeds[OWN_LABELS] = column
     # Beside other labels, those that a program hands over may be corrections, which keep no rhythm.
-    if not feeds and (handed := stored.get(("labels", API_SOURCE))):
-        feeds[API_SOURCE] = feed(API_SOURCE, [handed])
+    handed = (stored[key] for name in HANDED_SOURCES if (key := ("labels", name)) in stored)
+    feeds = feeds or {each.name: feed(each.name, [each]) for each in handed}
     return replace(health, sources=list(sources.values()), feeds=list(feeds.values()))
 
 

@@ -9,7 +9,7 @@ from typing import Self
 from pydantic import BaseModel, ConfigDict
 
 from monitor.config import Config, Model, Source
-from monitor.config.source import Role
+from monitor.config.source import HTTP_SOURCE, Role
 
 
 class ReadOptions(BaseModel):
@@ -27,7 +27,7 @@ class ReadOptions(BaseModel):
     every_row: str | None
     """The term to store as every row's label."""
     labels: list[str]
-    """The accepted label terms."""
+    """The accepted label terms. With none, any is accepted."""
     any_decision: bool
     """With `flagged` set any decision is accepted; otherwise only the label terms are."""
     has_threshold: bool
@@ -66,6 +66,12 @@ class ReadOptions(BaseModel):
             return options
         flagged = model.flagged or [word for word, code in model.label_codes.items() if code or model.classes]
         return options.model_copy(update={"flagged_terms": sorted(flagged), "score_range": model.score_range})
+
+    @classmethod
+    def of_parsed(cls, config: Config, model: Model, role: Role) -> Self:
+        """For rows that were checked when they were pushed, and bear our names."""
+        options = cls.of(config, model, role, Source(path=HTTP_SOURCE))
+        return options.model_copy(update={"labels": []})
 
 
 def digest_of(reading: ReadOptions) -> str:

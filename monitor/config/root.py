@@ -34,6 +34,8 @@ class Serve(Section):
     port: int = Field(8080, ge=0, le=65535)
     password: Secret | None = Field(None, min_length=1)
     """Asked for by HTTP basic authentication, with any user name."""
+    token: Secret | None = Field(None, min_length=1)
+    """Switches on the endpoints that take predictions and labels, which ask for it as a bearer token."""
     run_timeout: Duration = timedelta(hours=1)
     """A run that takes longer is stopped, so that a source that hangs cannot hold up the later ones."""
 

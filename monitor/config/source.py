@@ -14,6 +14,9 @@ from monitor.redaction import mask_url
 
 # The name of the source behind `Monitor.ingest`.
 API_SOURCE = "Python API"
+# That of the rows which are pushed to `monitor serve`.
+HTTP_SOURCE = "HTTP API"
+HANDED_SOURCES = (API_SOURCE, HTTP_SOURCE)
 # Under `columns`, says that the source has no such column, whatever its headers are called.
 NO_COLUMN = "none"
 STALE_AFTER = timedelta(hours=36)

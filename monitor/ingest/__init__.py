@@ -8,6 +8,7 @@ from monitor.config.source import API_SOURCE, Role
 from monitor.errors import SourceError, UsageError
 from monitor.ingest.load.ingestor import Ingestor
 from monitor.ingest.load.recount import follow_config
+from monitor.ingest.pushed import remove_loaded, waiting
 from monitor.result import RunResult
 from monitor.store.database import Database
 from monitor.store.models import StoredModel, start_run, stored_model
@@ -45,8 +46,20 @@ def push(
     if config.models[name].in_place:
         raise UsageError(f"{name} is counted in place, so only its tallies are kept. Write to its source.")
     reader = FrameReader(frame, config, config.models[name], role)
-    with database.write() as connection:
-        run, stored = start_run(connection, now), stored_model(connection, name)
-    ingestor = Ingestor(config, database, follow_config(config, database, name, stored, now, result), run, now, result)
+    ingestor = _between_runs(config, database, name, now, result)
     if errors := ingestor.ingest(reader, ingestor.source(role, API_SOURCE), reader.reading):
         raise SourceError(f"{name}: {errors[0]}")
+
+
+def empty_inbox(config: Config, database: Database, name: str, now: datetime, result: RunResult) -> None:
+    """Take in the pushed rows that wait, as a run of its own."""
+    if any(waiting(database, name)) and name in config.models and not config.models[name].in_place:
+        if errors := _between_runs(config, database, name, now, result).pushed_rows():
+            raise SourceError(f"{name}: {errors[0]}")
+        remove_loaded(database, name)
+
+
+def _between_runs(config: Config, database: Database, name: str, now: datetime, result: RunResult) -> Ingestor:
+    with database.write() as connection:
+        run, stored = start_run(connection, now), stored_model(connection, name)
+    return Ingestor(config, database, follow_config(config, database, name, stored, now, result), run, now, result)

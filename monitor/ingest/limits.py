@@ -15,6 +15,9 @@ MAX_JSON_DEPTH = 20
 MAX_WHOLE_BYTES = 100_000_000
 MAX_SHEET_BYTES = 500_000_000
 MAX_SHEET_CELLS = 20_000_000
+# One push, and what may wait for a run of each model's predictions, or of its labels.
+MAX_BODY_BYTES = 16_000_000
+MAX_BACKLOG_BYTES = 4_000_000_000
 # A compressed file may grow to whichever of these is more.
 MAX_EXPANSION = 200
 MAX_EXPANDED_BYTES = 200_000_000

@@ -23,6 +23,7 @@ from monitor.reports.names import OVERVIEW, csv_name, page_names
 from monitor.reports.overview import OverviewRow, overview_page, overview_row
 from monitor.reports.period import DEFAULT_DAYS, choose_period
 from monitor.reports.summary import summarise
+from monitor.serve import push
 from monitor.serve.prometheus import Sample, exposition, model_samples
 from monitor.serve.runner import Runner, is_loopback
 from monitor.store.models import last_run
@@ -68,6 +69,7 @@ class Choice:
 
 def create_app(runner: Runner) -> Flask:
     app = Flask(__name__, static_folder=None)
+    app.register_blueprint(push.push_endpoints(runner))
     rows_memo = functools.lru_cache(PERIODS_REMEMBERED)(lambda _: Memo[OverviewRow]())
     samples_memo = Memo[list[Sample]]()
 
@@ -77,8 +79,8 @@ def create_app(runner: Runner) -> Flask:
     @app.before_request
     def guard() -> Response | None:
         config = runner.setup.config
-        # Probes cannot always log in, and /healthz tells them nothing of the data.
-        if _admitted(config) or request.endpoint == "healthz":
+        # Probes cannot always log in, and /healthz tells them nothing of the data. A push has its own token.
+        if _admitted(config) or request.endpoint == "healthz" or request.blueprint == push.BLUEPRINT:
             return None
         if config.serve.password is None:
             return _text("This host name is not expected. Use localhost, or set `report_url` to it.", 403)

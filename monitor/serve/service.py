@@ -23,6 +23,7 @@ from waitress.server import create_server
 from monitor.clock import moment
 from monitor.config import load_config
 from monitor.errors import MonitorError
+from monitor.ingest.limits import MAX_BODY_BYTES
 from monitor.serve.app import create_app
 from monitor.serve.runner import Runner
 
@@ -91,7 +92,9 @@ def serve(path: Path, host: str | None, port: int | None, now: str | None, ready
     listener = listen(runner.host, runner.setup.config.serve.port if port is None else port)
     # Requests that queue for a moment are nothing to report.
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-    server = create_server(create_app(runner), sockets=[listener], ident="monitor", max_request_body_size=1024)
+    # Over the limit of a push, so that one which is a little too large hears from us what to do.
+    largest = 2 * MAX_BODY_BYTES
+    server = create_server(create_app(runner), sockets=[listener], ident="monitor", max_request_body_size=largest)
     runner.resume()
     # Python writes each signal's number to this socket, whichever thread the system hands it to.
     signals, writer = socket.socketpair()

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from monitor import formatting
 from monitor.alerts.checks.decisions import MANY_DECISIONS
-from monitor.config.source import API_SOURCE
+from monitor.config.source import HANDED_SOURCES
 from monitor.days import day_of
 from monitor.evaluate.counts import DECIDED, Counts
 from monitor.evaluate.history import History
@@ -18,7 +18,7 @@ MOSTLY_UNMATCHED = 0.5
 
 def label_warnings(history: History, sources: list[StoredSource], waiting: dict[int, int]) -> Iterator[str]:
     model = history.model
-    configured = {source.name for source in model.labels} | {API_SOURCE}
+    configured = {source.name for source in model.labels} | {*HANDED_SOURCES}
     for source in sources:
         if source.labels and source.name not in configured:
             yield (

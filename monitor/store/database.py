@@ -5,6 +5,7 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -82,8 +83,16 @@ class Database:
     def file(self) -> Path | None:
         return Path(str(self.url.database)) if self.url.drivername == "sqlite" else None
 
+    @cached_property
+    def inbox(self) -> "Database":
+        """Where pushed rows wait, apart from a run's transactions. On SQLite that takes a second file."""
+        url = self.url.set(database=f"{self.file.name}.inbox") if self.file else self.url
+        return Database(url.render_as_string(hide_password=False), self.file.parent if self.file else Path())
+
     def close(self) -> None:
         self.engine.dispose()
+        if "inbox" in vars(self):
+            self.inbox.close()
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:

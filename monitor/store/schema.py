@@ -401,3 +401,18 @@ mailings = sa.Table(
     sa.Column("partly_sent", Moment),
     sa.Column("reached", sa.JSON, nullable=False),
 )
+
+# Pushed rows that no run has loaded yet. SQLite has them in a file of their own: see `Database.inbox`.
+inbox = sa.Table(
+    "inbox",
+    metadata,
+    sa.Column("number", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+    # By name, since a model has no id before its first run.
+    sa.Column("model", sa.Text, nullable=False),
+    sa.Column("role", sa.Text, nullable=False),
+    sa.Column("token", sa.Text, nullable=False),
+    sa.Column("size", sa.Integer, nullable=False),
+    sa.Column("rows", sa.LargeBinary, nullable=False),
+    sa.Index("inbox_by_model", "model", "role", "number", "size"),
+    sqlite_autoincrement=True,
+)

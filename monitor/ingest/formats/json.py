@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
@@ -23,9 +23,13 @@ _CONTENT = re.compile(r"\S")
 
 
 def read(blocks: Iterator[bytes], wanted: Wanted) -> Iterator[pa.Table]:
+    return cells_of(records(blocks, wanted.reading.records), wanted)
+
+
+def cells_of(runs: Iterable[tuple[Numbers, list[Any]]], wanted: Wanted) -> Iterator[pa.Table]:
     names: dict[str, None] = {}
     values: list[Any] = []
-    for lines, values in _records(blocks, wanted.reading.records):
+    for lines, values in runs:
         rows = [value if type(value) is dict else _NOTHING for value in values]
         fields = flatten(rows, None if wanted.every_field else wanted)
         names |= dict.fromkeys(fields)
@@ -51,7 +55,7 @@ def _fault(value: Any, wanted: Wanted) -> str:
     return f"no list at '{wanted.reading.records}', which `records` names" if value is ABSENT else "not a JSON object"
 
 
-def _records(blocks: Iterator[bytes], key: str | None) -> Iterator[tuple[Numbers, list[Any]]]:
+def records(blocks: Iterator[bytes], key: str | None) -> Iterator[tuple[Numbers, list[Any]]]:
     """Runs of values with their lines, or in a document with their numbers. A line that is not JSON gives None."""
     first = next(blocks)
     blocks = chain([first], blocks)

@@ -1,13 +1,14 @@
 """Pulls whatever is new from a model's sources. One that fails does not stop the others."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
+from typing import get_args
 
-from monitor.config import Config
+from monitor.config import Config, Source
 from monitor.config.read_options import ReadOptions, digest_of, reading_digests
-from monitor.config.source import Holds, Role
+from monitor.config.source import HTTP_SOURCE, Holds, Role
 from monitor.days import DAY, to_micros
 from monitor.errors import MonitorError, unexpected
 from monitor.formatting import plural
@@ -20,6 +21,7 @@ from monitor.redaction import redact
 from monitor.result import RunResult
 from monitor.store import sources
 from monitor.store.database import Database
+from monitor.store.inbox import Inbox
 from monitor.store.models import StoredModel, update_model
 from monitor.store.sources import StoredFile, StoredSource
 
@@ -41,20 +43,32 @@ class Ingestor:
 
     def all_sources(self) -> None:
         found = []
-        for role, source in self.model.sources:
-            stored = self.source(role, source.name)
-            reading = ReadOptions.of(self.config, self.model, role, source)
-            try:
-                errors = self.ingest(open_reader(source, self.config.folder), stored, reading, source.holds)
-            except MonitorError as error:
-                errors = [redact(error)]
-            except Exception as error:  # Whatever stops a load must raise an ingest alert.
-                errors = [redact(f"{source.name}: {unexpected(error)}")]
-            found.append((stored, errors))
+        for role in get_args(Role):
+            found += [self._configured(role, source) for each, source in self.model.sources if each == role]
+            found += self._pushed(role)
         report_errors(self.database, self.result, self.stored.name, found, hint=": see `monitor rejects`")
         if self.readings != self.stored.readings:
             with self.database.write() as connection:
                 update_model(connection, self.stored.id, readings=self.readings)
+
+    def pushed_rows(self) -> list[str]:
+        """Load only what waits in the inbox, and return why any of it was refused."""
+        return [error for role in get_args(Role) for _, errors in self._pushed(role) for error in errors]
+
+    def _configured(self, role: Role, source: Source) -> tuple[StoredSource, list[str]]:
+        stored, reading = self.source(role, source.name), ReadOptions.of(self.config, self.model, role, source)
+        return stored, _errors(
+            stored, lambda: self.ingest(open_reader(source, self.config.folder), stored, reading, source.holds)
+        )
+
+    def _pushed(self, role: Role) -> list[tuple[StoredSource, list[str]]]:
+        inbox = Inbox(self.database, self.stored.name, role)
+        if (newest := inbox.newest()) is None:
+            return []
+        from monitor.ingest.sources.inbox import InboxReader
+
+        stored, reader = self.source(role, HTTP_SOURCE), InboxReader(inbox, newest, self.config, self.model, role)
+        return [(stored, _errors(stored, lambda: self.ingest(reader, stored, reader.reading)))]
 
     def ingest(
         self, reader: SourceReader, stored: StoredSource, reading: ReadOptions, holds: Holds | None = None
@@ -185,6 +199,15 @@ class Ingestor:
         with self.database.read() as connection:
             self.sources = sources.stored_sources(connection, self.stored.id)
         self._stored_files: dict[str, list[StoredFile]] = {}
+
+
+def _errors(source: StoredSource, load: Callable[[], list[str]]) -> list[str]:
+    try:
+        return load()
+    except MonitorError as error:
+        return [redact(error)]
+    except Exception as error:  # Whatever stops a load must raise an ingest alert.
+        return [redact(f"{source.name}: {unexpected(error)}")]
 
 
 def _groups(pending: Sequence[PendingFile]) -> Iterator[list[PendingFile]]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from monitor.arrays import present, texts, to_arrow, to_numpy
+from monitor.arrays import present, to_arrow, to_numpy
 from monitor.columns import COLUMNS, OPTIONAL_COLUMNS
 from monitor.config.read_options import ReadOptions
 from monitor.errors import MonitorError
@@ -17,7 +17,7 @@ from monitor.ingest.formats.raw_input import RawInput
 from monitor.ingest.limits import MAX_BAD_ROWS, MAX_BAD_ROWS_KEPT, MAX_BAD_SHARE
 from monitor.ingest.parse.locale import infer_locale
 from monitor.ingest.parse.parsed import FormatHint
-from monitor.ingest.parse.validate import HintedCell, read_rows
+from monitor.ingest.parse.validate import HintedCell, read_rows, with_every_row
 from monitor.progress import with_progress
 from monitor.redaction import redact
 
@@ -114,9 +114,7 @@ class Staging:
         for hinted in hinted_cells:
             self.seen[hinted.origin].setdefault(hinted.hint, hinted)
         if rows is not None:
-            if reading.every_row:
-                zeros = to_arrow(np.zeros(len(rows), np.int32))
-                rows = rows.append_column("label", texts([reading.every_row]).take(zeros))
+            rows = with_every_row(rows, reading)
             self._count(rows)
             yield rows
 

@@ -57,6 +57,13 @@ def read_rows(
     return pa.Table.from_arrays(list(columns.values()), names=list(columns)), _hinted_cells(cells, parsed)
 
 
+def with_every_row(rows: pa.Table, reading: ReadOptions) -> pa.Table:
+    """With the label that `every_row` gives them, if any."""
+    if not reading.every_row:
+        return rows
+    return rows.append_column("label", texts([reading.every_row]).take(to_arrow(np.zeros(len(rows), np.int32))))
+
+
 def _of_this_model(cells: dict[str, pa.Array], reading: ReadOptions) -> Mask:
     """Applies `where`. A row that could not be cut into cells may be anyone's, and so stays."""
     keep = np.ones(len(cells["line"]), bool)
@@ -76,7 +83,7 @@ def _parse(cells: dict[str, pa.Array], reading: ReadOptions) -> dict[str, Parsed
             case "time":
                 parsed[name] = read_times(cells[name], reading.timezone, reading.date_format)
             case "label" | "decision":
-                takes_any = kind == "decision" and reading.any_decision
+                takes_any = not labels or (kind == "decision" and reading.any_decision)
                 parsed[name] = read_terms(cells[name], labels, None if takes_any else UNKNOWN[kind])
             case "boolean":
                 parsed[name] = read_yes_or_no(cells[name])

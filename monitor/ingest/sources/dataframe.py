@@ -9,15 +9,15 @@ import pandas as pd
 import pyarrow as pa
 
 from monitor.arrays import from_cells
-from monitor.config import Config, Model, Source
+from monitor.config import Config, Model
 from monitor.config.read_options import ReadOptions
-from monitor.config.source import API_SOURCE, NO_COLUMN, Role
-from monitor.config.values import as_list
+from monitor.config.source import API_SOURCE, Role
 from monitor.errors import UsageError
 from monitor.ingest.columns import Wanted
 from monitor.ingest.formats.raw_input import BATCH_ROWS, RawInput, batch
 from monitor.ingest.formats.reshape import reshaped
 from monitor.ingest.sources.base import Changes, Checkpoints, PendingFile
+from monitor.ingest.sources.handed import handed_reading
 
 
 class FrameReader:
@@ -25,19 +25,8 @@ class FrameReader:
         if not isinstance(frame, pd.DataFrame) or role not in ("predictions", "labels"):
             raise UsageError('`ingest` takes a model\'s name, a pandas DataFrame, and perhaps role="labels".')
         self.frame, self.path = frame, API_SOURCE
-        # A frame may use the column names of the model's first such source, or ours.
-        headers = {str(column).strip().lower() for column in frame.columns}
-
-        def has(theirs: str | list[str]) -> bool:
-            return all({name.lower(), name.lower().partition(".")[0]} & headers for name in as_list(theirs))
-
-        like = next((source for each, source in model.sources if each == role), Source(path=API_SOURCE))
-        reading = ReadOptions.of(config, model, role, like)
-        columns = {ours: theirs for ours, theirs in reading.columns.items() if has(theirs) or theirs == NO_COLUMN}
-        where = {name: value for name, value in reading.where.items() if has(name)}
-        every_row = None if has(columns.get("label", "label")) else reading.every_row
-        self.reading = reading.model_copy(update={"columns": columns, "where": where, "every_row": every_row})
-        if not has(columns.get("id", "id")):
+        self.reading = handed_reading(frame.columns, config, model, role)
+        if "id" not in Wanted(self.reading).locate([str(name) for name in frame.columns]):
             # Without ids, only its content tells a repeated frame from a new one.
             self.path += f" {int(pd.util.hash_pandas_object(frame.astype(str), index=False).to_numpy().sum()):x}"
 
