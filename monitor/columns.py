@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 import sqlalchemy as sa
 
 Role = Literal["predictions", "labels"]
-ValueKind = Literal["id", "time", "number", "weight", "label", "decision", "boolean", "text"]
+ValueKind = Literal["id", "time", "number", "weight", "label", "decision", "action", "boolean", "text"]
 
 _TYPES: dict[ValueKind, Any] = {"time": sa.BigInteger, "number": sa.Double, "weight": sa.Double, "boolean": sa.Boolean}
 
@@ -20,6 +20,8 @@ class Column(NamedTuple):
     """How its cells are read."""
     roles: tuple[Role, ...] = ("predictions",)
     """The sources in which a header of this name is looked for."""
+    only_if_named: bool = False
+    """Whether it is read only where `columns` names it, since a header of this name often means something else."""
 
     @property
     def type(self) -> Any:
@@ -46,6 +48,8 @@ COLUMNS = {
         Column("amount", "number"),
         Column("weight", "weight", _BOTH),
         Column("let_through", "boolean", ()),  # The model's `holdout` names its header.
+        Column("threshold", "number", only_if_named=True),
+        Column("action", "action", only_if_named=True),
     )
 }
 

@@ -66,8 +66,9 @@ class Floor(Section):
 
 class Holdout(Section):
     column: Text
-    """True for the flagged predictions that were let through all the same."""
+    """True for the predictions that were to be blocked, and were let through all the same."""
     rate: float = Field(gt=0, le=1)
+    """Their share of all that were to be blocked."""
 
 
 class Costs(Section):
@@ -92,6 +93,8 @@ class Model(Section):
     negative: OneOrMore[Term] | None = None
     flagged: OneOrMore[Term] | None = None
     """The recorded decisions that count as flagged. Default: as for labels."""
+    blocked: float | OneOrMore[Term] | None = None
+    """The actions that hide the outcome, or the score from which production blocks."""
     classes: list[Text] | None = Field(None, min_length=2, max_length=MAX_CLASSES)
     unlabelled: Literal["unknown", "negative", "as_predicted"] = "unknown"
     maturity_days: int | None = Field(None, ge=0, le=3650)
@@ -129,6 +132,14 @@ class Model(Section):
             pass
         raise ValueError("write a number such as 0.8, or dates and numbers: {2026-01-01: 0.8, 2026-06-01: 0.7}.")
 
+    @field_validator("blocked", mode="wrap")
+    @classmethod
+    def _actions_or_score(cls, given: Any, check: Any) -> Any:
+        try:
+            return check([given] if isinstance(given, bool) else given)
+        except ValueError:
+            raise ValueError("write actions such as [block], or the score from which production blocks.") from None
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.score_range[0] >= self.score_range[1]:
@@ -143,6 +154,7 @@ class Model(Section):
             raise KeyProblem("`low` does not apply with `classes` or a `confidence`. Remove it.", "positive_scores")
         check_in_place(self.predictions, self.labels)
         self._check_classes()
+        self._check_blocked()
         self._check_every_row()
         for place, floor in enumerate(self.floors):
             self._check_floor(floor, "floors", place)
@@ -153,11 +165,29 @@ class Model(Section):
             return
         if len(self.label_codes) < len(self.classes):
             raise KeyProblem("a class is listed twice. Keep one.", "classes")
-        for key in ("threshold", "thresholds", "positive", "negative", "flagged", "holdout", "costs"):
+        for key in ("threshold", "thresholds", "positive", "negative", "flagged", "blocked", "holdout", "costs"):
             if getattr(self, key) not in (None, []):
                 raise KeyProblem("this is for two-class models. Remove it, or remove `classes`.", key)
+        for column in filter(self.names_column, ("threshold", "action")):
+            raise KeyProblem(f"the `{column}` column is for two-class models. Remove it.", "predictions")
         if self.unlabelled == "negative":
             raise KeyProblem("with `classes` no class is the negative one. Use unknown.", "unlabelled")
+
+    def _check_blocked(self) -> None:
+        if self.holdout and (self.blocked == [] or (self.blocked is None and len(self.flagged or ()) > 1)):
+            example = f"blocked: [{(self.flagged or ['block'])[-1]}]"
+            raise KeyProblem(f"say which actions it is a share of, such as `{example}`.", "holdout")
+        if self.names_column("action"):
+            if isinstance(self.blocked, float):
+                raise KeyProblem("with an `action` column, list its values that block, such as [block].", "blocked")
+        elif isinstance(self.blocked, list):
+            flags = self.flagged or [word for word, code in self.label_codes.items() if code]
+            if stray := set(self.blocked) - set(flags):
+                raise KeyProblem(
+                    f"'{min(stray)}' is not under `flagged`. Add it there. If it is production's action and not the "
+                    "model's decision, name its column as `action` under `columns`.",
+                    "blocked",
+                )
 
     def _check_every_row(self) -> None:
         for place, source in enumerate(self.predictions):
@@ -185,6 +215,10 @@ class Model(Section):
         """Predictions first, so that labels seldom have to wait."""
         roles: dict[Role, list[Source]] = {"predictions": self.predictions, "labels": self.labels}
         return [(role, source) for role, sources in roles.items() for source in sources]
+
+    def names_column(self, name: str) -> bool:
+        """Whether a source of predictions names this column under `columns`."""
+        return any(getattr(source.columns, name) not in (None, NO_COLUMN) for source in self.predictions)
 
     @property
     def in_place(self) -> bool:

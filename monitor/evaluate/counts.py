@@ -3,6 +3,7 @@
 All values are arrays, shaped like the leading axes of the counts (days, say). Undefined is NaN.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -18,10 +19,15 @@ Floats = NDArray[np.float64]
 TP, FP, FN, TN, UNKNOWN_FLAGGED, UNKNOWN_PASSED = range(6)
 OUTCOMES = 6
 FLAGGED, PASSED = [TP, FP, UNKNOWN_FLAGGED], [FN, TN, UNKNOWN_PASSED]
+# For each of the four outcomes, the unknown one with the same decision.
+_UNKNOWN_SIDE = [UNKNOWN_FLAGGED, UNKNOWN_FLAGGED, UNKNOWN_PASSED, UNKNOWN_PASSED]
 # Measures. N is never weighted, AMOUNT always is. LABELLED counts real labels, not those that
 # `unlabelled` assumes. DECIDED counts recorded decisions.
 N, WEIGHT, WEIGHT2, AMOUNT, AMOUNT2, SCORE, SCORE2, LABELLED, UNSCORED, DECIDED = range(10)
-MEASURES = 10
+# Of blocked predictions: those that nothing stands for, and then the weight of those that a holdout stands for.
+# HELD2 over HELD is what one weighs that is let through.
+HIDDEN, HIDDEN_WEIGHT, HIDDEN_AMOUNT, HELD, HELD2 = range(10, 15)
+MEASURES = 15
 
 Z_95 = 1.959963984540054
 _UNSEEN = 2
@@ -126,9 +132,43 @@ class Counts:
             self.of(*rest, measure=measure + 1),
         )
 
+    @property
+    def hidden(self) -> Floats:
+        """The blocked predictions whose outcome can never be seen, with no holdout to stand for them."""
+        return self.of(measure=HIDDEN)
+
+    def hides(self, *outcomes: int) -> NDArray[np.bool_]:
+        """Whether some hidden prediction may have one of these outcomes."""
+        return self.of(*{_UNKNOWN_SIDE[outcome] for outcome in outcomes}, measure=HIDDEN) > 0
+
+    def is_bounded(self, metric: str) -> NDArray[np.bool_]:
+        """Whether hidden predictions leave only bounds for a ratio."""
+        return self.hides(*RATIOS[metric].hits, *RATIOS[metric].rest)
+
+    def supposing(self, right: bool) -> "Counts":
+        """Were the model right about every hidden prediction, or wrong. Each figure is then at its best, or worst."""
+        sums = self.sums.copy()
+        for unknown, outcome in zip((UNKNOWN_FLAGGED, UNKNOWN_PASSED), (TP, TN) if right else (FP, FN), strict=True):
+            n, weight, amount = (self.sums[..., unknown, each] for each in (HIDDEN, HIDDEN_WEIGHT, HIDDEN_AMOUNT))
+            moved = np.stack([n, weight, weight**2 / np.maximum(n, 1), amount, amount**2 / np.maximum(n, 1)], axis=-1)
+            sums[..., outcome, :SCORE] += moved
+            sums[..., unknown, :SCORE] -= moved
+        sums[..., HIDDEN:HELD] = 0
+        return Counts(sums)
+
+    def bounds(self, of: Callable[["Counts"], Floats]) -> tuple[Floats, Floats]:
+        """The least and the most that a figure can be, whatever the hidden predictions are."""
+        best, worst = of(self.supposing(right=True)), of(self.supposing(right=False))
+        return np.fmin(best, worst), np.fmax(best, worst)
+
+    def amount(self, outcome: int) -> Floats:
+        """Undefined where hidden predictions may add to it."""
+        return np.where(self.hides(outcome), np.nan, self.of(outcome, measure=AMOUNT))
+
     def ratio(self, metric: str) -> Floats:
+        """Undefined where it is only bounded."""
         hits, rest, _, _ = self.parts(metric)
-        return safe_divide(hits, hits + rest)
+        return np.where(self.is_bounded(metric), np.nan, safe_divide(hits, hits + rest))
 
     def cases(self, metric: str) -> Floats:
         """The effective sample size: how many unweighted cases would pin the ratio down as well."""
@@ -153,24 +193,44 @@ class Counts:
         """
         seen = safe_divide(self.sums[..., :4, measure + 1], self.sums[..., :4, measure])
         alike = seen if measure == AMOUNT else np.where(np.isnan(seen), seen[..., [FP, TP, TN, FN]], seen)
-        return np.where(np.isnan(alike), np.fmax.reduce(seen, axis=-1, keepdims=True), alike)
+        typical = np.where(np.isnan(alike), np.fmax.reduce(seen, axis=-1, keepdims=True), alike)
+        # Beside reviewed cases, a holdout's heavy ones may be missing altogether.
+        return np.asarray(np.fmax(typical, self.let_through_units(measure)))
+
+    def let_through_units(self, measure: int) -> Floats:
+        """For each of the four outcomes: the weight or amount of one case that is let through, if any can be."""
+        unknown = self.sums[..., _UNKNOWN_SIDE, :]
+        size = safe_divide(unknown[..., AMOUNT], unknown[..., WEIGHT]) if measure == AMOUNT else 1
+        return safe_divide(unknown[..., HELD2], unknown[..., HELD]) * size
 
     def interval(self, metric: str) -> tuple[Floats, Floats]:
-        return wilson(self.ratio(metric), self.cases(metric))
+        """Of 95%, or else the bounds. Those take in the intervals of both ends where the labels are a sample."""
+        ends = wilson(self.ratio(metric), self.cases(metric))
+        if not (bounded := self.is_bounded(metric)).any():
+            return ends
+        sampled = (self.unlabelled > self.hidden) | ~np.isclose(self.of(measure=WEIGHT2), self.of())
+
+        def end(side: int) -> Floats:
+            each = self.bounds(lambda known: np.where(sampled, known.interval(metric)[side], known.ratio(metric)))
+            return np.where(bounded, each[side], ends[side])
+
+        return end(0), end(1)
 
     @property
     def baseline_accuracy(self) -> Floats:
         """What always guessing the commoner of two classes would score."""
         positives, negatives = self.of(TP, FN), self.of(FP, TN)
-        return safe_divide(np.maximum(positives, negatives), positives + negatives)
+        return safe_divide(np.maximum(positives, negatives), (positives + negatives) * (self.hidden == 0))
 
     @property
     def positive_rate(self) -> Floats:
-        return safe_divide(self.of(TP, FN), self.of(TP, FP, FN, TN))
+        return safe_divide(self.of(TP, FN), self.of(TP, FP, FN, TN) * (self.hidden == 0))
 
     def cost(self, costs: Costs) -> Floats:
         fp, fn = (
-            self.of(outcome, measure=AMOUNT) if price == "amount" else self.of(outcome) * price
+            self.amount(outcome)
+            if price == "amount"
+            else np.where(self.hides(outcome) & (price > 0), np.nan, self.of(outcome) * price)
             for outcome, price in ((FP, costs.fp), (FN, costs.fn))
         )
         return fp + fn

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from decimal import Decimal
+from enum import IntEnum
 from functools import cached_property
 from typing import Any, Self, TypeVar, cast
 
@@ -22,15 +23,37 @@ BY_DAY, BY_BAND, BY_DELAY, BY_HOUR = "day", "band", "delay", "hour"
 LOWEST, UNSCORED = -1e300, -2e300
 # A decision or label is a class: 0 negative and 1 positive, or a place in `classes`. Otherwise:
 NONE = -1
-WITHHELD = -2  # flagged outside the holdout, so its truth can never be seen
+WITHHELD = -2  # blocked outside the holdout, so its truth can never be seen
+# A tally's decision is the model's own, plus ROUTE_STEP times its Route, plus TERM_STEP times the number of its action
+# where the plan `tells_actions_apart`.
+ROUTE_STEP, TERM_STEP = 1000, 10_000
 UNKNOWN_DELAY = -1
 # A BY_DELAY tally's value is its delay in days, plus this times its feed: the id of the source that first gave the
 # label, or 0 for a label in the prediction's own row. An unknown delay has no feed.
 FEED_STEP = 100_000
 # The way of counting. Tallies of version 1, which release 0.1.0 stored, name no feed and have no END_EDGES.
 VERSION = 2
+# Version 3 differs only for a holdout or several flagged decisions, so no other model is counted again for it.
+VERSION_WITH_ROUTES = 3
 
 Scores = TypeVar("Scores")
+
+
+class Route(IntEnum):
+    """What production did with a prediction, which settles the labels that it can get."""
+
+    AS_DECIDED = 0
+    """What the model decided."""
+    PASSED = 1
+    FLAGGED = 2
+    """But not blocked, as when it goes to review."""
+    HIDDEN = 3
+    """Blocked with no holdout, so that nothing stands for it unless it has a label."""
+    BLOCKED = 4
+    """Those that were let through stand for it."""
+    LET_THROUGH = 5
+    STRAY = 6
+    """As decided. The holdout's column marks it, though it was not to be blocked."""
 
 
 def by_segment(column: str) -> str:
@@ -63,6 +86,9 @@ class Plan:
     holdout_rate: float | None
     version: int = 1
     positive_scores: str = "high"
+    blocked: list[str] | None = None
+    blocked_from: float | None = None
+    """The score from which production blocks, where no actions are listed."""
 
     @classmethod
     def of(cls, model: Model, zone: str, earlier: "Plan | None" = None, changed_on: int | None = None) -> Self:
@@ -82,14 +108,16 @@ class Plan:
             flagged=model.flagged and sorted(model.flagged),
             segments=sorted(model.segments),
             holdout_rate=model.holdout.rate if model.holdout else None,
-            version=VERSION,
+            version=VERSION_WITH_ROUTES if model.holdout or len(model.flagged or ()) > 1 else VERSION,
             positive_scores=model.positive_scores,
+            blocked=sorted(model.blocked) if isinstance(model.blocked, list) else None,
         )
         return replace(
             written,
             score_range=sorted(map(written.oriented, written.score_range)),
             tracked=sorted(map(written.oriented, written.tracked)),
             live_thresholds=list(map(written.oriented, written.live_thresholds)),
+            blocked_from=None if isinstance(model.blocked, list) else written.oriented(model.blocked),
         )
 
     @classmethod
@@ -114,6 +142,26 @@ class Plan:
         """
         # Subtracted, since a negated zero would show as -0.
         return cast(Scores, 0 - cast(Any, scores)) if self.flags_low and scores is not None else scores
+
+    @property
+    def blocks(self) -> bool:
+        """Whether `blocked` names anything."""
+        return bool(self.blocked) or self.blocked_from is not None
+
+    @property
+    def flags(self) -> list[str]:
+        """The decisions that count as flagged."""
+        return self.flagged or [word for word, code in self.label_codes.items() if code == 1]
+
+    @cached_property
+    def action_codes(self) -> dict[str, int]:
+        """A number from 1 for each action that is a flag or a block."""
+        return {word: code for code, word in enumerate(sorted({*self.flags, *(self.blocked or ())}), 1)}
+
+    @property
+    def tells_actions_apart(self) -> bool:
+        """Where the config does not say which of several flags is a block, their labels have to show it."""
+        return len(self.flagged or ()) > 1 and self.blocked is None and self.blocked_from is None
 
     @property
     def has_feeds(self) -> bool:

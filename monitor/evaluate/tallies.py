@@ -10,8 +10,21 @@ from numpy.typing import NDArray
 
 from monitor.config import Model
 from monitor.days import FIRST_DAY, LAST_DAY
-from monitor.evaluate.counts import MEASURES, OUTCOMES, UNKNOWN_FLAGGED, Counts, Floats, N
-from monitor.evaluate.plan import BY_BAND, BY_DAY, BY_DELAY, BY_HOUR, FEED_STEP, NONE, UNKNOWN_DELAY, UNSCORED, Plan
+from monitor.evaluate.counts import AMOUNT, MEASURES, OUTCOMES, UNKNOWN_FLAGGED, WEIGHT, WEIGHT2, Counts, Floats, N
+from monitor.evaluate.plan import (
+    BY_BAND,
+    BY_DAY,
+    BY_DELAY,
+    BY_HOUR,
+    FEED_STEP,
+    NONE,
+    ROUTE_STEP,
+    TERM_STEP,
+    UNKNOWN_DELAY,
+    UNSCORED,
+    Plan,
+    Route,
+)
 from monitor.store.schema import TALLY_SUMS
 
 if TYPE_CHECKING:
@@ -29,6 +42,7 @@ class Tallies:
     """The delay and feed, the hour of the day, or the segment's value; otherwise empty text."""
     band: Floats
     decision: Ints
+    """The model's own decision, and what production did. See `decided`, `route` and `action`."""
     label: Ints
     sums: Floats
     """A row of TALLY_SUMS for each tally."""
@@ -62,6 +76,25 @@ class Tallies:
     @property
     def feed(self) -> Ints:
         return np.asarray(np.maximum(self.value, 0) // FEED_STEP)
+
+    @property
+    def decided(self) -> Ints:
+        """The class that the model recorded, or NONE."""
+        return (self.decision - NONE) % ROUTE_STEP + NONE
+
+    @property
+    def route(self) -> Ints:
+        return (self.decision - NONE) % TERM_STEP // ROUTE_STEP
+
+    @property
+    def action(self) -> Ints:
+        """Its number in the plan's `action_codes`, where the plan `tells_actions_apart`."""
+        return (self.decision - NONE) // TERM_STEP
+
+    @property
+    def hidden(self) -> NDArray[np.bool_]:
+        """Whether its truth can never be seen, and nothing stands for it."""
+        return np.asarray((self.label == NONE) & (self.route == Route.HIDDEN))
 
     def __getitem__(self, chosen: Any) -> "Tallies":
         return Tallies(*(column[chosen] for column in self.columns))
@@ -139,11 +172,17 @@ class TallySource(ABC):
     ) -> Counts:
         """Sum each tally into its bin, giving counts shaped (size)."""
         cell = bins * OUTCOMES + self.outcomes(tallies, threshold, class_)
-        n, decided = tallies.sums[:, N], tallies.decision >= 0
+        n, decided = tallies.sums[:, N], tallies.decided >= 0
         unscored = tallies.band == UNSCORED if self.plan.tracked else ~decided
         measures = [*tallies.sums.T, n * (tallies.label >= 0), n * unscored, n * decided]
-        sums = np.stack([np.bincount(cell, measure, size * OUTCOMES) for measure in measures], axis=-1)
-        return Counts(sums.astype(np.float64, copy=False).reshape(size, OUTCOMES, MEASURES))
+        if tallies.decision.max(initial=0) >= ROUTE_STEP + NONE:
+            weight, hidden, blocked = tallies.sums[:, WEIGHT], tallies.hidden, tallies.route == Route.BLOCKED
+            measures += [n * hidden, weight * hidden, tallies.sums[:, AMOUNT] * hidden, weight * blocked]
+            measures.append(tallies.sums[:, WEIGHT2] * blocked / (self.plan.holdout_rate or 1))
+        sums = np.zeros((size * OUTCOMES, MEASURES))
+        for place, measure in enumerate(measures):
+            sums[:, place] = np.bincount(cell, measure, size * OUTCOMES)
+        return Counts(sums.reshape(size, OUTCOMES, MEASURES))
 
     def each_class(self, tallies: Tallies, bins: Ints, size: int) -> Counts:
         """The same for each class against the rest, shaped (class, size)."""
@@ -157,19 +196,32 @@ class TallySource(ABC):
             flagged = tallies.decision == (truth if class_ is None else class_)
             positive = truth >= 0 if class_ is None else truth == class_
         else:
-            thresholds = np.array([np.inf, *self.plan.live_thresholds])
-            live = thresholds[np.searchsorted(self.plan.live_days, tallies.day, side="right")]
-            decision = np.where(tallies.decision >= 0, tallies.decision, tallies.band >= live)
-            flagged = decision == 1 if threshold is None else tallies.band >= threshold
-            truth = self._truth(tallies, decision)
+            live = self._flagged_live(tallies)
+            flagged = live if threshold is None else tallies.band >= threshold
+            truth = self._truth(tallies, _acted_on(tallies, live).astype(np.int64))
             positive = truth == 1
         outcomes: Ints = np.where(truth >= 0, 2 * ~flagged + ~positive, UNKNOWN_FLAGGED + ~flagged)
         return outcomes
 
+    def acted_on(self, tallies: Tallies) -> NDArray[np.bool_]:
+        """Whether production treated them as flagged. It did not those that it let through."""
+        return _acted_on(tallies, self._flagged_live(tallies))
+
+    def _flagged_live(self, tallies: Tallies) -> NDArray[np.bool_]:
+        thresholds, decided = np.array([np.inf, *self.plan.live_thresholds]), tallies.decided
+        live = thresholds[np.searchsorted(self.plan.live_days, tallies.day, side="right")]
+        return np.where(decided >= 0, decided == 1, tallies.band >= live)
+
     def _truth(self, tallies: Tallies, decision: Ints) -> Ints:
         # Applied here and not in SQL, so that changing `unlabelled` restates even frozen days.
         assumed: dict[str, int | Ints] = {"unknown": NONE, "negative": 0, "as_predicted": decision}
-        return np.where(tallies.label == NONE, assumed[self.model.unlabelled], tallies.label)
+        return np.where((tallies.label == NONE) & ~tallies.hidden, assumed[self.model.unlabelled], tallies.label)
+
+
+def _acted_on(tallies: Tallies, flagged: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    route = tallies.route
+    as_decided = (route == Route.AS_DECIDED) | (route == Route.STRAY)
+    return np.where(as_decided, flagged, (route != Route.PASSED) & (route != Route.LET_THROUGH))
 
 
 @dataclass(eq=False)

@@ -38,6 +38,7 @@ class Wanted:
         given = {"score" if name == "confidence" else name: theirs for name, theirs in reading.columns.items()}
         ours = [name for name, column in COLUMNS.items() if reading.role in column.roles]
         ours = [name for name in ours if (name != "label" or not reading.every_row) and given.get(name) != NO_COLUMN]
+        ours = [name for name in ours if name in given or not COLUMNS[name].only_if_named]
         self.named: dict[str, str] = {}
         for name in filter(given.__contains__, ours):
             headers = as_list(given[name])
@@ -100,6 +101,7 @@ class Wanted:
                 return f"no column '{theirs}', which `{key or 'columns'}` names. {advice}"
         needs: list[tuple[str, ...]] = [("timestamp",), ("score", "predicted")]
         needs += [("predicted",)] if "confidence" in reading.columns else []
+        needs += [("score",)] if "threshold" in has else []
         if reading.role == "labels":
             needs = [("id",)] if reading.every_row else [("id",), ("label",)]
         for choices in needs:
@@ -109,7 +111,7 @@ class Wanted:
                     f"no column {' or '.join(map(repr, choices))} among: {', '.join(_shown(header)[:30])}. "
                     f"Name it with `columns: {{{choices[0]}: YOUR_COLUMN}}`.{other}"
                 )
-        if reading.role == "predictions" and "predicted" not in has and not reading.has_threshold:
+        if reading.role == "predictions" and has.isdisjoint(("predicted", "threshold")) and not reading.has_threshold:
             return (
                 "it has scores and no `predicted` column, so nothing says what was flagged. "
                 "Give the model a `threshold`."

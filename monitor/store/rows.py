@@ -36,7 +36,7 @@ class _Ids(NamedTuple):
 
 @dataclass(frozen=True)
 class RowFilter:
-    """Keeps a prediction that meets any of these. It may keep too many: the counting queries decide."""
+    """Keeps a prediction that meets any of these, or its own threshold. The counting queries drop any surplus."""
 
     least_score: float | None = None
     decisions: Collection[str] = ()
@@ -144,6 +144,8 @@ class StoredRows:
         tests += (
             [] if wanted.least_score is None else [(-own.score if wanted.negated else own.score) >= wanted.least_score]
         )
+        if "threshold" in self.columns:
+            tests.append(own.score <= own.threshold if wanted.negated else own.score >= own.threshold)
         by_own_row = sa.func.coalesce(sa.or_(*tests), sa.false())
         made = sa.select(*(own[name] for name in self.columns)).where(
             own.model_id == self.model_id, own.ts >= start, own.ts < end

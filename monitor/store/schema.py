@@ -176,6 +176,8 @@ predictions = sa.Table(
     # Set where the label came on an earlier repeat of the prediction: that row's `ts` and `run`.
     sa.Column("label_ts", sa.BigInteger),
     sa.Column("label_run", sa.Integer),
+    sa.Column("threshold", sa.Double),
+    sa.Column("action", sa.Text),
     sqlite_with_rowid=False,
 )
 
@@ -262,6 +264,14 @@ daily_metrics = sa.Table(
             *("amount_recall_estimate", "amount_recall_estimate_low", "amount_recall_estimate_high"),
             *("cost_estimate", "cost_estimate_low", "cost_estimate_high"),
         )
+    ),
+    *(
+        sa.Column(f"{name}_{end}", sa.Double)
+        for name in (
+            *("f1", "accuracy", "fpr", "fnr"),
+            *("amount_caught", "amount_missed", "amount_wrongly_flagged", "amount_recall", "cost"),
+        )
+        for end in ("low", "high")
     ),
     sa.Index("daily_metrics_by_day", "model", "day"),
 )

@@ -99,13 +99,25 @@ def test_sources_with_their_own_names_and_types_are_joined_where_they_lie(pair):
     assert pair.site.counts() == {"2026-03-02": (5, 2, 3, 0), "2026-03-03": (3, 0, 0, 0)}
 
 
-def test_decisions_holdout_and_labels_in_the_row_come_out_as_when_stored(pair):
+@pytest.mark.parametrize(
+    ("columns", "keys"),
+    [
+        ({}, {"flagged": ["block", "review"], "blocked": ["block"], "holdout": {"column": "let_through", "rate": 0.1}}),
+        ({"action": "done", "threshold": "cut"}, {"flagged": ["block", "review"]}),
+        ({"action": "done", "threshold": "cut", "predicted": "label"}, {"blocked": ["block"]}),
+        ({"predicted": "none"}, {"blocked": 0.9}),
+    ],
+    ids=["holdout", "shadow", "blocked action", "blocked score"],
+)
+def test_decisions_actions_and_labels_in_the_row_come_out_as_when_stored(pair, columns, keys):
     rng = random.Random(1)
     rows = [
         row
         | {
             "predicted": rng.choice(["Block", "review", "allow", None, ""]),
             "let_through": rng.choice([True, False, None]),
+            "done": rng.choice(["Block", "review", "allow", None]),
+            "cut": rng.choice([0.1, 0.9, 0.95, None]),
             "label": rng.choice([True, False, None]),
             "labelled_at": rng.choice([None, at(5), at(19)]),
             "amount": rng.choice([19.99, 5, None]),
@@ -114,13 +126,8 @@ def test_decisions_holdout_and_labels_in_the_row_come_out_as_when_stored(pair):
     ]
     # Repeats at the very same time, which only the order of their values can settle.
     rows += [row | {"predicted": rng.choice(["block", "allow", "zero"]), "amount": 7} for row in rows[::3]]
-    pair.put("scores", rows, amount=pa.float32())
-    pair.configure(
-        {"scores": {}},
-        threshold={"2026-01-01": 0.95, "2026-03-03": 0.5},
-        flagged=["block", "review"],
-        holdout={"column": "let_through", "rate": 0.1},
-    )
+    pair.put("scores", rows, amount=pa.float32(), score=pa.float32(), cut=pa.float32())
+    pair.configure({"scores": {"columns": columns}}, threshold={"2026-01-01": 0.95, "2026-03-03": 0.5}, **keys)
     assert "share an id and a time with a different one" in pair.check(NOW, code=1)
 
 

@@ -14,15 +14,14 @@ from monitor.evaluate.plan import (
     BY_DELAY,
     BY_HOUR,
     FEED_STEP,
-    LOWEST,
     NONE,
     UNKNOWN_DELAY,
-    WITHHELD,
     Plan,
     by_segment,
 )
+from monitor.evaluate.sql.actions import handled
 from monitor.evaluate.sql.expressions import Edges, Sql, double, fine_edges, named, once, oriented, steps, whole
-from monitor.evaluate.sql.resolve import decision_of, optional
+from monitor.evaluate.sql.resolve import optional
 from monitor.store.schema import TALLY_SUMS
 
 Span = tuple[int, int]
@@ -56,18 +55,12 @@ def _keyed(rows: sa.FromClause, plan: Plan, span: Span) -> sa.Subquery:
 
     A key that follows from the others is left to `_implied`.
     """
-    score, decision = oriented(optional(rows, "score"), plan), decision_of(optional(rows, "predicted"), plan)
+    score = oriented(optional(rows, "score"), plan)
     clock = wall_clock(rows.c.ts, plan.zone, span)
     day = clock // whole(days.DAY)
-    label: Sql = sa.func.coalesce(rows.c.truth, whole(NONE))
+    decision, label, factor = handled(rows, plan, day)
     weight: Sql | None = sa.func.coalesce(rows.c.weight, double(1)) if "weight" in rows.c else None
-    if plan.holdout_rate:
-        thresholds = [double(threshold) for threshold in plan.live_thresholds or [-LOWEST]]
-        live = steps(day, [whole(start) for start in plan.live_days[1:]], thresholds)
-        flagged = sa.func.coalesce(decision == 1, score >= live, sa.false())
-        let_through = sa.func.coalesce(optional(rows, "let_through"), sa.false())
-        label = sa.case((flagged & ~let_through, whole(WITHHELD)), else_=label)
-        factor = sa.case((flagged & let_through, double(1 / plan.holdout_rate)), else_=double(1))
+    if factor is not None:
         weight = factor if weight is None else weight * factor
     keys = {"hours": clock // whole(days.HOUR), "fine": fine_edges(plan).place(score), "label": label}
     if plan.holdout_rate or not rows.c.known_at.shares_lineage(rows.c.ts):
@@ -81,8 +74,7 @@ def _keyed(rows: sa.FromClause, plan: Plan, span: Span) -> sa.Subquery:
         )
     if not {*plan.tracked} <= {*fine_edges(plan).edges}:
         keys["coarse"] = Edges(plan.tracked).place(score)
-    if "predicted" in rows.c:
-        keys["decision"] = sa.func.coalesce(decision, whole(NONE))
+    keys |= {} if decision is None else {"decision": decision}
     keys |= {"score": score} if "score" in rows.c else {}
     keys |= {} if weight is None else {"weight": weight}
     return sa.select(*(column for column in rows.c if column.name not in keys), *named(keys)).subquery()

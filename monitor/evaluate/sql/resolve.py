@@ -2,10 +2,11 @@
 
 It runs unchanged on DuckDB, PostgreSQL and Trino. Inputs have the columns of the `predictions` and
 `labels` tables, with `segment_N` for `segments`. An optional column that would be empty may be left out.
-`label` and `predicted` are terms; as whole numbers, they are what `class_of` and `decision_of` made of those.
+`label`, `predicted` and `action` are terms. As whole numbers they are what `class_of` made of those, or `action_of`
+for an action, and for a decision where the config lists `flagged` or `blocked` ones.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import sqlalchemy as sa
 
@@ -41,9 +42,22 @@ def class_of(term: Sql, codes: Mapping[str, int]) -> Sql:
 
 def decision_of(term: Sql, plan: Plan) -> Sql:
     """A recorded decision's class. With `flagged` set, every other term is a negative one."""
-    if plan.flagged is None or isinstance(term.type, sa.Integer):
+    if isinstance(term.type, sa.Integer) and (plan.flagged or plan.blocked):
+        return sa.cast(among_actions(term, plan.flags, plan), sa.Integer)
+    if plan.flagged is None:
         return class_of(term, plan.label_codes)
     return sa.cast(term.in_(plan.flagged), sa.Integer)
+
+
+def action_of(term: Sql, plan: Plan) -> Sql:
+    """An action's number in `plan.action_codes`, and 0 for any other."""
+    if isinstance(term.type, sa.Integer):
+        return term
+    return sa.func.coalesce(class_of(term, plan.action_codes), sa.case((term.is_not(None), whole(0))))
+
+
+def among_actions(action: Sql, words: Sequence[str], plan: Plan) -> Sql:
+    return action.in_([whole(plan.action_codes[word]) for word in words]) if words else sa.false()
 
 
 def _latest_first(*columns: Sql) -> list[Sql]:
@@ -61,7 +75,8 @@ def latest(predictions: sa.FromClause, plan: Plan) -> sa.Subquery:
     # A decision counts by its class, and by its spelling last, which only stored rows still have.
     values: list[Sql] = [rows.score] if "score" in rows else []
     values += [decision_of(rows.predicted, plan)] if "predicted" in rows else []
-    values += [c for c in own if c.name not in ("id", "ts", "run", "lineage", "score", "predicted")]
+    values += [c for c in own if c.name not in ("id", "ts", "run", "lineage", "score", "predicted", "action")]
+    values += [action_of(rows.action, plan)] if "action" in rows else []
     values += [rows.predicted] if "predicted" in rows else []
     order = _latest_first(*(rows[name] for name in ("ts", "run") if name in rows), *values)
     chosen: dict[str, Sql] = {}
@@ -90,6 +105,7 @@ def separated(predictions: sa.FromClause, plan: Plan) -> sa.Subquery:
     rows = predictions.c
     given: dict[str, Sql] = {name: rows[name] for name in VALUE_COLUMNS if name in rows}
     given |= {"predicted": decision_of(rows.predicted, plan)} if "predicted" in rows else {}
+    given |= {"action": action_of(rows.action, plan)} if "action" in rows else {}
     values = [*given.values(), *(column for column in rows if column.name.startswith("segment_"))]
     answered = sa.or_(sa.false(), *(rows[name].is_not(None) for name in ("score", "predicted") if name in rows))
     place = sa.func.dense_rank().over(partition_by=[rows.id, rows.ts], order_by=_latest_first(*values, rows.ts))

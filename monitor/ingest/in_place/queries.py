@@ -28,7 +28,7 @@ QUERY_SECONDS = 3600
 # As stored rows have them, since the order of values settles a tie between repeats.
 _ORDER = ("id", "ts", *VALUE_COLUMNS)
 # Labels and decisions are by then the numbers of their classes.
-_TYPES = {name: column.type for name, column in COLUMNS.items() if column.kind not in ("label", "decision")}
+_TYPES = {name: column.type for name, column in COLUMNS.items() if column.kind not in ("label", "decision", "action")}
 
 
 @contextmanager

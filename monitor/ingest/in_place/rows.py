@@ -68,9 +68,9 @@ class SourceRows:
                 case "time":
                     raw[name], is_local = values.read_time(self.engine, column)
                     raw[f"local_{name}"] = sa.literal(False) if self.reading.timezone == "UTC" else is_local
-                case "label" | "decision" | "boolean":
+                case "label" | "decision" | "action" | "boolean":
                     raw[name] = values.read_term(self.engine, column)
-                case "number" if name == "score" and not self.has_confidence:
+                case "number" if name == "score" and not self.has_confidence and self._meets_only_edges:
                     raw[name] = values.read_score(self.engine, column, self.plan)
                 case "number" | "weight":
                     raw[name] = values.read_number(self.engine, column)
@@ -88,6 +88,11 @@ class SourceRows:
         if self.reading.every_row:
             classes["label"] = whole(self.plan.label_codes[self.reading.every_row])
         return once(sa.select(*(classes.pop(c.name, c).label(c.name) for c in read), *named(classes)))
+
+    @property
+    def _meets_only_edges(self) -> bool:
+        """Whether every number that a score is compared with is a band's edge."""
+        return "threshold" not in self.columns and self.plan.blocked_from in (None, *self.plan.edges)
 
     def faults(self, read: sa.FromClause) -> dict[str, Sql]:
         """Each reason for which a row of `cells` can be bad, and its test."""
@@ -149,11 +154,13 @@ class SourceRows:
     def _codes(self) -> dict[str, tuple[dict[str, int], int]]:
         """For each column of terms: their classes, and the class of any other."""
         codes = self.plan.label_codes
-        decisions = codes, values.BAD
-        if self.plan.flagged is not None:
-            # A word for "empty" that the config names as a label is a decision like any other.
-            decisions = (dict.fromkeys(sorted(EMPTY & codes.keys()), 0) | dict.fromkeys(self.plan.flagged, 1), 0)
-        by_kind = {"decision": decisions, "label": (codes, values.BAD), "boolean": (_YES_OR_NO, values.BAD)}
+        # A word for "empty" that the config names as a label is an action like any other.
+        actions = dict.fromkeys(sorted(EMPTY & codes.keys()), 0) | self.plan.action_codes, 0
+        decisions = actions if self.plan.flagged else (codes, values.BAD)
+        if self.plan.blocked and not self.plan.flagged:
+            decisions = {word: actions[0].get(word, 0) for word in codes}, values.BAD
+        by_kind = {"decision": decisions, "action": actions}
+        by_kind |= {"label": (codes, values.BAD), "boolean": (_YES_OR_NO, values.BAD)}
         return {name: by_kind[kind] for name in self.columns if (kind := kind_of(name)) and kind in by_kind}
 
     def _filters(self, written_on: DayRanges) -> list[Any]:

@@ -84,6 +84,8 @@ _KEYS = {
     "flagged": "flagged decisions",
     "segments": "segments",
     "holdout_rate": "holdout",
+    "blocked": "blocked actions",
+    "blocked_from": "blocked actions",
     "version": "level of detail",
 }
 

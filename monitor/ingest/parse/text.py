@@ -24,12 +24,13 @@ REPLACED = {r"[\u0000\u001f\u00a0]": " ", r"\u200b": ""}
 WRAPPED_ID = r'^(-?[1-9][0-9]*|0)\.0+$|^="([^\n]*)"$'
 ROUNDED_ID = r"^-?[0-9]([.,][0-9]*)?[eE]\+[0-9]+$"
 
+_TOO_LONG = f"is over {MAX_CHARACTERS} characters, the limit"
 UNKNOWN = {
     "label": "is unknown (see `positive`, `negative` or `classes`)",
     "decision": "is unknown (see `flagged` or `classes`)",
+    "action": _TOO_LONG,
     "boolean": "is neither true nor false",
 }
-_TOO_LONG = f"is over {MAX_CHARACTERS} characters, the limit"
 _ROUNDED = "was rounded to a floating-point number (export ids as text)"
 
 

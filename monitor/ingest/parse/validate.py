@@ -82,8 +82,8 @@ def _parse(cells: dict[str, pa.Array], reading: ReadOptions) -> dict[str, Parsed
                 parsed[name] = read_ids(cells[name])
             case "time":
                 parsed[name] = read_times(cells[name], reading.timezone, reading.date_format)
-            case "label" | "decision":
-                takes_any = not labels or (kind == "decision" and reading.any_decision)
+            case "label" | "decision" | "action":
+                takes_any = not labels or kind == "action" or (kind == "decision" and reading.any_decision)
                 parsed[name] = read_terms(cells[name], labels, None if takes_any else UNKNOWN[kind])
             case "boolean":
                 parsed[name] = read_yes_or_no(cells[name])
