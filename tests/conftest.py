@@ -1,10 +1,23 @@
+import gc
 import os
 import re
 
 import pytest
 
-from tests import servers
-from tests.site import Site
+from monitor.__main__ import tune_process
+
+# As in the command, and before NumPy is imported.
+tune_process()
+# Without bytecode, each process that a test starts would spend a second compiling.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+from tests import servers  # noqa: E402
+from tests.site import Site  # noqa: E402
+
+
+def pytest_collection_finish():
+    """The tests and their imports last to the end, so they need not be searched for garbage again and again."""
+    gc.freeze()
 
 
 @pytest.hookimpl(wrapper=True)
