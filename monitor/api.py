@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Concatenate, ParamSpec, Self, cast, get_args
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, cast, get_args
 
 from monitor import formatting
 from monitor.clock import Day, When, day, moment, period
@@ -38,10 +38,10 @@ def _as_frame(
     return frame
 
 
-def _recount_in_place(history: "History", first: int, last: int, *thresholds: float) -> "TallySource":
+def _recount_in_place(*request: Any) -> "TallySource":
     from monitor.ingest.in_place.count import recounted_in_place
 
-    return recounted_in_place(history, first, last, *thresholds)
+    return recounted_in_place(*request)
 
 
 class Monitor:

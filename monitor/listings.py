@@ -167,10 +167,18 @@ class Listings:
         return self._ask("cases", model, start, end, now, limit=limit, **chosen)
 
     def thresholds(
-        self, model: str | None = None, start: Day = None, end: Day = None, beta: float = 1.0, now: When = None
+        self,
+        model: str | None = None,
+        start: Day = None,
+        end: Day = None,
+        beta: float = 1.0,
+        now: When = None,
+        segment: Mapping[str, str] | None = None,
     ) -> Listing:
         """The rows of `monitor thresholds`."""
-        return self._ask("thresholds", model, start, end, now, beta=beta)
+        from monitor.alerts.listings import alerting_floors
+
+        return self._ask("thresholds", model, start, end, now, beta=beta, segment=segment, alerting=alerting_floors)
 
     def tiers(
         self, model: str | None = None, start: Day = None, end: Day = None, cuts: Sequence[float] = (), now: When = None

@@ -42,6 +42,11 @@ def _pairs(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[
     return pairs
 
 
+_segment_option = click.option(
+    "--segment", metavar="COLUMN=VALUE", multiple=True, callback=_pairs, help="Only this segment."
+)
+
+
 def _numbers(_: click.Context, __: click.Parameter, given: str | None) -> list[float] | None:
     try:
         return None if given is None else [float(number) for number in given.split(",") if number]
@@ -66,7 +71,7 @@ def segments(monitor: "Monitor", style: str, **question: Any) -> None:
 
 @listing_command
 @click.option("--kind", type=click.Choice(["missed", "wrongly_flagged"]), help="Only this kind of mistake.")
-@click.option("--segment", metavar="COLUMN=VALUE", multiple=True, callback=_pairs, help="Only this segment.")
+@_segment_option
 @_class_option
 @click.option("--threshold", type=float, help="The mistakes at this threshold, not the live one.")
 @click.option("--limit", type=int, help=f"At most this many a model. Default: {_TABLE_CASES} in a table, else all.")
@@ -95,11 +100,14 @@ def cases(monitor: "Monitor", style: str, limit: int | None, **question: Any) ->
     callback=_numbers,
     help="Read these thresholds, or the tracked ones, as tiers: allow, review, block.",
 )
-def thresholds(monitor: "Monitor", style: str, beta: float, cuts: list[float] | None, **question: Any) -> None:
+@_segment_option
+def thresholds(
+    monitor: "Monitor", style: str, beta: float, cuts: list[float] | None, segment: dict[str, str], **question: Any
+) -> None:
     """Show what each threshold would do, and advise one.
 
-    Uses the last 28 days unless --from is given, with the late labels that they still expect. Where those
-    cannot be estimated, it uses final days only.
+    Uses the days of an open floor alert, or else the last 28, with the late labels that they still expect.
+    Where those cannot be estimated, it uses final days only. Days before a retrain are always left out.
     """
 
     def is_step(model: str, threshold: float) -> bool:
@@ -112,7 +120,9 @@ def thresholds(monitor: "Monitor", style: str, beta: float, cuts: list[float] | 
         return tables.to_table(shown, (*names, "flag_rate", "cost", "meets_floors", "advice"), monitor.config.bounds)
 
     if cuts is None:
-        _print_answers(monitor.rows.thresholds(beta=beta, **question), table, style)
+        _print_answers(monitor.rows.thresholds(beta=beta, segment=segment, **question), table, style)
+    elif segment:
+        raise click.UsageError("--tiers covers the whole model. Leave out --segment, or --tiers.")
     else:
         names = ("tier", *tables.TIER_BOUNDS, "volume_per_day", "volume_share", "positives", "negatives")
         tiers = _columns(monitor, *names, "positive_rate", "positive_share", "positive_amount", "negative_amount")

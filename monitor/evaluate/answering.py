@@ -1,6 +1,7 @@
 """Which tallies answer a question about a threshold or a segment, or why none does."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from monitor.config.values import suggest
 from monitor.days import to_date
@@ -35,6 +36,16 @@ def check_scores(history: History, *thresholds: float) -> None:
             )
 
 
+def recount(history: History, first: int, last: int, question: str, thresholds: Sequence[float] = ()) -> TallySource:
+    """These days counted afresh, with more thresholds tracked. A refusal begins with the `question`."""
+    from monitor.evaluate.sql.stored_rows import recounted
+
+    counter = history.recounter if history.model.in_place and history.recounter else recounted
+    return counter(
+        history, first, last, question, replace(history.plan, tracked=sorted({*history.plan.tracked, *thresholds}))
+    )
+
+
 def answering(
     history: History, first: int, last: int, thresholds: Sequence[float] = (), by: str | None = None
 ) -> tuple[TallySource, str]:
@@ -42,10 +53,8 @@ def answering(
     grouping = BY_DAY if by is None else by_segment(by)
     if untracked := set(thresholds) - set(history.plan.tracked):
         if by is not None or untracked - set(history.plan.edges):
-            from monitor.evaluate.sql.stored_rows import recounted
-
-            recount = history.recounter if history.model.in_place and history.recounter else recounted
-            return recount(history, first, last, *sorted(untracked)), grouping
+            question = f"threshold {history.plan.oriented(min(untracked)):g}, which is not tracked,"
+            return recount(history, first, last, question, sorted(untracked)), grouping
         grouping = BY_BAND
     asked: Sequence[float | None] = thresholds or ([None] if by else [])
     finest = BY_BAND if by is None else grouping

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -102,6 +102,10 @@ class Tallies:
     def on(self, days: Sequence[int]) -> "Tallies":
         return self[np.isin(self.day, days)]
 
+    def of_no_value(self) -> "Tallies":
+        """As tallies of the whole day."""
+        return replace(self, value=np.full(len(self), "", object))
+
     def __len__(self) -> int:
         return len(self.day)
 
@@ -123,6 +127,8 @@ class TallySource(ABC):
     name: str
     model: Model
     plan: Plan
+    part_of: "TallySource | None" = None
+    """For one segment's tallies, the whole model's, which tell how late labels come."""
 
     @abstractmethod
     def tallies(self, grouping: str, first: int = FIRST_DAY, last: int = LAST_DAY) -> Tallies: ...
@@ -232,6 +238,7 @@ class MemoryTallies(TallySource):
     model: Model
     plan: Plan
     groupings: Mapping[str, Tallies] = field(default_factory=dict)
+    part_of: TallySource | None = None
 
     @classmethod
     def from_arrow(cls, name: str, model: Model, plan: Plan, counted: "pa.Table") -> Self:

@@ -22,6 +22,8 @@ MIN_SHIFT = 0.25
 REFERENCE_DAYS = 28
 # A new threshold may be dated so many days from the model that it came with.
 _DEPLOY_DAYS = 2
+# A share flagged has held if it changed by less than this factor.
+_STEADY = 1.5
 
 
 class Change(NamedTuple):
@@ -31,6 +33,8 @@ class Change(NamedTuple):
     """The version that gained the most traffic, or None where only the scores show the change."""
     share: float = 1.0
     """Of that day's traffic, which went to this version."""
+    deliberate: bool = True
+    """Otherwise neither the version nor the threshold changed, so it may be the traffic that did."""
 
     @property
     def text(self) -> str:
@@ -46,21 +50,31 @@ class Eras:
     numbers: Ints
     """The era of each day from `first`. A day without predictions has that of the day before."""
     changes: list[Change]
-    """In order. They may begin REFERENCE_DAYS before the days asked for."""
+    """In order. They may begin before the days asked for."""
 
     def of(self, days: Ints | int) -> Ints:
         """Days with the same number have scores that mean the same, even if others lie between them."""
         return np.asarray(self.numbers[np.clip(np.subtract(days, self.first), 0, len(self.numbers) - 1)])
+
+    def by_deliberate_changes(self) -> "Eras":
+        """With the eras on both sides of any other change as one."""
+        numbers = self.numbers
+        for change in self.changes:
+            numbers = numbers if change.deliberate else _merged(numbers, change.day - self.first)
+        return Eras(self.first, numbers, [change for change in self.changes if change.deliberate])
 
     def latest(self, day: int) -> Change | None:
         """The change since which the scores have meant what they do on this day."""
         return next((change for change in reversed(self.changes) if change.day <= day), None)
 
 
-def eras(tallied: TallySource, first: int, last: int) -> Eras:
-    """A broken model changes scale too, so a watch for breakage should heed only the changes that name a version."""
+def eras(tallied: TallySource, first: int, last: int, lead: int = REFERENCE_DAYS) -> Eras:
+    """Read from `lead` days earlier, so that a change on the first day shows.
+
+    A broken model changes scale too, so a watch for breakage should heed only the changes that name a version.
+    """
     start, end = tallied.span() or (last, last)
-    first = max(first - REFERENCE_DAYS, start)
+    first = max(first - lead, start)
     days = _Days(tallied, first, max(min(last, end), first))
     numbers = _without_weekly_pattern(days.numbered())
     return Eras(first, numbers, [days.change(at, numbers) for at in (np.flatnonzero(np.diff(numbers)) + 1).tolist()])
@@ -89,7 +103,7 @@ class _Days:
     """Each day's predictions by version and by score, in one row that ends in 1 if it has any."""
 
     def __init__(self, tallied: TallySource, first: int, last: int) -> None:
-        self.first, plan = first, tallied.plan
+        self.tallied, self.first, plan = tallied, first, tallied.plan
         self.names, versions = _version_counts(tallied, first, last)
         bands = tallied.tallies(BY_BAND, first, last)
         # With `classes` a score is a confidence, which no threshold rests on.
@@ -136,7 +150,11 @@ class _Days:
         versions = self.rows[:, : len(self.names)]
         before, after = versions[:at][numbers[:at] == numbers[at - 1]][-REFERENCE_DAYS:].sum(axis=0), versions[at]
         if not _other_mix(before[None], after[None])[0]:
-            return Change(self.first + at, None)
+            # Where production decides, a new threshold shows as a share flagged that has held while the scores moved.
+            counts = self.tallied.daily(self.first + max(at - 7, 0), self.first + at)
+            was, now = (safe_divide(each.flagged, each.volume) for each in (counts[:-1].total(), counts[-1]))
+            held = max(was, now) < _STEADY * min(was, now)
+            return Change(self.first + at, None, deliberate=bool(held or self.moved[at].any()))
         gainer = int(np.argmax(after / after.sum() - before / before.sum()))
         return Change(self.first + at, self.names[gainer], float(after[gainer] / after.sum()))
 
@@ -178,5 +196,10 @@ def _without_weekly_pattern(numbers: Ints) -> Ints:
     turns = {(at, *numbers[at : at + 2].tolist()) for at in np.flatnonzero(np.diff(numbers)).tolist()}
     for at, one, other in turns:
         if (at - 7, one, other) in turns and (at - 14, one, other) in turns:
-            numbers = np.where(numbers == numbers[at + 1], numbers[at], numbers)
+            numbers = _merged(numbers, at + 1)
     return numbers
+
+
+def _merged(numbers: Ints, at: int) -> Ints:
+    """With the era of one day joined to that of the day before."""
+    return np.where(numbers == numbers[at], numbers[at - 1], numbers)

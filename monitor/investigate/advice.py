@@ -1,5 +1,6 @@
 """Which threshold meets the floors, which is cheapest, and which has the best F-beta."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -10,18 +11,26 @@ from monitor import formatting
 from monitor.config.model import Floor
 from monitor.days import FIRST_DAY, LAST_DAY, DayRange, day_of
 from monitor.errors import UsageError
-from monitor.evaluate.counts import AMOUNT, FN, FP, SCORE, TP, Counts, Floats, N, safe_divide
+from monitor.evaluate.counts import AMOUNT, FN, FP, LABELLED, SCORE, TP, Counts, Floats, N, safe_divide
 from monitor.evaluate.coverage import selection_bias
 from monitor.evaluate.late.estimates import FinalCounts, final_counts
 from monitor.evaluate.late.maturity import awaits_labels, maturity_days
 from monitor.evaluate.plan import BY_BAND, LOWEST, UNSCORED, Plan
 from monitor.evaluate.tallies import Tallies, TallySource
-from monitor.formatting import percent, plural
-from monitor.investigate.answer import final_days, latest_days, stored_days
+from monitor.evaluate.versions import CANARY, eras, version_shares
+from monitor.formatting import percent, plural, score, segment_value
+from monitor.investigate.answer import USUAL_DAYS, final_days, latest_days, stored_days
 from monitor.investigate.curve import Curve, completed_bands, threshold_curve
-from monitor.metrics import ERROR_RATES, TIE
+from monitor.metrics import ERROR_RATES, METRICS, TIE
 
 _MAX_BETA = 1000
+# Any recall can be had by flagging enough. A threshold that flags more of the negatives than this is no advice.
+_MAX_FPR = 0.5
+# With fewer misses reported, an estimate would rest on those of the model before.
+_MIN_MISSES = 10
+
+# The floors with an open alert, and the days that each speaks of.
+Alerting = Sequence[tuple[Floor, DayRange]]
 
 
 @dataclass
@@ -39,6 +48,10 @@ class Advice:
     beta: float
     floors: list[Floor]
     """The floors that a change of the live threshold bears on, and that band tallies can check."""
+    only_volumes: bool = False
+    """Labels are still to come and cannot be estimated, so only the curve's flagged volume may be used."""
+    of_incident: bool = False
+    """Whether these are the days of an alert."""
     picks: dict[str, int] = field(default_factory=dict)
     """Places on the curve, under `meets_floors`, `cheapest` and `best_f_beta`."""
     notes: list[str] = field(default_factory=list)
@@ -53,9 +66,16 @@ class Advice:
         return self.completed is not None
 
     @property
-    def only_volumes(self) -> bool:
-        """No day is final and none can be estimated, so only the curve's flagged volume may be used."""
-        return self.provisional and not self.estimated
+    def as_run(self) -> Counts:
+        """At the floors' own threshold, or else as production decided."""
+        own = self.plan.oriented(self.floors[0].threshold) if self.floors else None
+        places = np.flatnonzero(self.curve.thresholds == own)
+        return self.curve.counts[places[0]] if len(places) else self.curve.live
+
+    @property
+    def usable(self) -> Any:
+        """For each threshold, whether it lets most negatives pass, or at least as many as pass now."""
+        return ~(self.curve.counts.ratio("fpr") > np.fmax(_MAX_FPR, self.as_run.ratio("fpr")))
 
     @property
     def meets_floors(self) -> Any:
@@ -92,6 +112,17 @@ def final_at(tallied: TallySource, now: datetime, advice: Advice, place: int | N
     return final_counts(tallied, now, *advice.period, threshold, total=True) if advice.estimated else None
 
 
+def is_recall(floor: Floor) -> bool:
+    """Whether flagging more can only improve its ratio."""
+    return METRICS[floor.metric].cells == {"tp", "fn"}
+
+
+def incident_of(alerting: Alerting, first: int, last: int) -> tuple[Floor, DayRange] | None:
+    """The alert that advice on a period is about: of those that end in it, the one whose message has advice too."""
+    own = [(floor, days) for floor, days in alerting if floor.threshold is None and first <= days[1] <= last]
+    return min(own, key=lambda each: (each[0].column is not None, not is_recall(each[0])), default=None)
+
+
 def advise(
     tallied: TallySource,
     now: datetime,
@@ -99,47 +130,96 @@ def advise(
     last: int = LAST_DAY,
     beta: float = 1.0,
     may_estimate: bool = True,
+    incident: tuple[Floor, DayRange] | None = None,
 ) -> Advice:
-    """With the labels that are still expected, or else from final days. Without a first day, from the last 28."""
+    """The one answer for an `incident`'s days, or else for a period. Without a first day, for its last 28.
+
+    It rests on the labels that are still expected, or else on final days, and never on days before a retrain.
+    """
     if not 0 < beta <= _MAX_BETA:
         raise UsageError(f"beta is a number above 0 and up to {_MAX_BETA}: 2 favours recall, 0.5 precision.")
+    first, last = incident[1] if incident else (first, last)
     start, end = stored_days(tallied, now, first, last)
-    # Part of a day would lower every figure that is given per day.
-    ended = max(min(end, day_of(now, tallied.plan.zone) - 1), start)
-    period, completed = latest_days(tallied, now, first, ended), None
-    if may_estimate and awaits_labels(tallied, now, ended):
+    today = day_of(now, tallied.plan.zone)
+    # An unfinished day is left out, unless an alert rests on it.
+    ended = end if incident else max(min(end, today - 1), start)
+    period, final = latest_days(tallied, now, first, ended), final_days(tallied, now, first, last)
+    change = eras(tallied, min(period, final or period)[0], end).latest(end)
+    since = max(change.day if change else start, start)
+    period, completed = (max(period[0], since), max(period[1], since)), None
+    waiting = awaits_labels(tallied, now, period[1])
+    if waiting and may_estimate:
         completed = completed_bands(tallied, now, *period)
-    final = final_days(tallied, now, first, last) if completed is None else None
-    if completed is not None or final:
-        period = final or period
-        withheld = hidden_outcomes(tallied, now, *period)
-    else:
-        period, wait = latest_days(tallied, now, first, last), maturity_days(tallied, now)
-        waiting = f"labels keep arriving for {plural(wait, 'day')}" if wait else "it has not ended"
-        withheld = f"no day of this period is final yet, as {waiting}"
-        withheld += ", and how many will still come cannot be told" * bool(wait and may_estimate)
-    curve = threshold_curve(tallied, *period, completed)
-    if not has_scores(tallied, *period):
-        withheld = "no prediction of these days has a score"
-    elif not len(curve.thresholds):
-        gone = "only their tallies are kept" if tallied.model.in_place else "`keep_days` has dropped their rows"
-        withheld = f"these days were counted under another `score_range`, and {gone}"
-    floors = [floor for floor in tallied.model.floors if floor.threshold is None]
-    live = tallied.plan.live_on(day_of(now, tallied.plan.zone))
+    uncut = latest_days(tallied, now, first, ended)
+    if waiting and completed is None and final:
+        uncut = final
+        if final[1] >= since:
+            period, waiting = (max(final[0], since), final[1]), False
+    curve, at = threshold_curve(tallied, *period, completed, today), incident and incident[0].threshold
+    floors = [floor for floor in tallied.model.floors if floor.threshold == at]
     advice = Advice(
-        tallied.plan, period, curve, not final, completed, withheld, live, beta, [f for f in floors if not f.column]
+        tallied.plan,
+        period,
+        curve,
+        waiting or period[1] >= today,
+        completed,
+        None,
+        tallied.plan.live_on(today) if at is None else tallied.plan.oriented(at),
+        beta,
+        [floor for floor in floors if not floor.column],
+        only_volumes=waiting and completed is None,
+        of_incident=incident is not None,
     )
-    if final and end > final[1]:
-        advice.notes.append(f"Left out as provisional: {formatting.days(final[1] + 1, end)}.")
+    if change and since > uncut[0]:
+        advice.notes.append(f"Earlier days are left out, since {change.text}.")
+    if period[1] < ended:
+        advice.notes.append(f"Left out as provisional: {formatting.days(period[1] + 1, end)}.")
     advice.notes += range_notes(tallied, *period)
-    if withheld is None:
+    is_new = bool(change and since > end - maturity_days(tallied, now) - USUAL_DAYS) or tallied.part_of is not None
+    advice.withheld = _withheld(advice, tallied, now, may_estimate, is_new)
+    if advice.withheld is None:
         _pick(advice, tallied)
+        advice.notes += _live_notes(advice)
         if columns := sorted({floor.column for floor in floors if floor.column}):
             advice.notes.append(
                 f"Floors by {' and '.join(columns)} are not checked here. "
-                f"See `monitor metrics --total --by {columns[0]} --threshold X`."
+                f"See `monitor thresholds --segment {columns[0]}=VALUE`."
             )
     return advice
+
+
+def _withheld(advice: Advice, tallied: TallySource, now: datetime, may_estimate: bool, is_new: bool) -> str | None:
+    """`is_new` says that these scores have few days or rows of their own to estimate from."""
+    if not has_scores(tallied, *advice.period):
+        return "no prediction of these days has a score"
+    if not len(advice.curve.thresholds):
+        gone = "only their tallies are kept" if tallied.model.in_place else "`keep_days` has dropped their rows"
+        return f"these days were counted under another `score_range`, and {gone}"
+    if advice.only_volumes:
+        wait = plural(maturity_days(tallied, now), "day")
+        untold = ", and how many will still come cannot be told" * may_estimate
+        return f"no day of this period is final yet, as labels keep arriving for {wait}{untold}"
+    shares = version_shares(tallied, *advice.period)
+    if max(shares.values(), default=1) < 1 - CANARY:
+        named = " and ".join(f"{segment_value(name)} ({percent(shares[name])})" for name in list(shares)[:2])
+        return (
+            f"versions {named} share these days, and each may need its own. "
+            f"See `monitor thresholds --segment {tallied.model.version_column}=VALUE`"
+        )
+    if advice.estimated and is_new:
+        seen = tallied.daily(*advice.period).total()
+        if seen.of(FN, measure=LABELLED) < _MIN_MISSES and advice.curve.live.fn > 2 * seen.fn + 1:
+            return "most misses of these scores are still to be reported, and too few have been to estimate the rest"
+    return hidden_outcomes(tallied, now, *advice.period)
+
+
+def _live_notes(advice: Advice) -> list[str]:
+    """Someone may have acted since these days began."""
+    live, plan, at = advice.live_threshold, advice.plan, advice.picks.get("meets_floors")
+    if at is None or live is None or live == plan.live_on(advice.period[0]) or advice.floors[0].threshold is not None:
+        return []
+    does = "meets" if advice.meets_floors[advice.curve.thresholds == live].any() else "misses"
+    return [f"The threshold in the config is now {score(plan.oriented(live))}, which {does} the floors on these days."]
 
 
 def _pick(advice: Advice, tallied: TallySource) -> None:
@@ -149,7 +229,7 @@ def _pick(advice: Advice, tallied: TallySource) -> None:
         advice.notes.append("None is the cheapest: `costs` uses the amount, which these predictions lack.")
     elif costs:
         merits = {"cheapest": -counts.cost(costs)} | merits
-    if advice.floors and (allowed := advice.meets_floors).any():
+    if advice.floors and (allowed := advice.meets_floors & advice.usable).any():
         merit = merits.get("cheapest", merits["best_f_beta"])
         merits = {"meets_floors": np.where(allowed, merit, -np.inf)} | merits
     advice.picks = {name: _best(advice, merit) for name, merit in merits.items()}

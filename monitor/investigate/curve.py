@@ -5,6 +5,7 @@ from datetime import datetime
 
 import numpy as np
 
+from monitor.days import LAST_DAY
 from monitor.evaluate.counts import FLAGGED, PASSED, Counts, Floats
 from monitor.evaluate.late.estimates import forecast
 from monitor.evaluate.plan import BY_BAND
@@ -19,8 +20,8 @@ class Curve:
     """Shaped (threshold)."""
     live: Counts
     """What production did on the same days."""
-    days: int
-    """How many of the period's days have predictions."""
+    days: float
+    """How many of the period's days have predictions. An unfinished one counts by its volume."""
 
 
 def completed_bands(tallied: TallySource, now: datetime, first: int, last: int) -> Tallies | None:
@@ -31,18 +32,22 @@ def completed_bands(tallied: TallySource, now: datetime, first: int, last: int) 
     return coming.completed(coming.tallied.total(BY_BAND, first, last))
 
 
-def threshold_curve(tallied: TallySource, first: int, last: int, bands: Tallies | None = None) -> Curve:
+def threshold_curve(
+    tallied: TallySource, first: int, last: int, bands: Tallies | None = None, today: int = LAST_DAY
+) -> Curve:
     """At each band edge that every day of the period was cut at. As seen, unless completed `bands` are given."""
     edges = [
         edge
         for edge in tallied.plan.edges
         if not any(first <= day <= last for day in tallied.unanswerable_days(BY_BAND, edge))
     ]
-    days = int(np.count_nonzero(tallied.daily(first, last).volume))
+    volume = tallied.daily(first, last).volume
+    ended = volume[: today - first] if volume[: today - first].any() else volume
+    days = np.count_nonzero(ended) * float(volume.sum() / max(ended.sum(), 1))
     return curve_of(tallied, tallied.total(BY_BAND, first, last) if bands is None else bands, np.array(edges), days)
 
 
-def curve_of(tallied: TallySource, tallies: Tallies, thresholds: Floats, days: int) -> Curve:
+def curve_of(tallied: TallySource, tallies: Tallies, thresholds: Floats, days: float) -> Curve:
     """Exact if the tallies are cut at these thresholds."""
     steps = np.searchsorted(thresholds, tallies.band, side="right")
     # With nothing flagged each step holds its positives, negatives and unknowns.

@@ -42,7 +42,7 @@ def ask(
 ) -> list[Answer]:
     """An answer for each model, or one for a comparison. If only some cannot answer, theirs say why.
 
-    `alerting` finds the open alerts whose days `segments` defaults to.
+    `alerting` finds the open alerts whose days `segments` and `thresholds` default to.
     """
     if not histories:
         raise UsageError("the config has no model. Add one under `models`.")

@@ -1,12 +1,11 @@
 """The answers of `monitor thresholds`: the curve with its advice in words, and several thresholds read as tiers."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
 import numpy as np
 
 from monitor import formatting
-from monitor.config.model import Floor
 from monitor.days import FIRST_DAY, LAST_DAY
 from monitor.errors import UsageError
 from monitor.evaluate.answering import answering, check_scores
@@ -14,9 +13,12 @@ from monitor.evaluate.counts import AMOUNT, FN, FP, TN, TP, Counts, safe_divide
 from monitor.evaluate.figures import ENDS, Columns, cells, count_cells, estimate_columns, figure_columns, to_rows
 from monitor.evaluate.history import History
 from monitor.evaluate.plan import BY_BAND
-from monitor.formatting import bound, percent, quantity, score
-from monitor.investigate.advice import Advice, advise, f_beta, final_at, meets
+from monitor.evaluate.tallies import TallySource
+from monitor.formatting import percent, quantity, score
+from monitor.investigate.advice import Advice, Alerting, advise, f_beta, final_at, incident_of
 from monitor.investigate.answer import Answer, period_cells
+from monitor.investigate.one_segment import one_segment
+from monitor.investigate.verdict import verdict
 
 COLUMNS = (
     *("model", "threshold", "live", "advice", "meets_floors", "precision", "recall", "f_beta"),
@@ -41,16 +43,24 @@ _TIER_FIGURES = (
 
 
 def thresholds(
-    history: History, now: datetime, first: int = FIRST_DAY, last: int = LAST_DAY, beta: float = 1.0
+    history: History,
+    now: datetime,
+    first: int = FIRST_DAY,
+    last: int = LAST_DAY,
+    beta: float = 1.0,
+    segment: Mapping[str, str] | None = None,
+    alerting: Alerting = (),
 ) -> Answer:
     """A row for each band edge. Where days can be neither estimated nor left out, only volumes are filled."""
     check_scores(history)
-    advice = advise(history, now, first, last, beta)
+    incident = incident_of(alerting, first, last) if (first, last) == (FIRST_DAY, LAST_DAY) else None
+    tallied = one_segment(history, now, *(incident[1] if incident else (first, last)), segment) if segment else history
+    advice = advise(tallied, now, first, last, beta, incident=incident)
     curve, places = advice.curve, range(len(advice.curve.thresholds))
     columns = figure_columns(curve.counts, history.has("amount"), history.model.costs)
     columns["f_beta"] = cells(f_beta(curve.counts, beta))
     if advice.estimated:
-        columns |= _estimated_intervals(history, now, advice)
+        columns |= _estimated_intervals(tallied, now, advice)
     if advice.only_volumes:
         columns = {name: values if name in _VOLUMES else [None] * len(places) for name, values in columns.items()}
     judged = advice.floors and not advice.withheld
@@ -62,13 +72,17 @@ def thresholds(
         "flagged_per_day": cells(safe_divide(curve.counts.flagged, curve.days)),
         "flag_rate": cells(safe_divide(curve.counts.flagged, curve.counts.volume)),
     }
-    return _answer(history, advice, columns, COLUMNS, _advice_lines(history, now, advice, columns))
+    for column, value in (segment or {}).items():
+        columns |= {"segment_column": [column] * len(places), "segment": [value] * len(places)}
+    lines = _advice_lines(tallied, now, advice, columns)
+    lines += ["These are the days of the open alert. --from and --to choose others."] * advice.of_incident
+    return _answer(tallied, advice, columns, COLUMNS, lines)
 
 
-def _estimated_intervals(history: History, now: datetime, advice: Advice) -> Columns:
+def _estimated_intervals(tallied: TallySource, now: datetime, advice: Advice) -> Columns:
     """Each takes an estimate of its own, so only the live and the advised thresholds have them."""
     live = np.flatnonzero(advice.curve.thresholds == advice.live_threshold).tolist()
-    finals = {place: final_at(history, now, advice, place) for place in {*live, *advice.picks.values()}}
+    finals = {place: final_at(tallied, now, advice, place) for place in {*live, *advice.picks.values()}}
     found = {place: estimate_columns(final, False, None) for place, final in finals.items() if final}
     places = range(len(advice.curve.thresholds))
     return {
@@ -78,10 +92,11 @@ def _estimated_intervals(history: History, now: datetime, advice: Advice) -> Col
     }
 
 
-def _advice_lines(history: History, now: datetime, advice: Advice, columns: Columns) -> list[str]:
+def _advice_lines(tallied: TallySource, now: datetime, advice: Advice, columns: Columns) -> list[str]:
+    conclusion = list(filter(None, [verdict(advice), *advice.notes]))
     if advice.withheld:
-        return [f"No threshold is suggested: {advice.withheld}.", *advice.notes]
-    curve, model = advice.curve, history.model
+        return conclusion
+    curve, model = advice.curve, tallied.model
 
     def effect(counts: Counts, ends: Iterable[object]) -> str:
         recall, low, high = (percent(each, model.bounds("recall")) for each in (counts.ratio("recall"), *ends))
@@ -92,44 +107,37 @@ def _advice_lines(history: History, now: datetime, advice: Advice, columns: Colu
             said += f", cost {quantity(counts.cost(model.costs) / curve.days)} a day"
         return said
 
-    final = final_at(history, now, advice, None)
+    final = final_at(tallied, now, advice, None)
     ends = np.ravel(final.ratio("recall"))[1:] if final else curve.live.interval("recall")
     lines = [f"As run: {effect(curve.live, ends)}."]
-    if advice.floors and "meets_floors" not in advice.picks:
-        lines.append(_none_meets(advice))
     titles = {"meets_floors": "Meets the floors", "cheapest": "Cheapest", "best_f_beta": f"Best F{advice.beta:g}"}
     for name, at in advice.picks.items():
         said = effect(curve.counts[at], (columns["recall_low"][at], columns["recall_high"][at]))
         lines.append(f"{titles[name]}: {score(advice.thresholds[at])}, with {said}.")
         if name == "meets_floors":
             lines[-1] += _others_meeting(advice, at)
-    return lines + advice.notes
+    return lines + conclusion
 
 
-def _answer(history: History, advice: Advice, columns: Columns, always: Sequence[str], lines: list[str]) -> Answer:
-    shared = {"model": history.name, **period_cells(*advice.period), "provisional": advice.provisional}
+def _answer(tallied: TallySource, advice: Advice, columns: Columns, always: Sequence[str], lines: list[str]) -> Answer:
+    shared = {
+        "model": (tallied.part_of or tallied).name,
+        **period_cells(*advice.period),
+        "provisional": advice.provisional,
+    }
     shared["estimated"] = advice.estimated
     basis = "estimated" if advice.estimated else "provisional" if advice.provisional else "final"
-    heading = f"{history.name}, {formatting.days(*advice.period)} ({basis})."
+    heading = f"{tallied.name}, {formatting.days(*advice.period)} ({basis})."
     return Answer(to_rows(shared, columns), always, [heading, *lines])
 
 
 def _others_meeting(advice: Advice, at: int) -> str:
     """The unbroken run of thresholds around the chosen one."""
-    failing = np.flatnonzero(~advice.meets_floors)
+    failing = np.flatnonzero(~(advice.meets_floors & advice.usable))
     low = failing[failing < at].max(initial=-1) + 1
     high = failing[failing > at].min(initial=len(advice.curve.thresholds)) - 1
     ends = np.sort(advice.thresholds[[low, high]])
     return f" Any from {score(ends[0])} to {score(ends[1])} does." if low < high else ""
-
-
-def _none_meets(advice: Advice) -> str:
-    def reach(floor: Floor) -> str:
-        meeting = np.sort(advice.thresholds[meets(advice.curve.counts, floor)])
-        where = f"between {score(meeting[0])} and {score(meeting[-1])}" if len(meeting) else "nowhere"
-        return f"{floor.metric} {bound(floor.bound)} is met {'only ' * bool(len(meeting))}{where}"
-
-    return f"No threshold meets the floors: {'; '.join(map(reach, advice.floors))}."
 
 
 def tiers(

@@ -211,7 +211,9 @@ def test_a_restoring_threshold_is_not_advised_as_if_it_were_lower_than_the_one_n
     site.configure(floors=[RECALL], threshold={str(on(0)): 0.5, str(on(1)): 0.15})
     site.write("predictions/a.csv", day_of_counts(on(0), tp=60, fn=40, tn=100))
     site.run(at(1))
-    assert firing(site)[0].details[-1] == "The threshold in the config is already lower: 0.15."
+    assert (
+        firing(site)[0].details[-1] == "The threshold in the config is now 0.15, which meets the floors on these days."
+    )
 
 
 def test_with_reported_mistakes_alone_the_figure_is_called_a_bound(site):

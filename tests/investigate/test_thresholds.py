@@ -6,11 +6,12 @@ import pytest
 from pytest import approx
 from sklearn.metrics import fbeta_score, precision_score, recall_score
 
-from monitor.config.model import Floor
+from monitor.alerts.listings import open_alerts
 from monitor.investigate.explain import explain_drop
 from tests.site import day_of_counts
 
 NOW = "2026-04-01"
+RECALL = {"metric": "recall", "min": 0.9}
 GRID = np.arange(101) / 100
 
 
@@ -47,11 +48,12 @@ def said(site, *arguments, now=NOW):
     return site.call("thresholds", "--now", now, *arguments).stdout
 
 
-def explained(site, now=NOW, days=None, bound=0.9):
+def explained(site, now=NOW, days=None):
+    """What an alert on the model's first floor would add."""
     with site.open() as monitor, monitor.histories() as (history,):
         first, last = history.span()
         first = last - days + 1 if days else first
-        return " ".join(explain_drop(history, Floor(metric="recall", min=bound), first, last, monitor.moment(now)))
+        return " ".join(explain_drop(history, history.model.floors[0], first, last, monitor.moment(now)))
 
 
 def test_each_advice_equals_a_search_over_the_rows(each_site):
@@ -82,7 +84,10 @@ def test_advice_finds_a_threshold_among_the_tiny_scores_of_a_rare_event(site):
 def test_it_says_when_no_threshold_meets_the_floors(site):
     load(site, scored(), floors=[{"metric": "recall", "min": 0.99}, {"metric": "precision", "min": 0.9}])
     assert "meets_floors" not in picks(site)
-    assert "No threshold meets the floors: recall 99% is met only between 0 and" in said(site)
+    assert (
+        "No threshold meets the floors: recall 99% is met only by flagging most negatives; "
+        "precision 90% is met only between 0.58 and 0.985."
+    ) in said(site)
 
 
 def test_a_ratio_at_its_floor_meets_it_and_a_tie_keeps_the_live_threshold(site):
@@ -127,7 +132,7 @@ def test_with_no_final_day_only_volumes_are_shown(site):
 def test_labels_that_hide_the_truth_of_some_scores_give_no_advice(site, above, under, model, reason):
     rows = scored().assign(let_through=False)
     kept = np.random.default_rng(1).random(len(rows)) < np.where(rows.score >= 0.5, above, under)
-    load(site, rows.assign(label=rows.label.where(kept)), **model)
+    load(site, rows.assign(label=rows.label.where(kept)), floors=RECALL, **model)
     assert picks(site) == {}
     assert reason in said(site) and reason in explained(site)
 
@@ -163,23 +168,34 @@ def test_tiers_part_the_predictions(site, cuts):
     }
 
 
-def test_a_recall_alert_gives_the_highest_threshold_that_restores_the_floor(site):
-    rows = scored()
-    load(site, rows, floors=[{"metric": "precision", "min": 0.8}])
-    at = max(at for at in GRID if (rows.score >= at)[rows.label == 1].mean() >= 0.9)
-    flagged = rows.score >= at
-    assert (
-        f"a threshold of {at:g} would restore recall to {recall_score(rows.label, flagged):.1%}, "
-        f"with precision {precision_score(rows.label, flagged):.1%}"
-    ) in explained(site)
-    assert f"{flagged.sum() / 10:.0f} flagged a day" in explained(site)
-    assert explained(site).endswith("That would miss the floor of precision 80%.")
+def test_an_alert_and_the_command_give_one_threshold_for_the_days_of_the_incident(site):
+    healthy, broken = scored(9000, days=27), scored(1500, seed=1, days=3, start="2026-03-28")
+    broken = broken.assign(id=broken.id + 9000, score=broken.score.where(broken.label == 0, broken.score * 0.75))
+    load(site, pd.concat([healthy, broken]), "2026-03-31", floors=[{"metric": "recall", "min": 0.75}])
+    flagged = {at: broken.score >= at for at in GRID}
+    meeting = [at for at in GRID if flagged[at][broken.label == 1].mean() >= 0.75]
+    at = max(meeting, key=lambda at: fbeta_score(broken.label, flagged[at], beta=1))
+    advice = (
+        f"a threshold of {at:g} would restore recall to {recall_score(broken.label, flagged[at]):.1%}, "
+        f"with precision {precision_score(broken.label, flagged[at]):.1%}"
+    )
+    with site.open() as monitor, monitor.database.read() as connection:
+        told = " ".join(open_alerts(connection)[0].details)
+    assert advice in told and f"{flagged[at].sum() / 3:.0f} flagged a day" in told
+    assert advice in said(site, now="2026-03-31")
+    assert picks(site, now="2026-03-31")["meets_floors"] == at
+    assert "these days meet the floors at the present threshold" in said(site, "--to", "2026-03-27")
 
 
-def test_no_threshold_restores_what_was_never_scored(site):
+@pytest.mark.parametrize(
+    ("lost", "reason"),
+    [(None, "nowhere; 1,000 predictions had no score"), (0.0, "only by flagging most negatives")],
+)
+def test_no_threshold_restores_what_was_never_scored_or_scored_zero(site, lost, reason):
     rows = scored()
-    load(site, rows.assign(score=rows.score.where(rows.id % 3 > 0)))
-    assert "no threshold in the score range would restore recall: 1,000 predictions had no score" in explained(site)
+    load(site, rows.assign(score=rows.score.where(rows.id % 3 > 0, lost)), floors=RECALL)
+    assert explained(site) == f"No threshold meets the floors: recall 90% is met {reason}."
+    assert explained(site) in said(site) and "meets_floors" not in picks(site)
 
 
 def test_with_late_labels_the_restoring_threshold_holds_once_they_are_all_in(site):
@@ -189,7 +205,7 @@ def test_with_late_labels_the_restoring_threshold_holds_once_they_are_all_in(sit
     labels = fraud[["id"]].assign(labelled_at=(fraud.timestamp + pd.to_timedelta(delay, "D")).dt.floor("s"))
     site.write("labels.csv", labels[labels.labelled_at < NOW])
     source = {"path": "labels.csv", "every_row": "positive"}
-    load(site, rows.drop(columns="label"), labels=source, unlabelled="negative", maturity_days=41)
+    load(site, rows.drop(columns="label"), labels=source, unlabelled="negative", maturity_days=41, floors=RECALL)
 
     line = explained(site, days=20)
 

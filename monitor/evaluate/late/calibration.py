@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from monitor.evaluate.counts import Floats
+from monitor.evaluate.late.chain_ladder import MIN_LABELS
 from monitor.evaluate.plan import LOWEST
 from monitor.evaluate.tallies import Ints
 
@@ -31,6 +32,30 @@ class Calibration(NamedTuple):
 
     def __call__(self, keys: Floats) -> Floats:
         return self.rates[np.searchsorted(self.edges, keys, side="right")]
+
+
+def ranks_by_era(bands: Floats, eras: Ints, n: Floats) -> Floats:
+    """Each tally's score as the share of its era's predictions that score lower, which means the same in every era."""
+    ranks = bands.copy()
+    for era in np.unique(eras):
+        own = (eras == era) & (bands >= LOWEST)
+        places = np.unique(bands[own], return_inverse=True)[1]
+        each = np.bincount(places, n[own])
+        ranks[own] = ((each.cumsum() - each / 2) / max(each.sum(), 1))[places]
+    return ranks
+
+
+def rates_by_era(keys: Floats, eras: Ints, n: Floats, seen: Floats, due: Floats, unit: float) -> Floats:
+    """Each tally's rate. An era spreads its labels over scores in its own way, once it has enough of them.
+
+    How many it has in all is left to its level, which knows how sure that is.
+    """
+    rates = Calibration.fit(keys, seen, due, unit)(keys)
+    for era in np.unique(eras):
+        if not (own := eras == era).all() and seen[own].sum() >= MIN_LABELS * unit:
+            fitted = Calibration.fit(keys[own], seen[own], due[own], unit)(keys[own])
+            rates[own] = fitted * (rates[own] @ n[own]) / (fitted @ n[own])
+    return rates
 
 
 def quantile_edges(keys: Floats, weights: Floats, parts: int) -> Floats:

@@ -77,7 +77,7 @@ _learned: WeakKeyDictionary[TallySource, dict[int, Delay]] = WeakKeyDictionary()
 
 
 def learn_delay(tallied: TallySource, now: datetime) -> Delay:
-    today = day_of(now, tallied.plan.zone)
+    tallied, today = tallied.part_of or tallied, day_of(now, tallied.plan.zone)
     learned = _learned.setdefault(tallied, {})
     if today not in learned:
         learned[today] = _learn(tallied, today)

@@ -12,6 +12,7 @@ from monitor.evaluate.late.delay import LONGEST_LOOK_BACK, Delay, known_now, lea
 from monitor.evaluate.late.maturity import first_provisional
 from monitor.evaluate.plan import BY_BAND, BY_DAY, UNSCORED
 from monitor.evaluate.tallies import Ints, Tallies, TallySource
+from monitor.evaluate.versions import eras
 
 EXPECTED = ("precision", "recall")
 # No labels come to correct these rates, so they are hardly drawn towards the overall one.
@@ -24,7 +25,7 @@ class Expectation:
     """For steps of days, each from one of `starts` to the next, and the last to `last`.
 
     A step has one if it has scores, and any of its days is provisional or has no label. It is calibrated on the days
-    before it, so its own labels play no part.
+    before it, so its own labels play no part, and only on those whose scores meant the same.
     """
 
     def __init__(self, tallied: TallySource, now: datetime, starts: Ints, last: int) -> None:
@@ -52,13 +53,25 @@ class Expectation:
         if tallied.model.unlabelled == "unknown" and not delay.late:
             earlier = earlier[np.isin(earlier.day, labelled)]
         bands = np.union1d(asked.band, earlier.band)
-        reference = _Reference(tallied, delay, earlier, bands, begins, ends)
+        days = np.arange(begins[0], last + 1)
+        found = eras(tallied, int(days[0]), last, lead=0)
+        era, wider = found.of(days), found.by_deliberate_changes().of(days)
+        # A step that spans a retrain has a part for each era.
+        step, day = np.searchsorted(wanted, self._steps(asked.day)), asked.day - days[0]
+        _, one, part = np.unique(step * (era.max() + 1) + era[day], return_index=True, return_inverse=True)
+        before = (days >= begins[step[one], None]) & (days < ends[step[one], None])
+        # Scores that moved by themselves are taken to follow the traffic, until they have labels of their own.
+        choices = [era] if (era == wider).all() else [era, wider]
+        lending = np.concatenate([before & (each == each[day[one], None]) for each in choices])
+        reference = _Reference(tallied, delay, earlier, bands, days, lending)
         rates = np.array([reference.rates(FN, TN), reference.rates(TP, FP)])
-        side, step = np.isin(tallied.outcomes(asked), FLAGGED), np.searchsorted(wanted, self._steps(asked.day))
+        own, borrowed = rates[:, :, : len(one)], rates[:, :, -len(one) :]
+        rates = np.where(np.isnan(own), borrowed, own)
+        side = np.isin(tallied.outcomes(asked), FLAGGED)
         sums = np.zeros((2, *asked.sums.shape))
         sums[..., N] = asked.sums[:, N] / 2
         sums[..., WEIGHT] = (
-            rates[side.astype(np.int64), :, step, np.searchsorted(bands, asked.band)].T * asked.sums[:, N]
+            rates[side.astype(np.int64), :, part, np.searchsorted(bands, asked.band)].T * asked.sums[:, N]
         )
         scored = np.bincount(step, asked.band != UNSCORED, len(wanted))[step] > 0
         self._tallies = Tallies.joined(
@@ -88,21 +101,20 @@ def _labelled_days(tallied: TallySource, first: int, last: int) -> Ints:
 
 
 class _Reference:
-    """The earlier days that each step is calibrated on: from its place in `begins` to before that in `ends`."""
+    """The earlier days that each step is calibrated on: those of `days` that its row of `lending` marks."""
 
     def __init__(
-        self, tallied: TallySource, delay: Delay, tallies: Tallies, bands: Floats, begins: Ints, ends: Ints
+        self, tallied: TallySource, delay: Delay, tallies: Tallies, bands: Floats, days: Ints, lending: np.ndarray
     ) -> None:
         self.delay, self.unlabelled, self.bands = delay, tallied.model.unlabelled, bands
         self.tallies, self.outcomes = tallies, tallied.outcomes(tallies)
-        self.days, self.begins, self.ends = np.arange(begins[0], ends[-1]), begins - begins[0], ends - begins[0]
-        self._cell = (tallies.day - begins[0] + 1) * len(bands) + np.searchsorted(bands, tallies.band)
+        self.days, self.lending = days, lending.astype(np.float64)
+        self._cell = (tallies.day - days[0]) * len(bands) + np.searchsorted(bands, tallies.band)
 
     def _sum(self, each: Floats) -> Floats:
         """Shaped (step, band)."""
-        running = np.bincount(self._cell, each, (len(self.days) + 1) * len(self.bands)).reshape(-1, len(self.bands))
-        running = running.cumsum(axis=0, dtype=np.float64)
-        return np.asarray(running[self.ends] - running[self.begins])
+        daily = np.bincount(self._cell, each, len(self.days) * len(self.bands)).reshape(len(self.days), -1)
+        return np.asarray(self.lending @ daily)
 
     def _known(self, outcome: int) -> Floats:
         """For each tally, the share of its day's labels with this outcome that has come."""

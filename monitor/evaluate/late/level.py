@@ -118,10 +118,10 @@ def _quantile(posterior: Floats, chance: float) -> Floats:
     return np.asarray(np.exp(_LOG_LEVELS[place] + _STEP * (0.5 - over / within)))
 
 
-def jump_chances(flagged: Floats, volume: Floats) -> Floats:
+def jump_chances(flagged: Floats, volume: Floats, retrained: np.ndarray) -> Floats:
     """The level is likely to jump where the predictions change, which is seen long before their labels come."""
     share = np.log((flagged + 0.5) / (volume + 1))
-    sudden = _sudden(share) | _sudden(np.log(volume + 1))
+    sudden = _sudden(share) | _sudden(np.log(volume + 1)) | retrained
     return np.asarray(np.maximum(JUMP_CHANCE, _FOLLOWS * np.maximum(sudden, _step_chances(share, volume > 0))))
 
 

@@ -11,13 +11,14 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from monitor.evaluate.counts import AMOUNT, FLAGGED, FN, TP, WEIGHT, Z_95, Floats, N, safe_divide
-from monitor.evaluate.late.calibration import Calibration, quantile_edges
+from monitor.evaluate.late.calibration import quantile_edges, ranks_by_era, rates_by_era
 from monitor.evaluate.late.chain_ladder import LEARNING_DAYS
 from monitor.evaluate.late.delay import Delay, in_pool, known_now
 from monitor.evaluate.late.level import Level, fit_level, jump_chances
 from monitor.evaluate.late.streams import Stream
 from monitor.evaluate.plan import BY_BAND, BY_DAY, NONE
 from monitor.evaluate.tallies import Ints, Tallies, TallySource
+from monitor.evaluate.versions import eras
 
 MEASURES = (WEIGHT, AMOUNT)
 # The relative error allowed for a delay that has drifted since it was learned.
@@ -89,7 +90,7 @@ class _Daily(NamedTuple):
 class _Pool:
     """One grouping's tallies of the predictions that a stream's labels come for, merged over their labels."""
 
-    def __init__(self, tallied: TallySource, tallies: Tallies, outcome: int, days: Ints) -> None:
+    def __init__(self, tallied: TallySource, tallies: Tallies, outcome: int, days: Ints, eras: Ints) -> None:
         self.rows = rows = tallies[in_pool(tallied, tallies, outcome)]
         self.outcome, self.classes, self.days = outcome, bool(tallied.model.classes), days
         keys = rows.day, rows.distinct()[1], np.unique(rows.band, return_inverse=True)[1], rows.decision
@@ -100,7 +101,9 @@ class _Pool:
         self.cells, self.values, self.day = rows[first], keys[1][first], rows.day[first] - days[0]
         self.own = (rows.label >= 0) & (tallied.outcomes(rows) == outcome)
         self.n = self.sum(N, rows.label >= NONE)
-        self.scores = self.cells.decision.astype(np.float64) if self.classes else self.cells.band
+        self.eras = eras[self.day]
+        ranks = ranks_by_era(self.cells.band, self.eras, self.n)
+        self.scores = self.cells.decision.astype(np.float64) if self.classes else ranks
 
     def sum(self, measure: int, chosen: np.ndarray) -> Floats:
         return np.maximum(np.bincount(self._cell, self.rows.sums[:, measure] * chosen, len(self.cells)), 0.0)
@@ -112,7 +115,7 @@ class _Pool:
 
     def rates(self, known: Floats, unit: float) -> Floats:
         seen, due = self.sum(WEIGHT, self.own), self.n * known[self.day]
-        rates = Calibration.fit(self.scores, seen, due, unit)(self.scores)
+        rates = rates_by_era(self.scores, self.eras, self.n, seen, due, unit)
         return np.asarray((1 - _EVEN_SHARE) * rates + _EVEN_SHARE * seen.sum() / max(due.sum(), 1))
 
     def room(self, measure: int, overturns: bool) -> Floats:
@@ -161,8 +164,12 @@ class Nowcast:
     def _pool(self, grouping: str, outcome: int) -> _Pool:
         if (grouping, outcome) not in self._pools:
             tallies = self.tallied.exact(grouping, int(self.days[0]), int(self.days[-1]), None)
-            self._pools[grouping, outcome] = _Pool(self.tallied, tallies, outcome, self.days)
+            self._pools[grouping, outcome] = _Pool(self.tallied, tallies, outcome, self.days, self._eras)
         return self._pools[grouping, outcome]
+
+    @cached_property
+    def _eras(self) -> Ints:
+        return eras(self.tallied, int(self.days[0]), int(self.days[-1]), lead=0).of(self.days)
 
     def _known(self, outcome: int) -> Floats:
         return np.where(self.days >= self.provisional_from, self.delay.known(outcome, self.days), 1.0)
@@ -171,7 +178,7 @@ class Nowcast:
     def _fits(self) -> dict[int, list[_Daily]]:
         """For each stream, its weight and then its amount, if it has one."""
         counts = self.tallied.daily(int(self.days[0]), int(self.days[-1]))
-        jumps = jump_chances(counts.flagged, counts.volume)
+        jumps = jump_chances(counts.flagged, counts.volume, np.diff(self._eras, prepend=self._eras[0]) != 0)
         return {outcome: self._fit(outcome, stream, jumps) for outcome, stream in self.delay.learned.items()}
 
     def _fit(self, outcome: int, stream: Stream, jumps: Floats) -> list[_Daily]:

@@ -47,12 +47,9 @@ def _batches(history: History, rows: StoredRows, first: int, last: int) -> Batch
     return counting(rows.between(*bounds(first, last, history.plan.zone)), history.name, total)
 
 
-def recounted(history: History, first: int, last: int, *thresholds: float) -> MemoryTallies:
-    """These days counted afresh, with more thresholds tracked."""
-    stored = _require_rows(
-        history, first, last, f"threshold {history.plan.oriented(thresholds[0]):g}, which is not tracked,"
-    )
-    plan: Plan = replace(history.plan, tracked=sorted({*history.plan.tracked, *thresholds}))
+def recounted(history: History, first: int, last: int, question: str, plan: Plan) -> MemoryTallies:
+    """These days counted afresh from their stored rows."""
+    stored = _require_rows(history, first, last, question)
     rows = StoredRows(history.connection, stored, to_count=True)
     with open_duck() as duck:
         counter = BatchCounter(duck, stored, plan, rows.columns)

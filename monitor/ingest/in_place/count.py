@@ -1,6 +1,5 @@
 """Counts a model with `in_place`, for a run or a question. Days are counted in full and replaced, never added to."""
 
-from dataclasses import replace
 from datetime import datetime
 from typing import TYPE_CHECKING
 
@@ -244,8 +243,8 @@ class _Count:
         self.result.note(f"{self.stored.name}: {text}")
 
 
-def recounted_in_place(history: History, first: int, last: int, *thresholds: float) -> MemoryTallies:
-    """These days as the sources have them now, with more thresholds tracked. Nothing is stored."""
+def recounted_in_place(history: History, first: int, last: int, question: str, plan: Plan) -> MemoryTallies:
+    """These days as the sources have them now. Nothing is stored."""
     from monitor.ingest.in_place.queries import Queries, open_engine
     from monitor.ingest.in_place.saving import CountedDays
 
@@ -253,7 +252,6 @@ def recounted_in_place(history: History, first: int, last: int, *thresholds: flo
         raise MonitorError(f"{history.name}: nothing is counted yet. Run `monitor run` first.")
     if history.stale:
         raise StaleCounts(history.stale)
-    plan = replace(history.plan, tracked=sorted({*history.plan.tracked, *thresholds}))
     wanted = joined([(first, last)])
     utc = to_utc_days(wanted, plan.zone)
     checkpoint = Checkpoint.model_validate(read_checkpoint(history.connection, history.stored.id))
@@ -274,8 +272,7 @@ def recounted_in_place(history: History, first: int, last: int, *thresholds: flo
         before, counted.volumes, maybe_expired, expiry.labels_expired_until(sources, plan.zone)
     ):
         raise MonitorError(
-            f"{history.name}: threshold {plan.oriented(thresholds[0]):g}, which is not tracked, "
-            "needs rows that the sources no "
-            f"longer have. Ask for days from {days.to_date(max(lost) + 1)} on (--from)."
+            f"{history.name}: {question} needs rows that the sources no longer have. "
+            f"Ask for days from {days.to_date(max(lost) + 1)} on (--from)."
         )
     return MemoryTallies.from_arrow(history.name, history.model, plan, counted.on(counted.newest))
