@@ -59,18 +59,25 @@ class Listings:
         by: str | None = None,
         total: bool = False,
         now: When = None,
+        step: str = "day",
     ) -> Listing:
         """The rows of `monitor metrics`."""
         from monitor.evaluate.listing import COLUMNS, asked_of, metric_rows
+        from monitor.evaluate.steps import check_step, step_columns, step_rows
 
+        check_step(step, total)
         when, days = self.monitor.moment(now), period(start, end)
         with self.monitor.histories(model) as histories:
             rows = [
                 row
                 for history in asked_of(histories, threshold, by)
-                for row in metric_rows(history, when, *days, threshold=threshold, by=by, total=total)
+                for row in (
+                    metric_rows(history, when, *days, threshold, by, total)
+                    if step == "day"
+                    else step_rows(history, when, *days, threshold, by, step)
+                )
             ]
-        return Listing(rows, COLUMNS, "No predictions in this period.")
+        return Listing(rows, COLUMNS if step == "day" else step_columns(step), "No predictions in this period.")
 
     def status(self, model: str | None = None, now: When = None) -> StatusListing:
         """The rows of `monitor status`."""

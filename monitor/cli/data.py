@@ -32,7 +32,8 @@ if TYPE_CHECKING:
 _NOT_BRIEF = ("accuracy", "fpr", "fnr")
 _LEADING = ("precision", "recall", "recall_estimate", "amount_recall")
 _BRIEF_METRICS = (
-    *("model", "day", "segment", "class", "threshold", "live", "tp", "fp", "fn", "tn", "unlabelled"),
+    *("model", "day", "hour", "to", "segment", "partial", "class", "threshold", "live"),
+    *("tp", "fp", "fn", "tn", "unlabelled"),
     *_LEADING,
     *(name for name in METRICS if name not in _LEADING + _NOT_BRIEF),
     *("cost", "cost_estimate", "recall_expected", "precision_expected"),
@@ -55,6 +56,7 @@ def run(monitor: "Monitor", recount_from: str | None, now: str | None) -> None:
 @click.option("--threshold", type=float, help="Count at this threshold, tracked or not.")
 @click.option("--by", metavar="SEGMENT", help="A row for each value of this segment column.")
 @click.option("--total", is_flag=True, help="Sum the days.")
+@click.option("--step", default="day", metavar="STEP", help="A row for each hour, day (the default), week or month.")
 def metrics(monitor: "Monitor", style: str, **question: Any) -> None:
     """List counts and ratios for each model, day and threshold.
 

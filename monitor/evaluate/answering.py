@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from monitor.config.values import suggest
 from monitor.days import to_date
@@ -9,6 +10,9 @@ from monitor.errors import MonitorError, UsageError
 from monitor.evaluate.history import History
 from monitor.evaluate.plan import BY_BAND, BY_DAY, by_segment
 from monitor.evaluate.tallies import TallySource
+
+if TYPE_CHECKING:
+    from monitor.evaluate.sql.aggregate import Counting
 
 # No score is larger: reading refuses it.
 _LARGEST_THRESHOLD = 1e50
@@ -36,14 +40,21 @@ def check_scores(history: History, *thresholds: float) -> None:
             )
 
 
-def recount(history: History, first: int, last: int, question: str, thresholds: Sequence[float] = ()) -> TallySource:
+def recount(
+    history: History,
+    first: int,
+    last: int,
+    question: str,
+    thresholds: Sequence[float] = (),
+    by: "Counting | None" = None,
+) -> TallySource:
     """These days counted afresh, with more thresholds tracked. A refusal begins with the `question`."""
+    from monitor.evaluate.sql.aggregate import DAILY
     from monitor.evaluate.sql.stored_rows import recounted
 
     counter = history.recounter if history.model.in_place and history.recounter else recounted
-    return counter(
-        history, first, last, question, replace(history.plan, tracked=sorted({*history.plan.tracked, *thresholds}))
-    )
+    plan = replace(history.plan, tracked=sorted({*history.plan.tracked, *thresholds}))
+    return counter(history, first, last, question, plan, by or DAILY)
 
 
 def answering(

@@ -18,7 +18,7 @@ from monitor.store.models import StoredModel, stored_model, stored_models
 from monitor.store.sources import stored_sources
 from monitor.store.tallies import read_days, read_tallies, read_value_days, sum_tallies
 
-# Counts (history, first day, last day, question, plan) afresh, for a model whose rows only its sources have.
+# Counts (history, first day, last day, question, plan, counting) afresh, for a model whose rows only its sources have.
 Recounter = Callable[..., TallySource]
 
 

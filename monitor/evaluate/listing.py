@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.days import FIRST_DAY, LAST_DAY, day_of, to_date, to_day
+from monitor.days import FIRST_DAY, LAST_DAY, DayRange, day_of, to_date, to_day
 from monitor.evaluate.answering import answering, check_scores, check_segment
 from monitor.evaluate.counts import DECIDED, FN, TP, Counts, Floats, safe_divide
 from monitor.evaluate.coverage import unconfirmed_flags, unseen_misses
@@ -19,7 +19,7 @@ from monitor.evaluate.late.delay import learn_delay
 from monitor.evaluate.late.estimates import FinalCounts, forecast
 from monitor.evaluate.late.expected import Expectation
 from monitor.evaluate.late.maturity import awaits_labels, first_provisional
-from monitor.evaluate.plan import BY_BAND, BY_DAY
+from monitor.evaluate.plan import BY_BAND, BY_DAY, OTHER
 from monitor.evaluate.ranking import areas, represents_all
 from monitor.evaluate.tallies import Ints, Tallies, TallySource
 from monitor.metrics import METRICS
@@ -56,19 +56,24 @@ def metric_rows(
     total: bool = False,
 ) -> list[Row]:
     """A row for each day (or one for all, with `total`), segment value, class and threshold."""
+    thresholds, period = checked(history, first, last, threshold, by)
+    if period is None:
+        return []
+    return Table(history, *answering(history, *period, thresholds, by), *period, now, total).every_row(thresholds)
+
+
+def checked(
+    history: History, first: int, last: int, threshold: float | None, by: str | None
+) -> tuple[list[float], DayRange | None]:
+    """The oriented thresholds that a question names, and those of its days that lie within the history."""
     thresholds = [] if threshold is None else [history.plan.oriented(threshold)]
     check_segment(history, by)
     if thresholds:
         check_scores(history, *thresholds)
     span = history.span()
     if span is None or (first := max(first, span[0])) > (last := min(last, span[1])):
-        return []
-    table = _Table(history, *answering(history, first, last, thresholds, by), first, last, now, total)
-    if history.model.classes:
-        rows = table.class_rows()
-    else:
-        rows = [row for point in thresholds or (None, *history.plan.tracked) for row in table.rows(point)]
-    return sorted(rows, key=lambda row: (row["day"] or 0, row["segment"] or ""))
+        return thresholds, None
+    return thresholds, (first, last)
 
 
 def class_averages(each: Counts) -> dict[str, Floats]:
@@ -108,7 +113,9 @@ class _Bins(NamedTuple):
 
 
 @dataclass
-class _Table:
+class Table:
+    """The rows of one grouping over some days."""
+
     history: History
     tallied: TallySource
     grouping: str
@@ -116,9 +123,29 @@ class _Table:
     last: int
     now: datetime
     total: bool
+    as_seen: bool = False
+    """For parts of days, whose late labels are not estimated."""
     _binned: dict[tuple[int, ...], _Bins] = field(default_factory=dict)
     _finals: dict[tuple[float | None, int | None], FinalCounts | None] = field(default_factory=dict)
     _label_figures: dict[int | None, dict[str, Floats]] = field(default_factory=dict)
+
+    def every_row(self, thresholds: list[float]) -> list[Row]:
+        """At these thresholds, or else at the live and the tracked ones."""
+        if self.history.model.classes:
+            rows = self.class_rows()
+        else:
+            rows = [row for point in thresholds or (None, *self.history.plan.tracked) for row in self.rows(point)]
+        if self.total and not self._whole_model and (apart := self._always_apart()) is not None:
+            rows = [row | {"partial": row["segment"] not in apart} for row in rows]
+        return sorted(rows, key=lambda row: (row["day"] or 0, row["segment"] or ""))
+
+    def _always_apart(self) -> set[str] | None:
+        """The values with no prediction that was counted as OTHER. None if no day has that value."""
+        if OTHER not in self._bins(None).values:
+            return None
+        tallies = self.tallied.tallies(self.grouping, self.first, self.last)
+        crowded = np.unique(tallies.day[tallies.value == OTHER])
+        return set.intersection(*(set(tallies.value[tallies.day == day]) for day in crowded))
 
     def rows(self, threshold: float | None, class_: int | None = None) -> list[Row]:
         """Without a threshold, only the rows that no threshold's row stands for."""
@@ -197,7 +224,7 @@ class _Table:
     def _final(self, threshold: float | None, class_: int | None) -> FinalCounts | None:
         """Shaped (row). None where labels do not come late, or no stored tally is cut at the threshold."""
         plan, bins = self.history.plan, self._bins(threshold)
-        if threshold is not None and threshold not in (plan.edges if self._whole_model else plan.tracked):
+        if self.as_seen or threshold not in (None, *(plan.edges if self._whole_model else plan.tracked)):
             return None
         if (threshold, class_) not in self._finals:
             grouping = BY_DAY if self._whole_model else self.grouping
@@ -231,7 +258,7 @@ class _Table:
         final = self._final(None, class_)
         live = final or FinalCounts(self.tallied.count(bins.tallies, bins.row_of, len(bins.days), None, class_), [], [])
         rate = live.figure(lambda counts: counts.positive_rate).value
-        if not final and awaits_labels(history, now, self.last) and learn_delay(history, now).note:
+        if not final and awaits_labels(history, now, self.last) and (self.as_seen or learn_delay(history, now).note):
             rate[bins.days >= first_provisional(history, now)] = np.nan
         if history.model.classes:
             return {"positive_rate": rate}

@@ -1,7 +1,7 @@
 """A plan is every setting that tallies depend on. When it changes, they are counted again."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from decimal import Decimal
 from enum import IntEnum
 from functools import cached_property
@@ -18,6 +18,8 @@ FINEST, END_EDGES = 10_000, (1, 2, 3, 5, 10, 15, 20, 30, 50, 70, 150, 250)
 # What tallies are grouped by, beside the day. Only BY_BAND has the fine bands; the others
 # are cut at tracked thresholds alone. BY_HOUR leaves labels out.
 BY_DAY, BY_BAND, BY_DELAY, BY_HOUR = "day", "band", "delay", "hour"
+# On a day with more values of a segment column, those with under one in so many of its predictions count as OTHER.
+MAX_SEGMENT_VALUES, OTHER = 1000, "(other)"
 
 # A band is named by its lower edge. These two lie under every threshold.
 LOWEST, UNSCORED = -1e300, -2e300
@@ -60,6 +62,11 @@ def by_segment(column: str) -> str:
     return f"segment:{column}"
 
 
+def at_hour(grouping: str, hour: int) -> str:
+    """The part of a grouping that lies in one hour of the day. It is never stored."""
+    return f"{hour} {grouping}"
+
+
 def equal_steps(score_range: Sequence[float]) -> list[float]:
     return _edges_at(score_range, range(0, FINEST + 1, FINEST // BANDS))
 
@@ -89,6 +96,8 @@ class Plan:
     blocked: list[str] | None = None
     blocked_from: float | None = None
     """The score from which production blocks, where no actions are listed."""
+    floor_segments: list[list[str]] = field(default_factory=list)
+    """Each column and value that a floor names, which never counts as OTHER."""
 
     @classmethod
     def of(cls, model: Model, zone: str, earlier: "Plan | None" = None, changed_on: int | None = None) -> Self:
@@ -111,6 +120,9 @@ class Plan:
             version=VERSION_WITH_ROUTES if model.holdout or len(model.flagged or ()) > 1 else VERSION,
             positive_scores=model.positive_scores,
             blocked=sorted(model.blocked) if isinstance(model.blocked, list) else None,
+            floor_segments=sorted(
+                map(list, {pair for floor in model.floors for pair in (floor.segment or {}).items()})
+            ),
         )
         return replace(
             written,
@@ -128,8 +140,8 @@ class Plan:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def has_settings_of(self, other: "Plan") -> bool:
-        """Whether the same config gave both, if perhaps in different releases."""
-        return replace(self, version=other.version) == other
+        """Whether the same config gave both, if perhaps in different releases or with other floors."""
+        return replace(self, version=other.version, floor_segments=other.floor_segments) == other
 
     @property
     def flags_low(self) -> bool:

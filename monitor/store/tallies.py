@@ -100,10 +100,12 @@ def freeze_days(
     connection.execute(days.update().where(thawed).values(frozen_plan=json.dumps(plan)))
 
 
-def count_values(connection: sa.Connection, model_id: int, grouping: str, first: int, last: int) -> int:
-    """How many distinct values a grouping has on these days."""
-    counted = sa.select(sa.func.count(tallies.c.value.distinct())).where(_CHOSEN)
-    return connection.scalar(counted, _chosen(model_id, grouping, first, last)) or 0
+def read_values(connection: sa.Connection, model_id: int, groupings: Sequence[str], on: Sequence[int]) -> list[Any]:
+    """Each distinct (grouping, day, value) on these days."""
+    mine = (tallies.c.model_id == model_id) & tallies.c.grouped_by.in_(groupings) & tallies.c.day.in_(on)
+    return list(
+        connection.execute(sa.select(tallies.c.grouped_by, tallies.c.day, tallies.c.value).distinct().where(mine))
+    )
 
 
 def replace_metrics(connection: sa.Connection, model: str, since: date, rows: Sequence[Mapping[str, Any]]) -> None:

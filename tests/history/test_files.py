@@ -148,13 +148,3 @@ def test_two_sources_can_pick_their_rows_from_one_log(site):
     site.run(NOW)
     assert ": read " not in site.run(NOW).stdout
     assert site.counts() == {DAY: (4, 0, 0, 0)}
-
-
-def test_a_segment_with_too_many_values_is_refused_by_name(site):
-    site.configure(segments=["card"])
-    rows = [row | {"card": n} for n, row in enumerate(day_of_counts(DAY, tn=1001))]
-    site.write("predictions/a.csv", rows[:1000])
-    site.run(NOW)
-    site.write("predictions/b.csv", rows[1000:])
-    assert "'card' has over 1,000 values" in site.run(NOW, code=1).stderr
-    assert site.counts() == {DAY: (0, 0, 0, 1000)}

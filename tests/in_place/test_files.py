@@ -108,14 +108,6 @@ def test_a_refused_file_opens_an_alert_and_the_others_are_counted(site, name, co
     assert [alert["state"] for alert in site.list("alerts")] == ["resolved"]
 
 
-@pytest.mark.parametrize("day", [1, 2])
-def test_a_segment_with_over_a_thousand_values_is_refused(site, files, day):
-    rows = predictions_on([3 - day], shop="a") + [row | {"shop": row["id"]} for row in predictions_on([day], 1001)]
-    site.configure(predictions=files.put("scores", rows), segments=["shop"])
-    assert "'shop' has over 1,000 values" in run(site, 2, code=1)
-    assert volumes(site) == {}
-
-
 def test_a_missing_file_is_an_error_and_an_empty_folder_is_not(site):
     site.configure(predictions={"path": "scores.parquet", "in_place": True})
     assert "no such file" in run(site, 1, code=1)

@@ -3,6 +3,7 @@
 It runs unchanged on DuckDB, PostgreSQL and Trino. Band edges and the zone's offsets are passed as data.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -110,7 +111,7 @@ def mark(rows: sa.FromClause, plan: Plan, span: Span) -> sa.Subquery:
     return sa.select(*kept, *named(marks)).subquery()
 
 
-def _sums(rows: sa.FromClause) -> dict[str, Sql]:
+def row_sums(rows: sa.FromClause) -> dict[str, Sql]:
     """Those of TALLY_SUMS that the rows have a column for."""
     weight, amount = rows.c.get("weight"), rows.c.get("amount")
     worth = amount if weight is None or amount is None else amount * weight
@@ -119,6 +120,16 @@ def _sums(rows: sa.FromClause) -> dict[str, Sql]:
         if each is not None:
             sums |= {name: sa.func.sum(each), f"{name}2": sa.func.sum(each * each)}
     return sums
+
+
+def totals(summed: sa.FromClause) -> dict[str, Sql]:
+    """All of TALLY_SUMS, from those that `row_sums` gave."""
+    each = summed.c
+    every: dict[str, Sql] = {"n": sa.cast(each.n, sa.BigInteger)}
+    for name in TALLY_SUMS[1:]:
+        absent = sa.cast(each.n, sa.Double) if name.startswith("weight") else double(0)
+        every[name] = sa.func.coalesce(each[name], double(0)) if name in each else absent
+    return every
 
 
 def _gathered(keyed: sa.FromClause, plan: Plan) -> sa.Subquery:
@@ -137,7 +148,7 @@ def _gathered(keyed: sa.FromClause, plan: Plan) -> sa.Subquery:
     else:
         keys = {"day": rows.c.hours // _HOURS_A_DAY, "whose": sa.literal(BY_DAY), "value": sa.literal("")}
         groups = [*shared, *finer]
-    sums = _sums(rows) | {"newest": sa.func.max(rows.c.ts)}
+    sums = row_sums(rows) | {"newest": sa.func.max(rows.c.ts)}
     return sa.select(*shared, *finer, *named(_implied(rows, plan) | keys | sums)).group_by(*groups).subquery()
 
 
@@ -169,11 +180,21 @@ def tally(rows: sa.FromClause, plan: Plan, span: Span) -> sa.Select[Any]:
         .subquery()
     )
     bands, each = _bands(summed, plan), summed.c
-    totals: dict[str, Sql] = {"n": sa.cast(each.n, sa.BigInteger)}
-    for name in TALLY_SUMS[1:]:
-        absent = sa.cast(each.n, sa.Double) if name.startswith("weight") else double(0)
-        totals[name] = sa.func.coalesce(each[name], double(0)) if name in each else absent
     band = sa.case((each.fine.is_(None), bands["tier"]), else_=bands["band"])
     chosen = each.grouped_by, each.day, each.value, band.label("band"), each.decision, each.label
     # A segment's sums have none of the finer keys, and fall into no grouping but their own.
-    return sa.select(*chosen, *named(totals), each.newest).where(each.grouped_by.is_not(None))
+    return sa.select(*chosen, *named(totals(summed)), each.newest).where(each.grouped_by.is_not(None))
+
+
+class Counting:
+    """Which tallies to make of resolved rows: here, those that are stored."""
+
+    def query(self, rows: sa.FromClause, plan: Plan, span: Span) -> sa.Select[Any]:
+        return tally(rows, plan, span)
+
+    def kept(self, plan: Plan) -> dict[str, Sequence[str]]:
+        """What `with_overflow` takes."""
+        return {by_segment(name): [v for column, v in plan.floor_segments if column == name] for name in plan.segments}
+
+
+DAILY = Counting()

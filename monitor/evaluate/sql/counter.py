@@ -9,8 +9,8 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from monitor.days import to_micros, to_moment
-from monitor.evaluate.plan import BY_DAY, Plan
-from monitor.evaluate.sql.aggregate import Span, mark, tally
+from monitor.evaluate.plan import BY_DAY, MAX_SEGMENT_VALUES, Plan
+from monitor.evaluate.sql.aggregate import DAILY, Counting, Span, mark
 from monitor.evaluate.sql.duck import (
     Duck,
     Relation,
@@ -23,6 +23,7 @@ from monitor.evaluate.sql.duck import (
     with_columns,
 )
 from monitor.evaluate.sql.expressions import Sql
+from monitor.evaluate.sql.overflow import with_overflow
 from monitor.evaluate.sql.resolve import resolve
 from monitor.store.models import StoredModel
 from monitor.store.rows import LABEL_COLUMNS
@@ -46,11 +47,13 @@ class _Deferred:
 class BatchCounter:
     """Sums the tallies of batches, each added or taken away."""
 
-    def __init__(self, duck: Duck, model: StoredModel, plan: Plan, columns: Sequence[str]) -> None:
-        self.duck, self.model, self.plan, self.columns = duck, model, plan, columns
+    def __init__(
+        self, duck: Duck, model: StoredModel, plan: Plan, columns: Sequence[str], counting: Counting = DAILY
+    ) -> None:
+        self.duck, self.model, self.plan, self.columns, self.counting = duck, model, plan, columns, counting
         # Compiling takes longer than counting a small batch, so it is done once. `_bind` supplies the rows.
         self._resolved = {labelled: self._resolve(labelled) for labelled in (False, True)}
-        self._tally_sql = cache(lambda labelled, span: duck_sql(tally(self._resolved[labelled], plan, span)))
+        self._tally_sql = cache(lambda labelled, span: duck_sql(counting.query(self._resolved[labelled], plan, span)))
         self._resolve_sql = cache(lambda labelled: duck_sql(sa.select(*self._kept(labelled))))
         self._deferred: dict[tuple[int, bool], _Deferred] = {}
         sums = ", ".join(f"{name} {'BIGINT' if name == 'n' else 'DOUBLE'}" for name in TALLY_SUMS)
@@ -85,7 +88,7 @@ class BatchCounter:
     def _count_deferred(self, sign: int, labelled: bool) -> None:
         deferred = self._deferred.pop((sign, labelled))
         rows = with_columns(deferred.table, (column.name for column in self._kept(labelled)))
-        self._count(duck_sql(tally(rows, self.plan, (min(deferred.years), max(deferred.years)))), sign)
+        self._count(duck_sql(self.counting.query(rows, self.plan, (min(deferred.years), max(deferred.years)))), sign)
 
     def _count(self, tallies: str, sign: int) -> None:
         self.duck.execute(f"INSERT INTO {self._counted} SELECT *, {sign} FROM ({tallies})")
@@ -100,17 +103,17 @@ class BatchCounter:
         return fetch(self.duck, self._bind(duck_sql(sa.select(rows)), *batch))
 
     def changes(self) -> pa.Table:
-        """What the batches add up to, as rows of the `tallies` table."""
+        """What the batches add up to, as rows of the `tallies` table. Its overflow is right for whole days only."""
         for key in list(self._deferred):
             self._count_deferred(*key)
         keys = ", ".join(TALLY_KEYS)
         sums = ", ".join(f"sum(sign * {name}) AS {name}" for name in TALLY_SUMS[1:])
         moved = " OR ".join(f"abs(sum(sign * c.{name})) > {_ROUNDING} * max(abs(c.{name}))" for name in TALLY_SUMS)
-        return fetch(
-            self.duck,
-            f"SELECT {self.model.id} AS model_id, {keys}, sum(sign * n)::BIGINT AS n, {sums} "
-            f"FROM {self._counted} c GROUP BY {keys} HAVING {moved} ORDER BY {keys}",
-        )
+        net = f"SELECT {keys}, sum(sign * n)::BIGINT AS n, {sums} FROM {self._counted} c GROUP BY {keys} HAVING {moved}"
+        values = f"SELECT count(DISTINCT value) FROM {self._counted}"
+        if (kept := self.counting.kept(self.plan)) and first_row(self.duck, values)[0] > MAX_SEGMENT_VALUES:
+            net = duck_sql(with_overflow(sa.select(with_columns(Relation(f"({net})"), TALLY_KEYS + TALLY_SUMS)), kept))
+        return fetch(self.duck, f"SELECT {self.model.id} AS model_id, * FROM ({net}) ORDER BY {keys}")
 
     def newest(self) -> dict[int, int]:
         """The latest timestamp that was added on each day, as of the last `changes`."""

@@ -12,6 +12,7 @@ from monitor.errors import MonitorError, StaleCounts
 from monitor.evaluate.counts import Floats
 from monitor.evaluate.history import History
 from monitor.evaluate.plan import BY_DAY, UNSCORED, Plan
+from monitor.evaluate.sql.aggregate import DAILY, Counting
 from monitor.evaluate.sql.counter import BatchCounter
 from monitor.evaluate.sql.duck import open_duck
 from monitor.evaluate.tallies import MemoryTallies, Tallies
@@ -47,12 +48,14 @@ def _batches(history: History, rows: StoredRows, first: int, last: int) -> Batch
     return counting(rows.between(*bounds(first, last, history.plan.zone)), history.name, total)
 
 
-def recounted(history: History, first: int, last: int, question: str, plan: Plan) -> MemoryTallies:
+def recounted(
+    history: History, first: int, last: int, question: str, plan: Plan, by: Counting = DAILY
+) -> MemoryTallies:
     """These days counted afresh from their stored rows."""
     stored = _require_rows(history, first, last, question)
     rows = StoredRows(history.connection, stored, to_count=True)
     with open_duck() as duck:
-        counter = BatchCounter(duck, stored, plan, rows.columns)
+        counter = BatchCounter(duck, stored, plan, rows.columns, by)
         for predictions, labels in _batches(history, rows, first, last):
             counter.add_stored(predictions, labels)
         counted = counter.changes().select([*TALLY_KEYS, *TALLY_SUMS])

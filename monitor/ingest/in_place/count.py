@@ -38,6 +38,7 @@ from monitor.store.models import StoredModel, read_checkpoint, retire_files, sav
 from monitor.store.sources import add_source, stored_sources
 
 if TYPE_CHECKING:
+    from monitor.evaluate.sql.aggregate import Counting
     from monitor.ingest.in_place.engine import Engine
 
 # A day that has ended is read for this much longer, for the rows that are still on their way.
@@ -131,7 +132,6 @@ class _Count:
             maybe_expired = self._maybe_expired(engine)
             counted = None
             if dirty.days:
-                queries.sample_segments(self._newest_day(dirty.utc, today))
                 tallies = queries.tallies(dirty.utc, dirty.owners_from, dirty.labels_from)
                 counted = saving.CountedDays(tallies, dirty.days)
             newest = max((day for day, _ in self._newest_day(EVERY_DAY, today)), default=today)
@@ -243,7 +243,9 @@ class _Count:
         self.result.note(f"{self.stored.name}: {text}")
 
 
-def recounted_in_place(history: History, first: int, last: int, question: str, plan: Plan) -> MemoryTallies:
+def recounted_in_place(
+    history: History, first: int, last: int, question: str, plan: Plan, by: "Counting"
+) -> MemoryTallies:
     """These days as the sources have them now. Nothing is stored."""
     from monitor.ingest.in_place.queries import Queries, open_engine
     from monitor.ingest.in_place.saving import CountedDays
@@ -263,7 +265,7 @@ def recounted_in_place(history: History, first: int, last: int, question: str, p
                     source.may_have_changed()
                     source.profile(engine, utc if source.role == "predictions" else EVERY_DAY)
             queries = Queries(engine, sources, range(len(sources)), plan, days.to_moment(checkpoint.counted_at))
-            counted = CountedDays(queries.tallies(utc, days.FIRST_DAY, days.FIRST_DAY), wanted)
+            counted = CountedDays(queries.tallies(utc, days.FIRST_DAY, days.FIRST_DAY, by), wanted)
     except SourceFailure as error:
         raise MonitorError(f"{history.name}: {error}") from None
     maybe_expired = checkpoint.kept | expiry.expired_days({s.key: s.state for s in sources}, plan.zone)

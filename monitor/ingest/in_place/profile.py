@@ -13,11 +13,7 @@ from monitor.ingest.in_place.day_ranges import EVERY_DAY, DayRanges, since
 from monitor.ingest.in_place.pruning import on_days
 from monitor.ingest.in_place.rows import LAST_INSTANT, SourceRows
 from monitor.ingest.limits import MAX_BAD_SHARE
-from monitor.ingest.load.segment_limit import limit_values
 from monitor.ingest.parse.times import from_local
-
-# A column such as a customer's id shows itself within this many rows.
-_SAMPLE_ROWS = 100_000
 
 
 @dataclass
@@ -98,14 +94,3 @@ def labelled_since(rows: SourceRows, day: int, among: DayRanges) -> set[int]:
     read = rows.cells(among, where=on_days(rows.columns["labelled_at"], since(day)))
     written = sa.type_coerce(read.c.timestamp, sa.BigInteger) // whole(DAY)
     return {found for (found,) in rows.engine.rows(sa.select(written).distinct()) if found is not None}
-
-
-def sample_segments(source: str, rows: SourceRows, written_on: DayRanges) -> None:
-    """Refuse early what would give as many tallies as rows."""
-    if names := rows.reading.segments:
-        read = rows.cells(written_on).c
-        sample = sa.select(*(read[f"segment_{place}"] for place in range(len(names))))
-        limited = sample.suffix_with(f"LIMIT {_SAMPLE_ROWS}").subquery()
-        (counts,) = rows.engine.rows(sa.select(*(sa.func.count(values.distinct()) for values in limited.c)))
-        for name, values in zip(names, counts, strict=True):
-            limit_values(source, name, values)

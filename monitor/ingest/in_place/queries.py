@@ -13,14 +13,14 @@ from monitor import days
 from monitor.columns import COLUMNS, VALUE_COLUMNS
 from monitor.config import Config, Model
 from monitor.evaluate.plan import Plan
-from monitor.evaluate.sql.aggregate import Span, day_end, tally
+from monitor.evaluate.sql.aggregate import DAILY, Counting, Span, day_end
 from monitor.evaluate.sql.expressions import Sql, named, whole
+from monitor.evaluate.sql.overflow import with_overflow
 from monitor.evaluate.sql.resolve import matched, owned, resolve, utc_day
 from monitor.evaluate.sql.shared_ids import count_shared_ids
 from monitor.ingest.in_place.checkpoint import NO_DAY, LabelChecksum
 from monitor.ingest.in_place.day_ranges import EVERY_DAY, DayRanges, since
 from monitor.ingest.in_place.engine import Engine
-from monitor.ingest.in_place.profile import sample_segments
 from monitor.ingest.in_place.sources import InPlaceSource
 from monitor.store.matching import LabelDay
 
@@ -95,16 +95,17 @@ class Queries:
         self.filled: set[str] = set()
         """The optional columns that the queries have met."""
 
-    def tallies(self, utc: DayRanges, owners_from: int, labels_from: int) -> pa.Table:
-        return self.engine.tallies(self.tally_query(utc, owners_from, labels_from))
+    def tallies(self, utc: DayRanges, owners_from: int, labels_from: int, by: Counting = DAILY) -> pa.Table:
+        return self.engine.tallies(self.tally_query(utc, owners_from, labels_from, by))
 
-    def tally_query(self, utc: DayRanges, owners_from: int, labels_from: int) -> sa.Select[Any]:
+    def tally_query(self, utc: DayRanges, owners_from: int, labels_from: int, by: Counting = DAILY) -> sa.Select[Any]:
         """For the predictions of these days. A label's own is sought among those from `owners_from` on."""
         predictions, unique = self._predictions(utc)
         labels = self._labels(labels_from)
         if labels is not None:
             labels = owned(labels, self._candidates(labels, owners_from))
-        return tally(resolve(predictions, labels, self.plan, unique), self.plan, self._span())
+        tallies = by.query(resolve(predictions, labels, self.plan, unique), self.plan, self._span())
+        return with_overflow(tallies, by.kept(self.plan))
 
     def ownership(self, owners_from: int, labels_from: int) -> Ownership:
         owners = Ownership()
@@ -135,12 +136,6 @@ class Queries:
         predictions, unique = self._predictions(utc)
         found = [] if unique else self.engine.rows(count_shared_ids(predictions, self.plan))
         return {day: (int(conflicts), int(replaced)) for day, conflicts, replaced in found}
-
-    def sample_segments(self, utc: DayRanges) -> None:
-        for source in self.predictions if self.plan.segments else ():
-            with source.attribute_errors():
-                for rows in source.rows(self.engine, utc):
-                    sample_segments(source.spec.name, rows, utc)
 
     def _span(self) -> Span:
         day_stats = [each for s in self.sources for _, each in s.state.day_stats()]

@@ -11,17 +11,16 @@ import sqlalchemy as sa
 from monitor import days
 from monitor.arrays import to_arrow
 from monitor.evaluate.history import History
-from monitor.evaluate.plan import BY_DAY, BY_DELAY, by_segment
+from monitor.evaluate.plan import BY_DAY, BY_DELAY
 from monitor.evaluate.tallies import Tallies
 from monitor.ingest.in_place.checkpoint import NO_DAY, DayStats, by_day
 from monitor.ingest.in_place.day_ranges import DayRanges, holds, ranges_of
 from monitor.ingest.in_place.expiry import Volumes
 from monitor.ingest.in_place.sources import InPlaceSource
 from monitor.ingest.in_place.undated import time_own_labels
-from monitor.ingest.load.segment_limit import limit_values
 from monitor.store.erasure import drop_rows
 from monitor.store.sources import StoredSource, add_arrivals, update_source
-from monitor.store.tallies import add_tallies, clear_tallies, count_values, freeze_days, read_tallies
+from monitor.store.tallies import add_tallies, clear_tallies, freeze_days, read_tallies
 
 _NOTHING = DayStats(0, 0, 0, 0, 0, 0, 0)
 
@@ -63,12 +62,6 @@ def replace_days(history: History, model_id: int, counted: CountedDays, replaced
     add_tallies(connection, model_id, rows, {d: ts for d, ts in counted.newest.items() if d in replaced})
     for first, last in ranges:
         freeze_days(connection, model_id, last + 1, plan.to_json(), since=first)
-        for name in plan.segments:
-            limit_values(
-                history.model.predictions[0].name,
-                name,
-                count_values(connection, model_id, by_segment(name), first, last),
-            )
 
 
 def record_sources(

@@ -24,7 +24,6 @@ from monitor.ingest.load.predictions import add_predictions
 from monitor.ingest.load.rejects import set_aside
 from monitor.ingest.load.reread import remove_misread
 from monitor.ingest.load.rewritten import Rewrites
-from monitor.ingest.load.segment_limit import check_staged, check_stored
 from monitor.ingest.load.shared_ids import noting_conflicts
 from monitor.ingest.load.upsert import IncrementalUpdate
 from monitor.ingest.load.withdrawal import Withdrawal, Withdrawn
@@ -71,7 +70,6 @@ class Loader:
         """Returns why any were refused."""
         with open_duck() as duck:
             staged = StagedFiles(duck, self.reader, files, self.reading)
-            check_staged(duck, staged.table, self.source.name, self.reading.segments)
             # Begun only once all is read, since other writers wait for it.
             with self.database.write() as connection:
                 loaded = self.store(connection, staged)
@@ -110,8 +108,6 @@ class Loader:
             else:
                 steps = add_predictions(change, staged, clock)
             rows = sum(with_progress(steps, self.model, total, int))
-        if days := change.counter.newest():
-            check_stored(connection, change.model.id, source.name, self.reading.segments, (min(days), max(days)))
         sources.add_arrivals(connection, source.id, change.label_hours)
         if source.first_run is None:
             sources.update_source(connection, source.id, first_run=self.run)

@@ -64,7 +64,7 @@ def follow_config(
 
 
 def why_counted_again(earlier: Plan, plan: Plan) -> str:
-    is_upgrade = plan != earlier and plan.has_settings_of(earlier)
+    is_upgrade = plan.version != earlier.version and plan.has_settings_of(earlier)
     return "this release counts in more detail" if is_upgrade else "the config changed"
 
 
@@ -83,6 +83,7 @@ _KEYS = {
     "label_codes": "label values",
     "flagged": "flagged decisions",
     "segments": "segments",
+    "floor_segments": "segments",
     "holdout_rate": "holdout",
     "blocked": "blocked actions",
     "blocked_from": "blocked actions",
@@ -90,18 +91,20 @@ _KEYS = {
 }
 
 
-def recount(connection: sa.Connection, stored: StoredModel) -> None:
-    """Count every day that has rows afresh."""
+def recount(
+    connection: sa.Connection, stored: StoredModel, first: int = days.FIRST_DAY, last: int = days.LAST_DAY
+) -> None:
+    """Count afresh each of these days that has rows."""
     from monitor.evaluate.sql.counter import BatchCounter
     from monitor.evaluate.sql.duck import open_duck
     from monitor.evaluate.sql.stored_rows import counting
     from monitor.store.rows import StoredRows
 
-    rows = StoredRows(connection, stored, to_count=True)
-    clear_tallies(connection, stored.id)
+    rows, plan = StoredRows(connection, stored, to_count=True), Plan.from_json(stored.plan)
+    clear_tallies(connection, stored.id, first, last)
     with open_duck() as duck:
-        counter = BatchCounter(duck, stored, Plan.from_json(stored.plan), rows.columns)
-        batches = rows.between(0, (days.LAST_DAY + 1) * days.DAY)
+        counter = BatchCounter(duck, stored, plan, rows.columns)
+        batches = rows.between(*days.bounds(first, last, plan.zone))
         for predictions, labels in counting(batches, stored.name):
             counter.add_stored(predictions, labels)
         add_tallies(connection, stored.id, counter.changes(), counter.newest())

@@ -23,12 +23,12 @@ from monitor.evaluate.sql.duck import Duck, Relation, duck_sql, fetch, first_row
 from monitor.evaluate.sql.repeats import settled
 from monitor.evaluate.sql.resolve import owned
 from monitor.ingest.load.label_matches import LabelMatches
+from monitor.ingest.load.overflow import add_changes
 from monitor.store import schema
 from monitor.store.bulk import Writer
 from monitor.store.models import StoredModel
 from monitor.store.rows import LABEL_COLUMNS, StoredRows
 from monitor.store.sources import count_labels
-from monitor.store.tallies import add_tallies
 
 _SAME_PREDICTION = "USING (utc_day, id)"
 _SAME_LABEL = "USING (id, labelled_at, label)"
@@ -70,7 +70,7 @@ class IncrementalUpdate:
             if kind is None:
                 changes = self.counter.changes()
                 self.wait()
-                add_tallies(self.connection, self.model.id, changes, self.counter.newest())
+                add_changes(self.connection, self.model, self.counter, changes)
                 count_labels(self.connection, self._labels_added)
                 self.matches.save(self.connection)
 
