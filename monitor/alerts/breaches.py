@@ -11,7 +11,7 @@ from monitor.config.model import Floor
 from monitor.config.values import term
 from monitor.days import FIRST_DAY, LAST_DAY, day_of, to_date, to_day
 from monitor.errors import StaleCounts
-from monitor.evaluate.counts import TP, Counts
+from monitor.evaluate.counts import Counts
 from monitor.evaluate.figures import Row, count_cells
 from monitor.evaluate.history import History
 from monitor.evaluate.late.delay import learn_delay
@@ -93,20 +93,14 @@ def find_breaches(tallied: TallySource, floor: Floor, first: int, last: int, now
     return found
 
 
-def _confirmed_late(tallied: TallySource, now: datetime) -> bool:
-    """Whether the labels that show a flag to be right come, or may come, after its day."""
-    delay = learn_delay(tallied, now)
-    return TP in delay.learned or TP in delay.unlearned
-
-
 def awaiting_labels(tallied: TallySource, floor: Floor, now: datetime) -> set[int]:
     """The days on which a breach is no news: its confirmations are still due, and may well lift it."""
-    if not _confirmed_late(tallied, now):
-        return set()
     delay = learn_delay(tallied, now)
+    if not delay.confirming:
+        return set()
     newest = set(range(delay.today - SLIP_DAYS, delay.today + 1))
     days = np.arange(delay.today - delay.maturity_days, delay.today + 1)
-    due = delay.known(TP, days) < CONFIRMED
+    due = np.min([delay.known(each, days) for each in delay.confirming], axis=0) < CONFIRMED
     if not (due & (days < min(newest))).any():
         return newest
     asked = int(days[0]), delay.today, floor.metric, tallied.plan.oriented(floor.threshold), _class_of(tallied, floor)
@@ -144,7 +138,7 @@ def _changed_days(history: History, before: list[Row], rows: list[Row], now: dat
     assert history.stored is not None
     old, new = ({_identity(row): row["day"] for row in each} for each in (before, rows))
     withdrawn = {day for key, day in old.items() if key not in new}
-    if (before or rows) and _confirmed_late(history, now):
+    if (before or rows) and learn_delay(history, now).confirming:
         # What was too young to be told at the last run is told once it stands.
         untold_from = to_date((history.stored.published_day or LAST_DAY) - SLIP_DAYS)
         old = {key: day for key, day in old.items() if day < untold_from}

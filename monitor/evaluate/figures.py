@@ -1,6 +1,7 @@
 """Counts as the named columns that listings share."""
 
 from collections.abc import Mapping, Sequence
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -25,12 +26,27 @@ def figure_columns(counts: Counts, with_amounts: bool, costs: Costs | None) -> C
     for name in ("precision", "recall"):
         figures[f"{name}_low"], figures[f"{name}_high"] = counts.interval(name)
     if with_amounts:
-        figures |= {name: counts.of(outcome, measure=AMOUNT).round(6) for name, outcome in _AMOUNTS.items()}
+        figures |= {name: counts.amount(outcome).round(6) for name, outcome in _AMOUNTS.items()}
         figures |= {name: counts.ratio(name) for name, metric in METRICS.items() if metric.of_amounts}
     if costs:
         figures["cost"] = _cost(counts, with_amounts, costs).round(6)
+    if counts.hidden.any():
+        figures |= _bounds(counts, figures, costs)
     columns: Columns = {name: count_cells(getattr(counts, name)) for name in _COUNTS}
     return columns | {name: cells(values) for name, values in figures.items()}
+
+
+def _bounds(counts: Counts, figures: Mapping[str, Floats], costs: Costs | None) -> dict[str, Floats]:
+    """The ends of each of these figures that hidden predictions can leave empty."""
+    ends = {name: counts.interval(name) for name in METRICS if name in figures}
+    ends |= {name: counts.bounds(methodcaller("amount", cell)) for name, cell in _AMOUNTS.items() if name in figures}
+    if costs:
+        ends["cost"] = counts.bounds(lambda each: _cost(each, "amount_caught" in figures, costs))
+    return {
+        name + end: each if name in METRICS else each.round(6)
+        for name, pair in ends.items()
+        for end, each in zip(ENDS[1:], pair, strict=True)
+    }
 
 
 def estimate_columns(

@@ -1,7 +1,7 @@
 """A simulated fraud model and spam model to try the product on.
 
-The spam model is healthy. The fraud model has begun to miss frauds in one country, and few of
-their chargebacks have come in, so its recall as seen so far still looks fine.
+The spam model is healthy. The fraud model approves, reviews and blocks. It has begun to miss frauds in one
+country, and few of their chargebacks have come in, so its recall so far still looks fine.
 """
 
 from contextlib import closing
@@ -19,6 +19,7 @@ SEED = 7
 DAYS = 210
 INCIDENT_DAYS = 21
 INCIDENT_COUNTRY = "BR"
+REVIEW_AT, BLOCK_AT, LET_THROUGH = 0.7, 0.99, 0.2
 _CONFIG = "monitor.yaml"
 _DATABASE = ("monitor.db", "monitor.db-wal", "monitor.db-shm")
 
@@ -74,17 +75,19 @@ def _fraud(rng: np.random.Generator, now: datetime) -> dict[str, bytes]:
             "channel": rng.choice(["web", "app", "phone"], size, p=[0.55, 0.35, 0.1]),
         }
     )
-    flagged, ids = payments["p_fraud"] >= 0.7, payments["payment_id"]
+    ids, risk = payments["payment_id"], payments["p_fraud"]
+    payments["decision"] = decision = np.select([risk >= BLOCK_AT, risk >= REVIEW_AT], ["block", "review"], "approve")
     reviewed = at + pd.to_timedelta(rng.exponential(0.8, size), unit="D").floor("s")
     reviews = pd.DataFrame(
         {"payment_id": ids, "verdict": np.where(fraud, "fraud", "legitimate"), "reviewed_at": reviewed}
     )
     charged = at + pd.to_timedelta(np.minimum(rng.lognormal(np.log(20), 0.6, size), 89), unit="D").floor("s")
     chargebacks = pd.DataFrame({"payment_id": ids, "received_at": charged})
+    payments["let_through"] = let_through = (decision == "block") & (rng.spawn(1)[0].random(size) < LET_THROUGH)
     return {
         "payments.parquet": payments.to_parquet(),
-        "reviews.csv": _csv(reviews[flagged & (reviewed <= now)]),
-        "chargebacks.csv": _csv(chargebacks[fraud & ~flagged & (charged <= now)]),
+        "reviews.csv": _csv(reviews[(decision == "review") & (reviewed <= now)]),
+        "chargebacks.csv": _csv(chargebacks[fraud & ((decision == "approve") | let_through) & (charged <= now)]),
     }
 
 

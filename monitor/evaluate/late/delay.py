@@ -1,6 +1,6 @@
 """How late a model's labels come, learned once for each day that it is asked about."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -10,9 +10,10 @@ import numpy as np
 from monitor.days import day_of
 from monitor.evaluate.counts import FLAGGED, FN, FP, TN, TP, WEIGHT, WEIGHT2, Floats, N
 from monitor.evaluate.late.chain_ladder import LEARNING_DAYS, MIN_DELIVERIES, MIN_LABELS, Labels
+from monitor.evaluate.late.pools import LET_THROUGH_NEGATIVE, LET_THROUGH_POSITIVE, in_pool, is_positive, streams_of
 from monitor.evaluate.late.replay import as_known_on
 from monitor.evaluate.late.streams import Stream, fit_stream
-from monitor.evaluate.plan import BY_DAY, BY_DELAY, NONE, WITHHELD
+from monitor.evaluate.plan import BY_DAY, BY_DELAY, NONE, Route
 from monitor.evaluate.tallies import Ints, Tallies, TallySource
 
 # The days read, and the most when labels are still coming at the end of those.
@@ -26,13 +27,18 @@ DOUBT_DAYS = 7
 # A kind of label that has hardly come in so many days is rare, not late.
 RARE_AFTER_DAYS = 120
 
-# The outcomes whose labels change a count. The others confirm what `unlabelled` already assumes.
-_TELLING = {"unknown": (TP, FP, FN, TN), "negative": (TP, FN), "as_predicted": (FP, FN)}
+# The streams whose labels change a count. The others confirm what `unlabelled` already assumes.
+_TELLING = {
+    "unknown": (TP, FP, FN, TN, LET_THROUGH_POSITIVE, LET_THROUGH_NEGATIVE),
+    "negative": (TP, FN, LET_THROUGH_POSITIVE),
+    "as_predicted": (FP, FN, LET_THROUGH_POSITIVE),
+}
+_APPROVED_TWIN = {LET_THROUGH_POSITIVE: FN, LET_THROUGH_NEGATIVE: TN}
 
 
 @dataclass(frozen=True)
 class Delay:
-    """Labels are told apart by the live outcome that they show. With `classes`, TP is right and FN wrong."""
+    """Labels are told apart by the outcome that they show of what production did: see `pools`."""
 
     today: int
     last: int | None
@@ -48,6 +54,8 @@ class Delay:
     """The first day that may lack labels of an unlearned outcome."""
     overturning: frozenset[int] = frozenset()
     """Outcomes whose labels replace negative ones, as when a chargeback turns a 0 into a 1."""
+    confirming: frozenset[int] = frozenset()
+    """Outcomes whose labels come late, or may, and can show one of the model's own flags to be right."""
 
     def known(self, outcome: int, days: Ints, slip: int = 0) -> Floats:
         """The share of each day's labels with this outcome that is known. 1 unless that has been learned."""
@@ -56,7 +64,7 @@ class Delay:
 
     @property
     def note(self) -> str | None:
-        if not self.unlearned & {TP, FN} and (self.learned or not self.unlearned):
+        if not self.unlearned & {TP, FN, LET_THROUGH_POSITIVE} and (self.learned or not self.unlearned):
             return None
         if self.late:
             return "Labels come late, and there is too little history yet to learn how late."
@@ -103,6 +111,8 @@ def delay_curves(tallied: TallySource, now: datetime) -> DelayCurves | None:
 
     # Where users report only mistakes, those of flagged predictions are the wrong flags.
     flagged = FP if tallied.model.unlabelled == "as_predicted" and not tallied.model.classes else TP
+    if flagged not in {*delay.learned, *delay.unlearned} and LET_THROUGH_POSITIVE in delay.confirming:
+        flagged = LET_THROUGH_POSITIVE
     return DelayCurves(ages, curve(flagged), curve(FN), delay.maturity_days, delay.note)
 
 
@@ -116,12 +126,22 @@ def _last_day(tallied: TallySource, today: int) -> int | None:
     return None
 
 
-def in_pool(tallied: TallySource, tallies: Tallies, outcome: int) -> np.ndarray:
-    """The tallies of the predictions that such a label can come for: those that had the same live decision."""
-    seen = tallies.label != WITHHELD
+def _telling(tallied: TallySource, tallies: Tallies) -> list[int]:
+    """Production may let nothing through, or block all that it flags. No label is then awaited from that pool."""
+    streams = _TELLING[tallied.model.unlabelled]
     if tallied.model.classes:
-        return np.asarray(seen)
-    return np.asarray(seen & (np.isin(tallied.outcomes(tallies), FLAGGED) == (outcome in FLAGGED)))
+        return [each for each in streams if each in (TP, FN)]
+    always = (FN, TN) if np.isin(tallies.route, (Route.HIDDEN, Route.BLOCKED)).any() else (TP, FP, FN, TN)
+    return [each for each in streams if each in always or in_pool(tallied, tallies, each).any()]
+
+
+def _twins(each: dict[int, Labels]) -> dict[int, int]:
+    """What is let through has few labels. If they come by the feeds of what is approved, they come as late."""
+    return {
+        own: twin
+        for own, twin in _APPROVED_TWIN.items()
+        if own in each and each[own].n.sum() <= each[twin].n.sum() and np.isin(each[own].feed, each[twin].feed).all()
+    }
 
 
 def _learn(tallied: TallySource, today: int) -> Delay:
@@ -137,10 +157,11 @@ def _learn(tallied: TallySource, today: int) -> Delay:
     if stated == 0 or not (stated or untried or delay[real].any() or not real.any()):
         return Delay(today, last, bool(ahead.any()), False, {}, frozenset(), 0, today)
 
-    sums, outcomes = tallies.sums, np.where(real & ~ahead, tallied.outcomes(tallies), NONE)
+    sums, outcomes = tallies.sums, np.where(ahead, NONE, streams_of(tallied, tallies))
     labels = Labels(tallies.day, tallies.day + delay, tallies.feed, sums[:, N], sums[:, WEIGHT], sums[:, WEIGHT2])
-    telling = [o for o in _TELLING[model.unlabelled] if not model.classes or o in (TP, FN)]
-    each = {o: labels.where(outcomes == o) for o in telling}
+    each = {o: labels.where(outcomes == o) for o in _telling(tallied, tallies)}
+    twins = _twins(each)
+    each = {o: own for o, own in each.items() if o not in twins}
     prompt = {o for o, own in each.items() if _comes_at_once(own.day, own.delay, own.n)}
     empty = {o for o, own in each.items() if not len(own.day)}
     slow = sorted(each.keys() - prompt - empty)
@@ -154,8 +175,8 @@ def _learn(tallied: TallySource, today: int) -> Delay:
         pool = in_pool(tallied, tallies, outcome)
         exposure, seen = daily(pool, N), daily(outcomes == outcome, WEIGHT)
         if stream := fit_stream(each[outcome], exposure, first, today, heard, stated):
-            late[outcome] = stream.allowing_for_backlog(seen, exposure) if outcome in FLAGGED else stream
-        if outcome in (TP, FN) and not model.classes:
+            late[outcome] = stream.allowing_for_backlog(seen, exposure) if outcome in (TP, FP) else stream
+        if is_positive(outcome) and not model.classes:
             negatives, waiting = labels.where(outcomes == outcome + 1), daily(pool & (outcomes == NONE), WEIGHT)
             due = exposure * (1 - stream.shares) * seen.sum() / max(exposure @ stream.shares, 1) if stream else None
             overturning |= {outcome} if _overturns(each[outcome], negatives, waiting, due) else set()
@@ -171,9 +192,17 @@ def _learn(tallied: TallySource, today: int) -> Delay:
     maturity = stated or max((_maturity(stream, last, today) for stream in late.values()), default=0)
     newest = int(tallies.day[outcomes != NONE].max(initial=first - 1))
     doubt_from = min(today - max(maturity, 0 if stated else DOUBT_DAYS), newest + 1)
-    unlearned = frozenset(each.keys() - prompt - learned.keys())
+    unlearned = each.keys() - prompt - learned.keys()
+    for own, twin in twins.items():
+        if stream := learned.get(twin):
+            learned[own] = replace(stream, unit=stream.unit / (tallied.plan.holdout_rate or 1))
+        for kind in (unlearned, overturning):
+            kind.update([own] if twin in kind else [])
+    overruled = (in_pool(tallied, tallies, FN) & np.isin(tallied.outcomes(tallies), FLAGGED)).any()
+    confirming = {TP, LET_THROUGH_POSITIVE, *([FN] if overruled and not model.classes else [])} & {*learned, *unlearned}
+    kinds = map(frozenset, (overturning, confirming))
     return Delay(
-        today, last, bool(ahead.any()), bool(late), learned, unlearned, maturity, doubt_from, frozenset(overturning)
+        today, last, bool(ahead.any()), bool(late), learned, frozenset(unlearned), maturity, doubt_from, *kinds
     )
 
 

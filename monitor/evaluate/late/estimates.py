@@ -1,6 +1,6 @@
 """Any figure as it will be once all labels are in, with a 95% interval for the final figure of those very days."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -8,7 +8,21 @@ from weakref import WeakKeyDictionary, proxy
 
 import numpy as np
 
-from monitor.evaluate.counts import FLAGGED, Z_95, Counts, Floats, safe_divide
+from monitor.evaluate.counts import (
+    AMOUNT,
+    FLAGGED,
+    FN,
+    FP,
+    HELD,
+    TN,
+    TP,
+    WEIGHT,
+    WEIGHT2,
+    Z_95,
+    Counts,
+    Floats,
+    safe_divide,
+)
 from monitor.evaluate.late import nowcast
 from monitor.evaluate.late.delay import known_now, learn_delay
 from monitor.evaluate.late.nowcast import MEAN, ROOM, Nowcast, Outstanding
@@ -39,9 +53,23 @@ class FinalCounts:
         return FinalCounts(self.counts[index], errors, [doubt[index] for doubt in self.doubts])
 
     def figure(self, of: Callable[[Counts], Floats]) -> Estimate:
-        """NaN where too little is known. The errors of the kinds of label add in squares."""
-        value = of(self.counts)
-        shifts = np.nan_to_num([[of(end) - value for end in ends] + [0 * value] for ends in self.errors])
+        """NaN where too little is known. Where hidden predictions only bound it, the ends take in both bounds."""
+        plain = self._figure(of)
+        if not self.counts.hidden.any():
+            return plain
+        best, worst = (self.supposing(right)._figure(of) for right in (True, False))
+        bounded = (self.counts.hidden > 0) & (np.isnan(plain.value) | (best.value != worst.value))
+        ends = [np.nan * plain.value, np.minimum(best.low, worst.low), np.maximum(best.high, worst.high)]
+        return Estimate(*np.where(bounded, ends, plain))
+
+    def supposing(self, right: bool) -> "FinalCounts":
+        errors = [(low.supposing(right), high.supposing(right)) for low, high in self.errors]
+        return FinalCounts(self.counts.supposing(right), errors, [doubt.supposing(right) for doubt in self.doubts])
+
+    def _figure(self, of: Callable[[Counts], Floats]) -> Estimate:
+        """The errors of the kinds of label, and of a holdout, add in squares."""
+        value, errors = of(self.counts), [*self.errors, *_holdout_errors(self.counts)]
+        shifts = np.nan_to_num([[of(end) - value for end in ends] + [0 * value] for ends in errors])
         shifts = shifts.reshape(-1, 3, *value.shape)
         down, up = (np.sqrt((side**2).sum(axis=0)) for side in (shifts.min(axis=1), shifts.max(axis=1)))
         for doubt in self.doubts:
@@ -50,6 +78,20 @@ class FinalCounts:
 
     def ratio(self, metric: str) -> Estimate:
         return Estimate(*np.clip(self.figure(lambda counts: counts.ratio(metric)), 0, 1))
+
+
+def _holdout_errors(counts: Counts) -> Iterator[tuple[Counts, Counts]]:
+    """For each outcome: the counts at the ends of its score interval, since chance picks what is let through."""
+    for outcome in (TP, FP, FN, TN) if counts.of(measure=HELD).any() else ():
+        own, low, high = counts.sums[..., outcome, :], counts.sums.copy(), counts.sums.copy()
+        # A case of weight 1 adds as much to both sums, and nothing to the variance.
+        sampled = np.clip(1 - np.nan_to_num(safe_divide(own[..., WEIGHT], own[..., WEIGHT2])), 0, 1)
+        for measure in (WEIGHT, AMOUNT):
+            skew = Z_95**2 * counts.let_through_units(measure)[..., outcome] / 2
+            reach = np.sqrt(Z_95**2 * np.maximum(own[..., measure + 1], 0) * sampled + skew**2)
+            low[..., outcome, measure] -= np.nan_to_num(np.minimum(reach - skew, own[..., measure]))
+            high[..., outcome, measure] += np.nan_to_num(reach + skew)
+        yield Counts(low), Counts(high)
 
 
 @dataclass(frozen=True)
@@ -178,7 +220,7 @@ def estimate(
     class_: int | None = None,
     total: bool = False,
 ) -> Estimate | None:
-    """A ratio of `final_counts`. A final day is its own estimate, and its interval has no width."""
+    """A ratio of `final_counts`. A final day is its own estimate, and only blocking gives its interval a width."""
     final = final_counts(tallied, now, first, last, threshold, class_, total)
     return final.ratio(metric) if final else None
 

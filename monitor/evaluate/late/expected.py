@@ -10,7 +10,8 @@ from monitor.evaluate.late.calibration import Calibration
 from monitor.evaluate.late.chain_ladder import LEARNING_DAYS, MIN_LABELS
 from monitor.evaluate.late.delay import LONGEST_LOOK_BACK, Delay, known_now, learn_delay
 from monitor.evaluate.late.maturity import first_provisional
-from monitor.evaluate.plan import BY_BAND, BY_DAY, UNSCORED
+from monitor.evaluate.late.pools import ACTED_ON, LET_THROUGH, pools_of
+from monitor.evaluate.plan import BY_BAND, BY_DAY, UNSCORED, WITHHELD, Route
 from monitor.evaluate.tallies import Ints, Tallies, TallySource
 from monitor.evaluate.versions import eras
 
@@ -64,18 +65,18 @@ class Expectation:
         choices = [era] if (era == wider).all() else [era, wider]
         lending = np.concatenate([before & (each == each[day[one], None]) for each in choices])
         reference = _Reference(tallied, delay, earlier, bands, days, lending)
-        rates = np.array([reference.rates(FN, TN), reference.rates(TP, FP)])
+        strata, side = np.unique(_strata(tallied, asked), return_inverse=True)
+        rates = np.array([reference.rates(each) for each in strata]).reshape(len(strata), 2, len(lending), len(bands))
         own, borrowed = rates[:, :, : len(one)], rates[:, :, -len(one) :]
         rates = np.where(np.isnan(own), borrowed, own)
-        side = np.isin(tallied.outcomes(asked), FLAGGED)
         sums = np.zeros((2, *asked.sums.shape))
         sums[..., N] = asked.sums[:, N] / 2
-        sums[..., WEIGHT] = (
-            rates[side.astype(np.int64), :, part, np.searchsorted(bands, asked.band)].T * asked.sums[:, N]
-        )
+        sums[..., WEIGHT] = rates[side, :, part, np.searchsorted(bands, asked.band)].T * asked.sums[:, N]
         scored = np.bincount(step, asked.band != UNSCORED, len(wanted))[step] > 0
+        hidden = asked.route == Route.HIDDEN
         self._tallies = Tallies.joined(
-            [replace(asked, label=np.full(len(asked), label), sums=sums[label])[scored] for label in (0, 1)]
+            [replace(asked, label=np.full(len(asked), label), sums=sums[label])[scored & ~hidden] for label in (0, 1)]
+            + [asked[hidden]]
         )
 
     def _steps(self, days: Ints) -> Ints:
@@ -88,6 +89,13 @@ class Expectation:
         blind = steps[np.isin(self._tallies.day, self.tallied.unanswerable_days(BY_BAND, threshold))]
         counts.sums[blind] = np.nan
         return {metric: counts.ratio(metric) for metric in EXPECTED}
+
+
+def _strata(tallied: TallySource, tallies: Tallies) -> Ints:
+    """Twice the pool whose labels speak for a tally, plus the model's own decision."""
+    held = np.where(tallies.route == Route.BLOCKED, LET_THROUGH, ACTED_ON)
+    pools = np.where(tallies.label == WITHHELD, held, pools_of(tallied, tallies))
+    return np.asarray(2 * pools + np.isin(tallied.outcomes(tallies), FLAGGED))
 
 
 def _labelled_days(tallied: TallySource, first: int, last: int) -> Ints:
@@ -107,7 +115,7 @@ class _Reference:
         self, tallied: TallySource, delay: Delay, tallies: Tallies, bands: Floats, days: Ints, lending: np.ndarray
     ) -> None:
         self.delay, self.unlabelled, self.bands = delay, tallied.model.unlabelled, bands
-        self.tallies, self.outcomes = tallies, tallied.outcomes(tallies)
+        self.tallies, self.outcomes, self.strata = tallies, tallied.outcomes(tallies), _strata(tallied, tallies)
         self.days, self.lending = days, lending.astype(np.float64)
         self._cell = (tallies.day - days[0]) * len(bands) + np.searchsorted(bands, tallies.band)
 
@@ -124,18 +132,19 @@ class _Reference:
         known = np.where(doubted, 0.0, self.delay.known(outcome, self.days))
         return np.asarray(known[self.tallies.day - self.days[0]])
 
-    def rates(self, positive: int, negative: int) -> Floats:
+    def rates(self, stratum: int) -> Floats:
         """Shaped (label, step, band): the weight of negatives and of positives that one prediction leads one to expect.
 
         Rates are for each row, whatever its weight or label, so they hold for samples and holdouts too. NaN where
-        this side of the live threshold has too few labels.
+        the stratum has too few labels.
         """
         n, weight, real = self.tallies.sums[:, N], self.tallies.sums[:, WEIGHT], self.tallies.label >= 0
-        rows = n * (np.isin(self.outcomes, FLAGGED) == (positive == TP))
+        own, positive, negative = self.strata == stratum, stratum // 2 * 2, stratum // 2 * 2 + 1
+        rows, shown = n * own, {positive: (TP, FN), negative: (FP, TN)}
         # One outcome is learned from its labels, and the other is the rest.
         told = negative if self.unlabelled == "as_predicted" and positive == TP else positive
         has_come = self._known(told)
-        counted = {each: weight * (self.outcomes == each) * (has_come > 0) for each in (positive, negative)}
+        counted = {each: weight * own * np.isin(self.outcomes, shown[each]) * (has_come > 0) for each in shown}
         seen, due = self._sum(counted[told]), self._sum(rows * has_come)
         if self.unlabelled == "unknown" and positive not in self.delay.overturning:
             others = self._sum(counted[negative]), self._sum(rows * self._known(negative) * (has_come > 0))

@@ -10,13 +10,14 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from monitor.evaluate.counts import AMOUNT, FLAGGED, FN, TP, WEIGHT, Z_95, Floats, N, safe_divide
+from monitor.evaluate.counts import AMOUNT, FLAGGED, FN, TP, WEIGHT, WEIGHT2, Z_95, Floats, N, safe_divide
 from monitor.evaluate.late.calibration import quantile_edges, ranks_by_era, rates_by_era
 from monitor.evaluate.late.chain_ladder import LEARNING_DAYS
-from monitor.evaluate.late.delay import Delay, in_pool, known_now
+from monitor.evaluate.late.delay import Delay, known_now
 from monitor.evaluate.late.level import Level, fit_level, jump_chances
+from monitor.evaluate.late.pools import in_pool, is_positive, streams_of
 from monitor.evaluate.late.streams import Stream
-from monitor.evaluate.plan import BY_BAND, BY_DAY, NONE
+from monitor.evaluate.plan import BY_BAND, BY_DAY, NONE, Route
 from monitor.evaluate.tallies import Ints, Tallies, TallySource
 from monitor.evaluate.versions import eras
 
@@ -35,7 +36,7 @@ class Outstanding:
     """A row for each kind of label that a day, value, band and decision may still get."""
 
     cells: Tallies
-    """With that label. Their sums mean nothing."""
+    """With that label. Their sums tell only what one of their predictions weighs."""
     stream: Ints
     sizes: Floats
     """Shaped (row, measure, 8). DOWN and UP are the whole model's errors, and OWN_* those of the row's group."""
@@ -63,6 +64,9 @@ class Outstanding:
         sums[:, MEASURES] = amounts
         gained = sums.copy()
         gained[:, [measure + 1 for measure in MEASURES]] = amounts * self.sizes[..., UNIT]
+        # A holdout's error is told from the squared weights, so these leave the outcome that was assumed.
+        heavy = (self.cells.route == Route.LET_THROUGH) * safe_divide(*self.cells.sums[:, [WEIGHT2, WEIGHT]].T)
+        sums[:, WEIGHT2] = sums[:, WEIGHT] * np.nan_to_num(heavy)
         lost = ((NONE, 1 - self.overturned), (0, self.overturned))
         return Tallies.joined(
             [replace(self.cells, sums=gained)]
@@ -99,7 +103,10 @@ class _Pool:
         )
         _, first, self._cell = np.unique(key, return_index=True, return_inverse=True)
         self.cells, self.values, self.day = rows[first], keys[1][first], rows.day[first] - days[0]
-        self.own = (rows.label >= 0) & (tallied.outcomes(rows) == outcome)
+        self.own = streams_of(tallied, rows) == outcome
+        # A pool holds both of the model's own decisions where production did not follow it.
+        flagged = np.isin(tallied.outcomes(self.cells), FLAGGED) & (not self.classes)
+        self.sides = np.unique(flagged, return_inverse=True)[1]
         self.n = self.sum(N, rows.label >= NONE)
         self.eras = eras[self.day]
         ranks = ranks_by_era(self.cells.band, self.eras, self.n)
@@ -115,16 +122,19 @@ class _Pool:
 
     def rates(self, known: Floats, unit: float) -> Floats:
         seen, due = self.sum(WEIGHT, self.own), self.n * known[self.day]
-        rates = rates_by_era(self.scores, self.eras, self.n, seen, due, unit)
-        return np.asarray((1 - _EVEN_SHARE) * rates + _EVEN_SHARE * seen.sum() / max(due.sum(), 1))
+        rates = np.zeros(len(self.cells))
+        for side in (self.sides == each for each in np.unique(self.sides)):
+            by_score = rates_by_era(self.scores[side], self.eras[side], self.n[side], seen[side], due[side], unit)
+            rates[side] = (1 - _EVEN_SHARE) * by_score + _EVEN_SHARE * seen[side].sum() / max(due[side].sum(), 1)
+        return rates
 
     def room(self, measure: int, overturns: bool) -> Floats:
         return self.sum(measure, (self.rows.label == NONE) | ((self.rows.label == 0) & overturns))
 
     def groups(self, grouping: str) -> Ints:
         """The parts that have a level of their own."""
-        if grouping == BY_DAY and self.classes:
-            return np.unique(self.scores, return_inverse=True)[1]
+        if grouping == BY_DAY:
+            return np.unique(self.scores, return_inverse=True)[1] if self.classes else self.sides
         if grouping == BY_BAND:
             edges = quantile_edges(self.scores, self.sum(WEIGHT, self.own), _SCORE_RANGES)
             return np.searchsorted(edges, self.scores, side="right")
@@ -134,7 +144,7 @@ class _Pool:
         """The cells, the labels that each may get, and their shares. Wrong answers follow those so far."""
         each, decision = np.arange(len(self.cells)), self.cells.decision
         if not self.classes or self.outcome == TP:
-            label = decision if self.classes else np.full(len(each), int(self.outcome in (TP, FN)))
+            label = decision if self.classes else np.full(len(each), int(is_positive(self.outcome)))
             return each, label, (label >= 0).astype(np.float64)
         wrong, size = self.rows[self.own], int(max(self.rows.label.max(initial=0), decision.max(initial=0))) + 2
         mistaken = np.bincount((wrong.decision + 1) * size + wrong.label, wrong.sums[:, N], size**2).reshape(size, -1)
@@ -207,7 +217,7 @@ class Nowcast:
         due = {outcome: fits[0].final * (1 - self._known(outcome)) for outcome, fits in self._fits.items()}
         for outcome in learned:
             pool, overturns = self._pool(BY_DAY, outcome), outcome in self.delay.overturning
-            rivals = [o for o in learned if pool.classes or (o in FLAGGED) == (outcome in FLAGGED)]
+            rivals = [o for o in learned if pool.classes or o // 2 == outcome // 2]
             sharing = [outcome] if overturns else [o for o in rivals if o not in self.delay.overturning]
             surplus = sum(
                 own.daily(own.sum(WEIGHT, own.own))[0] - self._fits[o][0].final + due[o]

@@ -1,8 +1,8 @@
 """Predictions sorted by what a late label can still do to a ratio.
 
-A label's delay follows the live decision, since that is what sends a case to review, while its outcome
-follows the threshold asked about. So a cell is (flagged live, flagged at the threshold, truth), and
-a pool holds the predictions that share the first two.
+A label's delay follows what production did, since that is what sends a case to review, while its outcome
+follows the threshold asked about. So a cell is (production's pool, flagged at the threshold, truth), and
+a pool here holds the predictions that share the first two.
 """
 
 from dataclasses import dataclass
@@ -11,13 +11,12 @@ from typing import Self
 
 import numpy as np
 
-from monitor.evaluate.counts import FN, FP, RATIOS, TN, TP, UNKNOWN_FLAGGED, Floats, N
+from monitor.evaluate.counts import FLAGGED, FN, FP, RATIOS, TN, TP, Floats, N
 from monitor.evaluate.late.delay import Delay
-from monitor.evaluate.plan import NONE, WITHHELD
+from monitor.evaluate.late.pools import ACTED_ON, APPROVED, CLOSED, pools_of
+from monitor.evaluate.plan import NONE, WITHHELD, Route
 from monitor.evaluate.tallies import Ints, Tallies, TallySource
 
-POOLS = 4
-LIVE, FLAGGED = np.array([0, 0, 1, 1]), np.array([0, 1, 0, 1])
 # Truths.
 NEGATIVE, POSITIVE, UNLABELLED = range(3)
 LABELS = slice(UNLABELLED)
@@ -39,6 +38,9 @@ class Cells:
     """Shaped (pool, label): the outcome whose delay such a label has."""
     overturning: np.ndarray
     """Shaped (pool, label): whether such a label replaces a negative one."""
+    production: Ints
+    """Shaped (pool), like `flagged`: its place among the `pools` of what production did."""
+    flagged: Ints
 
     @classmethod
     def of(
@@ -52,36 +54,40 @@ class Cells:
         class_: int | None,
         groups: Ints | int = 0,
         size: int = 1,
+        right: bool = True,
     ) -> Self:
-        """From the tallies of consecutive `days`, each in one of `size` groups."""
+        """From the tallies of consecutive `days`, each in one of `size` groups.
+
+        `right` is whether the model is supposed to be right about the hidden predictions.
+        """
         model, ratio = tallied.model, RATIOS[metric]
-        streams = _OUTCOME[LIVE]
+        blocks = np.isin(tallies.route, (Route.HIDDEN, Route.BLOCKED, Route.LET_THROUGH)).any()
+        production, sides = np.divmod(np.arange(2 * (1 + (CLOSED if blocks else APPROVED))), 2)
+        streams = 2 * production[:, None] + np.array([1, 0])
         if model.classes:
             # Without a class, every answer counts as flagged and a right one as positive.
             wanted = tallies.decision if class_ is None else class_
-            live = flagged = tallies.decision == wanted
-            positive = tallies.label == wanted
+            flagged, positive = tallies.decision == wanted, tallies.label == wanted
+            pools = np.where(flagged, ACTED_ON, APPROVED)
             streams = np.where(np.isin(streams, (TP, TN)), TP, FN)
         else:
-            flags = [
-                np.isin(tallied.outcomes(tallies, at), (TP, FP, UNKNOWN_FLAGGED)) for at in {None: 0, threshold: 0}
-            ]
-            live, flagged, positive = flags[0], flags[-1], tallies.label == 1
-        truth = np.where(tallies.label == NONE, UNLABELLED, positive)
-        cell = ((groups * len(days) + tallies.day - days[0]) * POOLS + 2 * live + flagged) * 3 + truth
-        seen, shape = tallies.label != WITHHELD, (size, len(days), POOLS, 3)
+            flagged, positive = np.isin(tallied.outcomes(tallies, threshold), FLAGGED), tallies.label == 1
+            pools = pools_of(tallied, tallies)
+        truth = np.select([tallies.hidden, tallies.label == NONE], [flagged == right, UNLABELLED], positive)
+        cell = ((groups * len(days) + tallies.day - days[0]) * len(sides) + 2 * pools + flagged) * 3 + truth
+        seen, shape = tallies.label != WITHHELD, (size, len(days), len(sides), 3)
         n, weight, weight2 = (
             np.bincount(cell[seen], tallies.sums[seen, measure], np.prod(shape)).astype(np.float64).reshape(shape)
             for measure in (N, ratio.measure, ratio.measure + 1)
         )
         # Refunds can outweigh a cell's other amounts. It then says nothing about a share.
         weight, weight2 = np.where((weight > 0) & (weight2 > 0), [weight, weight2], 0.0)
-        assumed = {"unknown": np.full(POOLS, NONE), "negative": _OUTCOME[FLAGGED, 0]}
-        outcomes = np.column_stack([_OUTCOME[FLAGGED], assumed.get(model.unlabelled, _OUTCOME[FLAGGED, LIVE])])
+        assumed = {"unknown": np.full(len(sides), NONE), "negative": _OUTCOME[sides, 0]}
+        as_acted = _OUTCOME[sides, (production == ACTED_ON).astype(np.int64)]
+        outcomes = np.column_stack([_OUTCOME[sides], assumed.get(model.unlabelled, as_acted)])
         hits, rest = (sum(outcomes == outcome for outcome in side) * np.ones(1) for side in ratio[:2])
-        return cls(
-            days, n, weight, weight2, hits * ratio.hit_worth, rest, streams, np.isin(streams, list(delay.overturning))
-        )
+        overturning = np.isin(streams, list(delay.overturning))
+        return cls(days, n, weight, weight2, hits * ratio.hit_worth, rest, streams, overturning, production, sides)
 
     def sum(self, measure: Floats, worth: Floats) -> Floats:
         """A measure summed over pools and truths, each at its worth."""
@@ -99,7 +105,8 @@ class Cells:
     @cached_property
     def telling(self) -> np.ndarray:
         """Shaped (pool, label): whether such a label can come, and would change the ratio."""
-        return np.asarray(self.used[:, None] & ((self.moves(self.hits) != 0) | (self.moves(self.rest) != 0)))
+        awaited = self.used & (self.production != CLOSED)
+        return np.asarray(awaited[:, None] & ((self.moves(self.hits) != 0) | (self.moves(self.rest) != 0)))
 
     @cached_property
     def room(self) -> Floats:
@@ -119,7 +126,7 @@ class Cells:
 
     def known(self, delay: Delay, slip: int = 0) -> Floats:
         """Shaped (day, pool, label): the share of such labels that is in, or 1 where that does not matter."""
-        shares = np.stack([delay.known(outcome, self.days, slip) for outcome in (TP, FP, FN, TN)], axis=-1)
+        shares = np.stack([delay.known(outcome, self.days, slip) for outcome in range(self.streams.max() + 1)], axis=-1)
         return np.where(self.open, shares[:, self.streams], 1.0)
 
     def doubted(self, delay: Delay) -> np.ndarray:

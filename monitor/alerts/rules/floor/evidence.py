@@ -13,7 +13,8 @@ from monitor.config.model import Floor
 from monitor.evaluate.counts import Floats, safe_divide
 from monitor.evaluate.late.delay import Delay
 from monitor.evaluate.late.overdispersion import overdispersion
-from monitor.evaluate.late.strata import FLAGGED, LABELS, LIVE, Cells
+from monitor.evaluate.late.pools import ACTED_ON, APPROVED, CLOSED, LET_THROUGH
+from monitor.evaluate.late.strata import LABELS, Cells
 from monitor.metrics import METRICS
 
 # The error of a learned delay is shared by all days, so it weighs more than it seems to on any one of them.
@@ -75,7 +76,8 @@ def weigh(
     if not delay.learned:
         return likely, [likely]
     readings = [known] + [np.where(harmful, 1.0, known)] * (len(set(cells.streams[harmful].tolist())) > 1)
-    slip = SHORT_SLIP if (cells.telling & (scales.moves[1] < 0)).any() or harmful[LIVE == 1].any() else LONG_SLIP
+    soon = (cells.telling & (scales.moves[1] < 0)).any() or harmful[cells.production == ACTED_ON].any()
+    slip = SHORT_SLIP if soon else LONG_SLIP
     return likely, [scales.read(each, unseen, cells.known(delay, slip)) for each in readings]
 
 
@@ -96,7 +98,8 @@ class _Scales:
         doubted = cells.doubted(self.delay) if self.delay.unlearned else np.zeros(known.shape, bool)
         usable = (known >= MIN_KNOWN).all(axis=(1, 2))
         # Days that no label has reached yet would look perfect, and hide what the days before them prove.
-        reached = cells.days <= cells.days[cells.n[..., LABELS].any(axis=(0, 2, 3))].max(initial=0)
+        labelled = cells.n[:, :, cells.production != CLOSED, LABELS].any(axis=(0, 2, 3))
+        reached = cells.days <= cells.days[labelled].max(initial=0)
         usable &= reached | ~doubted.any(axis=(1, 2))
         known = np.maximum(known, MIN_KNOWN)
         coming = cells.weight[..., LABELS] * (1 / known - 1)
@@ -142,8 +145,25 @@ class _Scales:
 
         Units come from all the days, since on any one the heavy cell may be empty.
         """
-        cells = self.cells
-        squares = [cells.sum(cells.weight2, side**2) for side in self.sides]
+        cells, rate = self.cells, self.holdout or 1
+        let_through = (cells.production == LET_THROUGH)[:, None]
+        # How many are let through is chance. Were a day with many to count as heavier, those with few would prevail.
+        squares = [cells.sum(cells.weight2, side**2 * np.where(let_through, rate, 1)) for side in self.sides]
+        units = self._usual_units(seen, squares)
+        own = [safe_divide(square, sums) / unit for square, sums, unit in zip(squares, seen, units, strict=True)]
+        heavier = np.fmax(np.fmax(*own), 1)
+        for place, side in enumerate(self.sides):
+            if self.holdout and (reach := side[self._may_be_held(LET_THROUGH)]).any():
+                # With one more than was seen, since the few that are let through may all be on the other side.
+                unseen = units[place] * reach.max() / rate
+                square = cells.sum(cells.weight2, side**2).sum(axis=1, keepdims=True) + unseen**2
+                units[place] = square / (seen[place].sum(axis=1, keepdims=True) + unseen)
+        return units, heavier
+
+    def _may_be_held(self, production: int) -> np.ndarray:
+        return np.asarray((self.cells.production == production) & (self.cells.used | (self.cells.flagged == 1)))
+
+    def _usual_units(self, seen: list[Floats], squares: list[Floats]) -> list[Floats]:
         units = []
         for sums, square in zip(seen, squares, strict=True):
             # One great fraud must not set the unit for months.
@@ -156,11 +176,11 @@ class _Scales:
             units.append(np.where(sums > 0, safe_divide(square, sums), safe_divide(square.sum(), sums.sum())))
         heaviest = np.nan_to_num(np.fmax(*units), nan=1.0)
         for place, side in enumerate(self.sides):
-            held = self.holdout and side[(LIVE == 1) & (cells.used | (FLAGGED == 1))].any()
+            # A holdout has no pool of its own where it is a share of all flags.
+            held = self.cells.production.max() == APPROVED and side[self._may_be_held(ACTED_ON)].any()
             unseen = heaviest / (self.holdout if self.holdout and held else 1)
             units[place] = np.where(units[place] > 0, units[place], unseen)[:, None]
-        own = [safe_divide(square, sums) / unit for square, sums, unit in zip(squares, seen, units, strict=True)]
-        return units, np.fmax(np.fmax(*own), 1)
+        return units
 
     def _with_delay(self, known: Floats) -> tuple[list[Floats], float]:
         """Heavier units for labels that come in clumps, and for days that lack some; and the mistakes' clump."""
