@@ -9,7 +9,7 @@ import sys
 
 def tune_process() -> None:
     # Imports make many lasting objects. Searching them for garbage, on the way in and out, is a quarter of a short run.
-    gc.set_threshold(200_000)
+    gc.set_threshold(500_000)
     atexit.register(gc.freeze)
     # Our matrices are tiny. NumPy's threads would only take time to start, and a core from DuckDB while they spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

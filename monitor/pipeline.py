@@ -30,6 +30,9 @@ from monitor.store.models import finish_run, start_run, stored_models
 if TYPE_CHECKING:
     import pandas as pd
 
+# Reports reuse what was read and estimated for judging, up to so many tallies: about 200 MB.
+MAX_KEPT_TALLIES = 1_000_000
+
 
 def run(config: Config, database: Database, now: datetime, recount_from: int | None = None) -> RunResult:
     result = RunResult()
@@ -38,6 +41,7 @@ def run(config: Config, database: Database, now: datetime, recount_from: int | N
             number, stored = start_run(connection, now), stored_models(connection)
             close_removed(connection, config, now, result)
             log_top_level(connection, config, now)
+        judged: dict[str, History] = {}
         for name in config.models:
             with _step(result, name):
                 pull(config, database, name, stored.get(name), number, now, result, recount_from)
@@ -45,12 +49,17 @@ def run(config: Config, database: Database, now: datetime, recount_from: int | N
                 history = _publish(connection, config, name, now, result)
                 judge_and_record(history, now, result)
                 drop_old_rows(history, now, result)
+                if sum(each.size for each in (history, *judged.values())) <= MAX_KEPT_TALLIES:
+                    judged[name] = history
             with _step(result, name):
                 remove_loaded(database, name)
         # On-call first: a slow or broken page must not delay a notice.
-        for step in (deliver, write_pages, send_due_reports):
-            with _step(result, step.__name__.replace("_", " ")):
-                step(config, database, now, result)
+        with _step(result, "deliver"):
+            deliver(config, database, now, result)
+        with _step(result, "write pages"):
+            write_pages(config, database, now, result, judged)
+        with _step(result, "send due reports"):
+            send_due_reports(config, database, now, result)
         with _step(result, "finish run"), database.write() as connection:
             finish_run(connection, number, now, len(result.problems), result.failure)
     beat(config, result)

@@ -20,6 +20,8 @@ from monitor.store.tallies import read_days, read_tallies, read_value_days, sum_
 
 # Counts (history, first day, last day, question, plan, counting) afresh, for a model whose rows only its sources have.
 Recounter = Callable[..., TallySource]
+# A replay asks for one more day at a time.
+_READ_AHEAD_DAYS = 64
 
 
 class History(TallySource):
@@ -61,12 +63,30 @@ class History(TallySource):
             raise StaleCounts(self.stale)
         if self.stored is None:
             return Tallies.from_rows(grouping, [])
-        start, end, held = self._held.get(grouping) or (first, first - 1, self._read(grouping, 0, -1))
+        if grouping not in self._held:
+            self._held[grouping] = first, max(last, first - 1), self._read(grouping, first, last)
+        start, end, held = self._held[grouping]
         # Only the days not yet held are read, since several rules and charts ask for much the same ones.
         if first < start or last > end:
-            parts = (self._read(grouping, first, start - 1), held, self._read(grouping, end + 1, last))
-            start, end, held = self._held[grouping] = min(first, start), max(last, end), Tallies.joined(parts)
-        return held if (first, last) == (start, end) else held[(held.day >= first) & (held.day <= last)]
+            until = max(last, end + _READ_AHEAD_DAYS) if last > end else end
+            held = Tallies.joined([self._read(grouping, first, start - 1), held, self._read(grouping, end + 1, until)])
+            self._held[grouping] = min(first, start), until, held
+        return held[slice(*held.day.searchsorted([first, last + 1]))]
+
+    @property
+    def size(self) -> int:
+        """How many tallies it holds in memory."""
+        return sum(len(held) for *_, held in self._held.values())
+
+    def carried_to(self, connection: sa.Connection) -> "History":
+        """For a later transaction. What has been read and estimated is kept, unless the tallies have changed."""
+        fresh = open_history(connection, self.config, self.name)
+        if not (self.stored and fresh.stored and fresh.stored.revision == self.stored.revision):
+            return fresh
+        if (fresh.plan, fresh._days) != (self.plan, self._days):
+            return fresh
+        self.connection, self.stored = connection, fresh.stored
+        return self
 
     def _read(self, grouping: str, first: int, last: int) -> Tallies:
         rows = (

@@ -6,6 +6,7 @@ from datetime import datetime
 from functools import cached_property
 from itertools import compress
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -286,6 +287,19 @@ class Table:
         return {f"{name}_expected": each[steps] for name, each in self._expectation.ratios(threshold).items()}
 
 
+# The time, first day and rows of what each history has published.
+_published: WeakKeyDictionary[History, tuple[datetime, int, list[Row]]] = WeakKeyDictionary()
+
+
+def daily_rows(history: History, now: datetime, first: int, last: int) -> list[Row]:
+    """`metric_rows`, without working out again those that were published a moment ago."""
+    at, since, published = _published.get(history, (None, 0, []))
+    if at != now:
+        return metric_rows(history, now, first, last)
+    earlier = metric_rows(history, now, first, min(last, since - 1))
+    return earlier + [row for row in published if first <= to_day(row["day"]) <= last]
+
+
 def _config_digest(history: History) -> str:
     return hashlib.sha256(history.model.model_dump_json(exclude_defaults=True).encode()).hexdigest()[:16]
 
@@ -304,6 +318,8 @@ def publish_metrics(history: History, now: datetime) -> int | None:
         marked = earliest_provisional(history.connection, history.name)
         changed = (stored.restated_from, first_provisional(history, now), to_day(marked) if marked else None)
         since = min(day for day in changed if day is not None)
-    replace_metrics(history.connection, history.name, to_date(since), metric_rows(history, now, since))
+    rows = metric_rows(history, now, since)
+    _published[history] = now, since, rows
+    replace_metrics(history.connection, history.name, to_date(since), rows)
     update_model(history.connection, stored.id, restated_from=None, published_day=today, published_config=digest)
     return since

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 Ints = NDArray[np.int64]
+_STORED = np.dtype(",".join(["i8", "O", "f8", "i8", "i8", *["f8"] * len(TALLY_SUMS)]))
 
 
 @dataclass(frozen=True)
@@ -50,15 +51,10 @@ class Tallies:
     @classmethod
     def from_rows(cls, grouping: str, rows: Sequence[Sequence[Any]]) -> Self:
         """From (day, value, band, decision, label, *sums), as stored."""
-        day, value, band, decision, label, *sums = zip(*rows, strict=True) if rows else [()] * (5 + len(TALLY_SUMS))
-        return cls(
-            np.array(day, np.int64),
-            np.array(value, np.int64 if grouping in (BY_DELAY, BY_HOUR) else object),
-            np.array(band, np.float64),
-            np.array(decision, np.int64),
-            np.array(label, np.int64),
-            np.array(sums, np.float64).T,
-        )
+        read = np.fromiter(map(tuple, rows), _STORED, len(rows))
+        day, value, band, decision, label, *sums = (read[name].copy() for name in _STORED.names or ())
+        value = value.astype(np.int64) if grouping in (BY_DELAY, BY_HOUR) else value
+        return cls(day, value, band, decision, label, np.column_stack(sums))
 
     @classmethod
     def joined(cls, parts: Sequence["Tallies"]) -> Self:
@@ -97,7 +93,11 @@ class Tallies:
         return np.asarray((self.label == NONE) & (self.route == Route.HIDDEN))
 
     def __getitem__(self, chosen: Any) -> "Tallies":
-        return Tallies(*(column[chosen] for column in self.columns))
+        if isinstance(chosen, slice):
+            return Tallies(*(column[chosen] for column in self.columns))
+        # A mask is turned into places once for all columns, which is several times as fast.
+        places = np.arange(len(self))[chosen]
+        return Tallies(*(column.take(places, axis=0) for column in self.columns))
 
     def on(self, days: Sequence[int]) -> "Tallies":
         return self[np.isin(self.day, days)]

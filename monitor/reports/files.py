@@ -27,10 +27,12 @@ LOCK_SECONDS = 600
 _OUT_OF_DATE = "the pages are not up to date. "
 
 
-def write_pages(config: Config, database: Database, now: datetime, result: RunResult) -> None:
-    """A run's part. A page that is still true is left as it is."""
+def write_pages(
+    config: Config, database: Database, now: datetime, result: RunResult, judged: dict[str, History]
+) -> None:
+    """A run's part. A page that is still true is left as it is. It uses up the histories that were `judged`."""
     with _reported(result), _output(config) as output:
-        _write_all(config, database, output, now, result, (FIRST_DAY, LAST_DAY), afresh=False)
+        _write_all(config, database, output, now, result, (FIRST_DAY, LAST_DAY), judged, afresh=False)
 
 
 def write_report(
@@ -46,7 +48,7 @@ def write_report(
     config.model_names(model)
     with _reported(result), _output(config) as output:
         if model is None:
-            _write_all(config, database, output, now, result, (first, last), afresh=True)
+            _write_all(config, database, output, now, result, (first, last), {}, afresh=True)
             return
         name = page_name(model, config.models)
         with database.read() as connection:
@@ -61,6 +63,7 @@ def _write_all(
     now: datetime,
     result: RunResult,
     days: tuple[int, int],
+    judged: dict[str, History],
     afresh: bool,
 ) -> None:
     folder, names = config.output, page_names(config.models)
@@ -73,7 +76,8 @@ def _write_all(
         for model, name in with_progress(names.items(), "Pages", len(names), lambda _: 1, "pages"):
             kept = None if afresh else before.get(name)
             if kept is None or not kept.holds(inputs[model], now, as_written(folder, name)):
-                history = open_history(connection, config, model)
+                known = judged.pop(model, None)
+                history = known.carried_to(connection) if known else open_history(connection, config, model)
                 row, done = _write_model(history, output, now, name, days, result)
                 kept = CachedPage(
                     cache_key(history, now, inputs[model]), as_written(folder, name) if done else None, row

@@ -23,7 +23,7 @@ from monitor.evaluate.late.delay import DelayCurves, delay_curves
 from monitor.evaluate.late.estimates import FinalCounts
 from monitor.evaluate.late.hindsight import PastEstimate, past_estimates
 from monitor.evaluate.late.maturity import first_provisional
-from monitor.evaluate.listing import COLUMNS, class_averages, metric_rows
+from monitor.evaluate.listing import COLUMNS, class_averages, daily_rows
 from monitor.evaluate.plan import BY_DAY
 from monitor.evaluate.tallies import Tallies
 from monitor.investigate.advice import Advice, advise
@@ -67,7 +67,7 @@ class ModelPage:
         return render(config, "model.html", page=self, now=self.now, zone=config.timezone, live=live, **links)
 
     def csv(self) -> str:
-        rows = metric_rows(self.history, self.now, *self.days) if self.summary.period else []
+        rows = daily_rows(self.history, self.now, *self.days) if self.summary.period else []
         return to_csv(rows, columns_of(rows, COLUMNS))
 
     def ratio(self, counts: Counts, metric: Metric, estimated: bool = False) -> str:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -24,6 +24,8 @@ _COMPARED = ("id", "utc_day", "run", "lineage", "score", "predicted", "label", "
 _PROBES_PER_ROW = 2
 
 _Tuple = Sequence[Any]
+# A search asks the same few questions of each day, and parsing one takes longer than answering it.
+_statement = lru_cache(100)(sa.text)
 
 
 class _Ids(NamedTuple):
@@ -179,8 +181,7 @@ class StoredRows:
     def _find(
         self, table: sa.Table, names: Sequence[str], ids: pa.ChunkedArray, day: int | None = None
     ) -> list[_Tuple]:
-        on_day = "" if day is None else f"utc_day = {int(day)} AND "
-        if not len(ids) or not self._select(table, ["id"], f"{on_day}TRUE LIMIT 1"):
+        if not len(ids) or not self._select(table, ["id"], "TRUE LIMIT 1", on=day):
             return []
         low, high = pc.min_max(ids).as_py().values()
         listed = cache(ids.to_pylist)
@@ -190,28 +191,29 @@ class StoredRows:
 
     def _search(self, table: sa.Table, names: Sequence[str], ids: _Ids, day: int | None) -> list[_Tuple]:
         """The rows with these ids. Where the ids lie thick, their whole range is read, with others among it."""
-        on_day = "" if day is None else f"utc_day = {int(day)} AND "
-        in_range = f"{on_day}id BETWEEN :low AND :high"
-        beyond = f"{in_range} ORDER BY id LIMIT 1 OFFSET {ids.size // _PROBES_PER_ROW}"
-        if not self._select(table, ["id"], beyond, low=ids.low, high=ids.high):
-            return self._select(table, names, in_range, low=ids.low, high=ids.high)
+        in_range, ends = "id BETWEEN :low AND :high", {"low": ids.low, "high": ids.high}
+        beyond = f"{in_range} ORDER BY id LIMIT 1 OFFSET :most"
+        if not self._select(table, ["id"], beyond, on=day, most=ids.size // _PROBES_PER_ROW, **ends):
+            return self._select(table, names, in_range, on=day, **ends)
         listed = list(ids.listed())
         if not self._sqlite:
-            return self._select(table, names, f"{on_day}id = ANY(:ids)", ids=listed)
+            return self._select(table, names, "id = ANY(:ids)", on=day, ids=listed)
         # CROSS JOIN fixes the order: the ids drive the look-ups.
         joined = f"(SELECT value FROM json_each(:ids)) CROSS JOIN {table.name}"
-        return self._select(table, names, f"{on_day}id = value", joined, ids=json.dumps(listed, ensure_ascii=False))
+        return self._select(table, names, "id = value", joined, on=day, ids=json.dumps(listed, ensure_ascii=False))
 
     def _day_before(self, day: int | None) -> int | None:
-        earlier = "" if day is None else f"utc_day < {day} AND "
-        found = self._select(predictions, ["utc_day"], f"{earlier}TRUE ORDER BY utc_day DESC LIMIT 1")
+        before = LAST_DAY + 2 if day is None else day
+        found = self._select(predictions, ["utc_day"], "utc_day < :day ORDER BY utc_day DESC LIMIT 1", day=before)
         return found[0][0] if found else None
 
     def _select(
         self, table: sa.Table, names: Sequence[str], where: str, source: str | None = None, **values: Any
     ) -> list[_Tuple]:
-        sql = f"SELECT {', '.join(names)} FROM {source or table.name} WHERE model_id = {self.model_id} AND {where}"
-        with self.connection.execute(sa.text(sql), values) as result:
+        """The model's rows, and with a value for `on` only those of that UTC day."""
+        mine = "model_id = :model" + ("" if values.get("on") is None else " AND utc_day = :on")
+        sql = f"SELECT {', '.join(names)} FROM {source or table.name} WHERE {mine} AND {where}"
+        with self.connection.execute(_statement(sql), values | {"model": self.model_id}) as result:
             # The driver's own tuples, at a third of the cost of SQLAlchemy's rows.
             cursor: Any = result.cursor
             rows: list[_Tuple] = cursor.fetchall()

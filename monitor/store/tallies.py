@@ -21,7 +21,7 @@ _CHOSEN = sa.and_(
     tallies.c.grouped_by == sa.bindparam("grouping"),
     tallies.c.day.between(sa.bindparam("first"), sa.bindparam("last")),
 )
-_READ = sa.select(tallies.c.day, *_KEYS, *_SUMS).where(_CHOSEN)
+_READ = sa.select(tallies.c.day, *_KEYS, *_SUMS).where(_CHOSEN).order_by(tallies.c.day)
 _SUMMED = sa.select(sa.func.max(tallies.c.day), *_KEYS, *map(sa.func.sum, _SUMS)).where(_CHOSEN).group_by(*_KEYS)
 _DAYS = sa.select(days.c.day, days.c.newest, days.c.frozen_plan).where(days.c.model_id == sa.bindparam("model_id"))
 
@@ -31,6 +31,7 @@ def _chosen(model_id: int, grouping: str, first: int, last: int) -> dict[str, An
 
 
 def read_tallies(connection: sa.Connection, model_id: int, grouping: str, first: int, last: int) -> list[Any]:
+    """In order of day."""
     with connection.execute(_READ, _chosen(model_id, grouping, first, last)) as result:
         cursor: Any = result.cursor
         rows: list[Any] = cursor.fetchall()

@@ -23,6 +23,7 @@ class _Replay(TallySource):
     def __init__(self, whole: TallySource, day: int) -> None:
         self.name, self.model, self.plan = whole.name, whole.model, whole.plan
         self.whole, self.day = whole, day
+        self._held: dict[tuple[str, int, int], Tallies] = {}
 
     def span(self) -> tuple[int, int] | None:
         span = self.whole.span()
@@ -37,7 +38,11 @@ class _Replay(TallySource):
         return self.whole.unanswerable_days(grouping, threshold)
 
     def tallies(self, grouping: str, first: int = FIRST_DAY, last: int = LAST_DAY) -> Tallies:
-        last = min(last, self.day)
+        if (asked := (grouping, first, min(last, self.day))) not in self._held:
+            self._held[asked] = self._known(*asked)
+        return self._held[asked]
+
+    def _known(self, grouping: str, first: int, last: int) -> Tallies:
         if grouping == BY_HOUR:
             return self.whole.tallies(grouping, first, last)
         delays = self.whole.tallies(BY_DELAY, first, last)
@@ -52,16 +57,19 @@ class _Replay(TallySource):
                 label=np.where(unseen, NONE, delays.label),
             )
         tallies = self.whole.tallies(grouping, first, last)
-        both = Tallies.joined([replace(delays, value=delays.value.astype(object)), tallies])
-        cells, n = self._cells(both), delays.sums[:, N]
+        cells, n = self._cells(delays, tallies), delays.sums[:, N]
         ours, theirs = cells[: len(delays)], cells[len(delays) :]
         lacking = safe_divide(*(np.bincount(ours, rows, cells.max() + 1) for rows in (n * unseen, n)))
         lacking = np.nan_to_num(lacking)[theirs, None]
-        unlabelled = replace(tallies, label=np.full(len(tallies), NONE), sums=tallies.sums * lacking)
-        return Tallies.joined([replace(tallies, sums=tallies.sums * (1 - lacking)), unlabelled[lacking[:, 0] > 0]])
+        some = lacking[:, 0] > 0
+        lost = tallies[some]
+        unlabelled = replace(lost, label=np.full(len(lost), NONE), sums=lost.sums * lacking[some])
+        return Tallies.joined([replace(tallies, sums=tallies.sums * (1 - lacking)), unlabelled])
 
-    def _cells(self, tallies: Tallies) -> np.ndarray:
+    def _cells(self, *parts: Tallies) -> np.ndarray:
         """The same number for tallies that share a day, tier, decision and label."""
-        tier = np.searchsorted([LOWEST, *self.plan.tracked], tallies.band, side="right")
-        keys = [key - key.min() for key in (tallies.day, tier, tallies.decision, tallies.label)]
+        columns = zip(*((part.day, part.band, part.decision, part.label) for part in parts), strict=True)
+        day, band, decision, label = map(np.concatenate, columns)
+        tier = np.searchsorted([LOWEST, *self.plan.tracked], band, side="right")
+        keys = [key - key.min() for key in (day, tier, decision, label)]
         return np.unique(np.ravel_multi_index(keys, [key.max() + 1 for key in keys]), return_inverse=True)[1]

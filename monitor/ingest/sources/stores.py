@@ -86,4 +86,4 @@ class Disk(Store):
 
 def _leads_back(entry: os.DirEntry[str]) -> bool:
     """A link to a folder above it would never end."""
-    return entry.is_symlink() and Path(entry).parent.resolve().is_relative_to(Path(entry).resolve())
+    return entry.is_symlink() and entry.is_dir() and Path(entry).parent.resolve().is_relative_to(Path(entry).resolve())
