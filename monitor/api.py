@@ -1,7 +1,7 @@
 """The Python API. The command line is built on it."""
 
 import functools
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, cast, get_a
 
 from monitor import formatting
 from monitor.clock import Day, When, day, moment, period
-from monitor.config import load_config
+from monitor.config import Config, load_config
 from monitor.config.source import Role
 from monitor.config.values import suggest
 from monitor.errors import UsageError
 from monitor.listings import Listing, Listings
 from monitor.result import RunResult
+from monitor.store.config_files import recalled
 from monitor.store.database import Database
 
 if TYPE_CHECKING:
@@ -51,8 +52,16 @@ class Monitor:
     """
 
     def __init__(self, config: str | Path = "monitor.yaml") -> None:
-        self.config = load_config(config)
-        self.database = Database(self.config.database.get_secret_value(), self.config.folder)
+        self._written = load_config(config)
+
+    @functools.cached_property
+    def database(self) -> Database:
+        return Database(self._written.database.get_secret_value(), self._written.folder)
+
+    @functools.cached_property
+    def config(self) -> Config:
+        """The models of an included file that is wrong are in it too, if a run has known them."""
+        return recalled(self._written, self.database) if self._written.layout.with_memory else self._written
 
     def __enter__(self) -> Self:
         return self
@@ -61,10 +70,11 @@ class Monitor:
         self.close()
 
     def close(self) -> None:
-        self.database.close()
+        if "database" in vars(self):
+            self.database.close()
 
     def moment(self, now: When = None) -> datetime:
-        return moment(now, self.config.timezone)
+        return moment(now, self._written.timezone)
 
     @contextmanager
     def histories(self, model: str | None = None) -> Iterator[list["History"]]:
@@ -72,14 +82,25 @@ class Monitor:
         from monitor.evaluate.history import open_histories
 
         with self.database.read() as connection:
-            yield open_histories(connection, self.config, model, _recount_in_place)
+            names = set(self.config.readable(model))
+            yield [h for h in open_histories(connection, self.config, model, _recount_in_place) if h.name in names]
 
-    def run(self, now: When = None, recount_from: Day = None) -> RunResult:
-        """One pass of the whole flow. See the result's `ok`, `problems` and `notes`."""
+    def check(self, model: str | None = None, sources: bool = True, now: When = None) -> RunResult:
+        """Try the config and the first rows of each source. Nothing is stored or sent, and no database is opened.
+
+        A wrong config raises `UsageError`. What is wrong in a source is among the result's `problems`.
+        """
+        from monitor.trial.check import check
+
+        return check(self._written, model, sources, self.moment(now))
+
+    def run(self, now: When = None, recount_from: Day = None, model: str | Sequence[str] | None = None) -> RunResult:
+        """One pass of the whole flow, for every model or those named. See the result's `ok`, `problems` and `notes`."""
         from monitor import pipeline
 
         since = None if recount_from is None else day(recount_from)
-        return pipeline.run(self.config, self.database, self.moment(now), since)
+        only = [model] if isinstance(model, str) else model
+        return pipeline.run(self.config, self.database, self.moment(now), since, only)
 
     def ingest(self, model: str, frame: "pd.DataFrame", role: Role = "predictions", now: When = None) -> RunResult:
         """Store and count a frame of predictions or labels. The next run judges them."""
@@ -176,7 +197,7 @@ class Monitor:
         """Send a test alert to one channel, or to all. Nothing is stored."""
         from monitor.delivery.notify_test import try_channels
 
-        return try_channels(self.config, channel, self.moment(now), leave_open)
+        return try_channels(self._written, channel, self.moment(now), leave_open)
 
     @property
     def rows(self) -> Listings:

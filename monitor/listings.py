@@ -116,12 +116,14 @@ class Listings:
     def backtest(self, model: str | None = None, start: Day = None, end: Day = None, now: When = None) -> Listing:
         """The rows of `monitor backtest`."""
         from monitor.alerts.backtest import COLUMNS, backtest_rows
+        from monitor.trial.backtest import tried_histories
 
         when, days = self.monitor.moment(now), period(start, end)
-        with self.monitor.histories(model) as histories:
-            rows = [row for history in histories for row in backtest_rows(history, when, *days)]
-            stored = any(history.span() for history in histories)
-        empty = "No alert would have opened." if stored else "Nothing is stored yet. Run `monitor run` first."
+        rows, has_predictions = [], False
+        for history in tried_histories(self.config, self.database, self.config.readable(model), when):
+            rows += backtest_rows(history, when, *days)
+            has_predictions |= bool(history.span())
+        empty = "No alert would have opened." if has_predictions else "There are no predictions to try it on."
         return Listing(rows, COLUMNS, empty)
 
     def silences(self, now: When = None) -> Listing:

@@ -1,6 +1,6 @@
 """One pass of the whole flow. The command line, the scheduler and the Python API all call this."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from typing import TYPE_CHECKING
@@ -20,9 +20,11 @@ from monitor.evaluate.listing import publish_metrics
 from monitor.ingest import empty_inbox, pull, push
 from monitor.ingest.load.retention import drop_old_rows
 from monitor.ingest.pushed import discard, remove_loaded
+from monitor.ingest.renames import follow_renames
 from monitor.redaction import redact
 from monitor.reports.files import write_pages
 from monitor.result import RunResult
+from monitor.store.config_files import remember_files
 from monitor.store.database import Database
 from monitor.store.log import add_entry
 from monitor.store.models import finish_run, start_run, stored_models
@@ -34,15 +36,37 @@ if TYPE_CHECKING:
 MAX_KEPT_TALLIES = 1_000_000
 
 
-def run(config: Config, database: Database, now: datetime, recount_from: int | None = None) -> RunResult:
-    result = RunResult()
+def run(
+    config: Config,
+    database: Database,
+    now: datetime,
+    recount_from: int | None = None,
+    only: Sequence[str] | None = None,
+) -> RunResult:
+    """With `only`, the other models' alerts and notices are left as they are."""
+    result, layout = RunResult(), config.layout
+    names = list(config.models) if only is None else [config.model_names(name)[0] for name in dict.fromkeys(only)]
+    faults = [*(layout.faults.values() if only is None else ()), *filter(None, map(layout.broken.get, names))]
+    for fault in dict.fromkeys(faults):
+        result.problem(fault)
     with database.lock():
+        ready = []
+        for name in names:
+            with _step(result, name):
+                follow_renames(config, database, name, now, result)
+                ready.append(name)
         with database.write() as connection:
             number, stored = start_run(connection, now), stored_models(connection)
-            close_removed(connection, config, now, result)
+            remember_files(connection, config)
+            if only is None:
+                close_removed(connection, config, now, result)
             log_top_level(connection, config, now)
         judged: dict[str, History] = {}
-        for name in config.models:
+        for name in ready:
+            if name in layout.broken:
+                with _step(result, name), database.write() as connection:
+                    judge_and_record(open_history(connection, config, name), now, result)
+                continue
             with _step(result, name):
                 pull(config, database, name, stored.get(name), number, now, result, recount_from)
             with _step(result, name), database.write() as connection:
@@ -55,14 +79,16 @@ def run(config: Config, database: Database, now: datetime, recount_from: int | N
                 remove_loaded(database, name)
         # On-call first: a slow or broken page must not delay a notice.
         with _step(result, "deliver"):
-            deliver(config, database, now, result)
+            deliver(config, database, now, result, only)
         with _step(result, "write pages"):
             write_pages(config, database, now, result, judged)
         with _step(result, "send due reports"):
-            send_due_reports(config, database, now, result)
+            send_due_reports(config, database, now, result, only)
         with _step(result, "finish run"), database.write() as connection:
             finish_run(connection, number, now, len(result.problems), result.failure)
-    beat(config, result)
+    # The watcher would take one team's run for everyone's.
+    if only is None:
+        beat(config, result)
     return result
 
 
@@ -70,8 +96,9 @@ def ingest(
     config: Config, database: Database, name: str, frame: "pd.DataFrame", role: Role, now: datetime
 ) -> RunResult:
     result = RunResult()
-    config.model_names(name)
+    config.require_settings(config.model_names(name)[0])
     with database.lock():
+        follow_renames(config, database, name, now, result)
         push(config, database, name, frame, role, now, result)
         with _step(result, name), database.write() as connection:
             _publish(connection, config, name, now, result)
@@ -92,6 +119,7 @@ def forget(
     from monitor.ingest.load.forget import Removal
 
     result, removal = RunResult(), Removal(config, name, days, ids, source)
+    config.require_settings(name)
     with database.lock():
         # Or the next run would bring back what is removed.
         empty_inbox(config, database, name, now, result)

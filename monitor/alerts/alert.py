@@ -17,7 +17,7 @@ from monitor.alerts.facts import (
 )
 from monitor.store.alerts import Silence
 
-AlertKind = Literal["floor", "no_data", "no_labels", "ingest", "flag_rate", "setup"]
+AlertKind = Literal["floor", "no_data", "no_labels", "ingest", "flag_rate", "setup", "config"]
 FACTS: dict[AlertKind, type[Facts]] = {
     "floor": FloorFacts,
     "no_data": NoDataFacts,
@@ -25,6 +25,7 @@ FACTS: dict[AlertKind, type[Facts]] = {
     "ingest": IngestFacts,
     "flag_rate": FlagRateFacts,
     "setup": SetupFacts,
+    "config": Facts,
 }
 F = TypeVar("F", bound=Facts)
 # `failing` opens an alert and `recovered` resolves one. `unproven` changes nothing.
@@ -75,6 +76,8 @@ class Alert:
     notified_at: datetime | None = None
     acked_by: str | None = None
     ack_reason: str | None = None
+    opened_as: str | None = None
+    """Its model's name when it opened, if that has changed since."""
 
     @classmethod
     def from_stored(cls, row: Mapping[Any, Any]) -> Self:

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from monitor import formatting
 from monitor.alerts.floors import floor_key, floor_name
 from monitor.config import Config, Floor
-from monitor.config.changes import SettingChange, as_yaml, differences, model_settings, top_level_settings
+from monitor.config.changes import SettingChange, Settings, as_yaml, differences, model_settings, top_level_settings
 from monitor.days import to_day
 from monitor.evaluate.figures import Row
 from monitor.evaluate.history import History
@@ -23,19 +23,33 @@ _MOVE_NO_RATIO = ("floors", "notify", "runbook", "costs", "keep_days", "threshol
 def log_top_level(connection: sa.Connection, config: Config, now: datetime) -> None:
     """The keys that belong to no model, and the models that have come or gone. A first config is no change."""
     old, new = read_settings(connection, TOP_LEVEL), top_level_settings(config)
+    if old is not None:
+        new = _with_unknown(new, old, config)
     if old != new:
         save_settings(connection, TOP_LEVEL, new)
     if old is not None and (changes := list(differences(old, new))):
         add_entry(connection, now, None, "config", None, _listed(changes))
     known = configured(connection) - {TOP_LEVEL}
-    for name in [name for name in config.models if name not in known]:
+    renamed = {model.renamed_from for model in config.models.values()}
+    readable = {name: model for name, model in config.models.items() if name not in config.layout.broken}
+    for name in [name for name, model in readable.items() if not known & {name, model.renamed_from}]:
         save_settings(connection, name, settings := model_settings(config, name))
         if old is not None:
             add_entry(connection, now, name, "config", None, f"Added to the config: {as_yaml(settings)}.")
-    for name in sorted(known - config.models.keys()):
+    for name in sorted(() if config.layout.faults else known - config.models.keys() - renamed):
         text = f"Removed from the config: {as_yaml(read_settings(connection, name))}."
         add_entry(connection, now, name, "config", None, text)
         save_settings(connection, name, None)
+
+
+def _with_unknown(new: Settings, old: Settings, config: Config) -> Settings:
+    """What is in a wrong file, or waits for a variable, has not been removed."""
+    layout = config.layout
+    unknown = {*layout.unset_keys, *["reports"] * bool(layout.faults)}
+    channels = {name: each for name, each in old.get("channels", {}).items() if name in layout.unusable}
+    channels |= new.get("channels", {})
+    known = {key: value for key, value in new.items() if key not in unknown}
+    return known | {key: old[key] for key in unknown & old.keys()} | ({"channels": channels} if channels else {})
 
 
 def log_model(history: History, withdrawn: Sequence[Row], now: datetime) -> None:

@@ -55,6 +55,16 @@ def judge(
     return changes
 
 
+def judge_config(model: str, fault: str | None, latest: LatestAlerts, now: datetime) -> list[Change]:
+    finding = Finding("config", "config", "recovered", "its config can be read again")
+    if fault:
+        details = [*fault.split("\n"), "Its history and open alerts are kept. Try a correction with `monitor check`."]
+        finding = replace(
+            finding, verdict="failing", summary="it is not watched: its config is broken", details=details
+        )
+    return list(_change(model, finding, latest.get(("config", "config")), now))
+
+
 def dismiss(alert: Alert, why: str, now: datetime) -> Change:
     closed = replace(alert, resolved_at=max(now, alert.opened_at), resolution=why, dismissed=True)
     return Change("resolved", closed)
@@ -64,7 +74,7 @@ def _dismissals(tallied: TallySource, health: Health, latest: LatestAlerts, now:
     sources = {source.key for source in health.sources} | {feed.key for feed in health.feeds}
     sources |= {ALL_PREDICTIONS, f"labels: {OWN_LABELS}"}
     for alert in latest.values():
-        if alert.resolved_at or alert.kind in ("flag_rate", "setup"):
+        if alert.resolved_at or alert.kind in ("flag_rate", "setup", "config"):
             continue
         if alert.kind == "floor" and alert.key not in map(floor_key, tallied.model.floors):
             yield dismiss(alert, "its floor was changed or removed in the config", now)

@@ -7,16 +7,16 @@ from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
-from monitor.alerts.alert import Alert
+from monitor.alerts.alert import Alert, LatestAlerts
 from monitor.alerts.checks import find_problems
 from monitor.alerts.checks.problem import Observed, Problem
 from monitor.alerts.checks.records import read_records
 from monitor.alerts.facts import FloorFacts, SetupFacts
 from monitor.alerts.floors import floor_key
 from monitor.alerts.freshness import Health, read_health
-from monitor.alerts.judge import Change, Scope, dismiss, judge
+from monitor.alerts.judge import Change, Scope, dismiss, judge, judge_config
 from monitor.alerts.listings import latest_by_rule
-from monitor.config import Config
+from monitor.config import Config, Floor
 from monitor.days import day_of, to_micros
 from monitor.errors import unexpected
 from monitor.evaluate.history import History
@@ -34,6 +34,9 @@ REMIND_AFTER = timedelta(hours=23, minutes=30)
 def judge_and_record(history: History, now: datetime, result: RunResult) -> None:
     """Call this in a write transaction, under the database's lock."""
     if history.stored is None:
+        return
+    if history.broken:
+        _record(history, latest_by_rule(history), [], now, result)
         return
     connection, model_id = history.connection, history.stored.id
     health, latest = read_health(history, now), latest_by_rule(history)
@@ -54,6 +57,12 @@ def judge_and_record(history: History, now: datetime, result: RunResult) -> None
         changes = judge(history, health, latest, now, problems=_problems(history, health, now, result))
     if scope == "everything" or (changes and scope == "freshness"):
         store.save_judgement(connection, present)
+    _record(history, latest, changes, now, result)
+
+
+def _record(history: History, latest: LatestAlerts, changes: list[Change], now: datetime, result: RunResult) -> None:
+    connection = history.connection
+    changes = judge_config(history.name, history.broken, latest, now) + changes
     firing = {alert.id: alert for alert in latest.values() if not alert.resolved_at}
     opened = set()
     for change in changes:
@@ -84,16 +93,21 @@ def _problems(history: History, health: Health, now: datetime, result: RunResult
     problems = find_problems(Observed(history, now, read_records(history, health, now)))
     for problem in problems:
         if not problem.proven:
-            result.note(f"{history.name}: {problem.summary}, though that is no proof of a fault yet. {problem.fix}")
+            result.note(f"{history.name}: {problem.suspicion}")
     return problems
 
 
 def close_removed(connection: sa.Connection, config: Config, now: datetime, result: RunResult) -> None:
     """Close the alerts of models that have left the config, or whose history has been forgotten."""
     rows = store.read_alerts(connection, only_open=True)
-    known = {model.id for model in stored_models(connection).values()} if rows else set()
+    stored = stored_models(connection) if rows else {}
+    known = {model.id for model in stored.values()}
+    # It may be in a file that cannot be read, or wait for a rename that was refused.
+    may_return = config.layout.faults or any(m.renamed_from and n not in stored for n, m in config.models.items())
     for row in rows:
         if row["model"] not in config.models:
+            if may_return:
+                continue
             why = "its model was removed from the config"
         elif row["model_id"] not in known:
             why = "its model's history was forgotten"
@@ -172,14 +186,20 @@ def _resolve(connection: sa.Connection, config: Config, change: Change, now: dat
 
 
 def _channels_of(config: Config, alert: Alert) -> list[str]:
-    model = config.models[alert.model]
-    lists = [model.notify]
+    name, floors = alert.model, config.models[alert.model].floors
+    concerned: list[Floor | None] = [None]
+    if name in config.layout.broken:
+        if alert.kind != "config":
+            return alert.told
+        # Where the fault has taken all of its own channels with it, someone must still hear.
+        own = config.channels_of(name)
+        return own if not own or config.channels.keys() & own else [*own, *config.default_channels(name)]
     if alert.kind == "floor":
-        lists = [floor.notify for floor in model.floors if floor_key(floor) == alert.key]
+        concerned = [floor for floor in floors if floor_key(floor) == alert.key]
     elif isinstance(alert.facts, SetupFacts):
         # Whoever relies on a floor must hear that it is no longer judged.
-        lists += [floor.notify for floor in model.floors if floor.metric in alert.facts.voids]
-    return [name for name in config.channels if any(each is None or name in each for each in lists)]
+        concerned += [floor for floor in floors if floor.metric in alert.facts.voids]
+    return [channel for floor in concerned for channel in config.channels_of(name, floor)]
 
 
 def as_notice(config: Config, alert: Alert) -> dict[str, object]:
@@ -194,7 +214,7 @@ def _notify_firing(
     if alert.acked_at or alert.is_silenced(silences):
         return
     is_due = alert.notified_at is None or now - alert.notified_at >= REMIND_AFTER
-    owed = [channel for channel in _channels_of(config, alert) if is_due or channel not in alert.told]
+    owed = [channel for channel in dict.fromkeys(_channels_of(config, alert)) if is_due or channel not in alert.told]
     for channel in owed:
         event: Event = "reminder" if channel in alert.told else "opened"
         add_notice(connection, channel, event, as_notice(config, alert), now)

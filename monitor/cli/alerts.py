@@ -61,7 +61,8 @@ def alerts(monitor: "Monitor", style: str, now: str | None, **asked: Any) -> Non
 def backtest(monitor: "Monitor", style: str, **asked: Any) -> None:
     """List the alerts that today's config would have raised.
 
-    Replays stored history as it was known at the end of each day. Sends and stores nothing.
+    Replays history as it was known at the end of each day, with any edited threshold, floor or segment.
+    Sends and stores nothing.
     """
     print_listing(monitor.rows.backtest(**asked), style, _BRIEF_ALERTS, monitor.config.timezone)
 

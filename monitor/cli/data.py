@@ -42,14 +42,27 @@ _BRIEF_METRICS = (
 
 
 @monitor_command
+@click.option("--model", "models", multiple=True, metavar="NAME", help="Only this model. May be repeated.")
 @click.option("--recount-from", metavar="DAY", help="Count `in_place` models again from this day.")
 @now_option
-def run(monitor: "Monitor", recount_from: str | None, now: str | None) -> None:
+def run(monitor: "Monitor", models: tuple[str, ...], recount_from: str | None, now: str | None) -> None:
     """Read new data, count it, judge it, notify and write the pages.
 
     Safe to repeat, from cron or Airflow. Exits with 1 if anything failed or was rejected.
     """
-    print_result(monitor.run(now, recount_from))
+    print_result(monitor.run(now, recount_from, models or None))
+
+
+@monitor_command
+@model_option
+@click.option("--no-sources", is_flag=True, help="Check the config alone, which needs no access and no secrets.")
+@now_option
+def check(monitor: "Monitor", model: str | None, no_sources: bool, now: str | None) -> None:
+    """Try the config and the first rows of each source.
+
+    Stores and sends nothing. Exits with 2 for a wrong config, and with 1 for a source.
+    """
+    print_result(monitor.check(model, not no_sources, now))
 
 
 @listing_command

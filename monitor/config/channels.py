@@ -6,7 +6,7 @@ from operator import or_
 from typing import TYPE_CHECKING, Annotated, Literal, Self, get_args
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, SecretStr, model_validator
 
 from monitor.config.values import Cron, KeyProblem, LocalPath, OneOrMore, Secret, Section, Text, suggest
 
@@ -190,18 +190,14 @@ class ScheduledReport(Section):
     days: int = Field(30, ge=1, le=3660)
     """How many ended days the report covers."""
 
+    _file: str = PrivateAttr("")
 
-def check_delivery(smtp: Smtp | None, channels: dict[str, AnyChannel], reports: list[ScheduledReport]) -> None:
-    """Check what these sections ask of each other."""
-    for name, channel in channels.items():
-        if isinstance(channel, EmailSettings) and smtp is None:
-            raise KeyProblem(
-                "email needs a server. Add `smtp: {host: HOST, from: ADDRESS}` at the top level.", *("channels", name)
-            )
-    for place, report in enumerate(reports):
-        for name in report.to:
-            if not isinstance(channels[name], EmailSettings):
-                raise KeyProblem(
-                    f"reports go by email, and '{name}' is {channels[name].type}. Name an email channel.",
-                    *("reports", place, "to"),
-                )
+    @property
+    def file(self) -> str:
+        """The included file whose models it covers. Without one it covers all."""
+        return self._file
+
+    def of_file(self, file: str) -> Self:
+        report = self.model_copy()
+        report._file = file
+        return report

@@ -42,7 +42,7 @@ class Floor(Section):
     each: Text | None = None
     """A segment column, every value of which must meet the floor."""
     notify: OneOrMore[Text] | None = None
-    """Default: every channel."""
+    """Default: the model's."""
     page: Literal["on_evidence", "every_breach"] = "on_evidence"
 
     @model_validator(mode="after")
@@ -111,7 +111,9 @@ class Model(Section):
     floors: OneOrMore[Floor] = []
     runbook: Text | None = None
     notify: OneOrMore[Text] | None = None
-    """The channels for alerts other than floors. Default: every channel."""
+    """The channels for its alerts. Default: all but those in another team's included file."""
+    renamed_from: Text | None = Field(None, exclude=True)
+    """Its earlier name, whose history and alerts it takes over."""
 
     @model_validator(mode="before")
     @classmethod

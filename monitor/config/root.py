@@ -1,13 +1,15 @@
 """The top level of the config."""
 
+import logging
 from datetime import timedelta
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from pydantic import Field, PrivateAttr, SecretStr, ValidationInfo, model_validator
 
-from monitor.config.channels import AnyChannel, ScheduledReport, SecretUrl, Smtp, check_delivery, is_web_address
-from monitor.config.model import Model
+from monitor.config.channels import AnyChannel, ScheduledReport, SecretUrl, Smtp, is_web_address
+from monitor.config.layout import Layout
+from monitor.config.model import Floor, Model
 from monitor.config.values import (
     Cron,
     DatabaseUrl,
@@ -25,6 +27,8 @@ from monitor.config.values import (
 from monitor.errors import UsageError
 from monitor.metrics import METRICS
 
+log = logging.getLogger(__name__)
+
 MAX_MODELS = 2000
 
 
@@ -40,6 +44,15 @@ class Serve(Section):
     """A run that takes longer is stopped, so that a source that hangs cannot hold up the later ones."""
 
 
+class Included(Section):
+    """What a file under `include` may say."""
+
+    defaults: dict[Text, Any] = {}
+    models: dict[Text, Model] = Field({}, max_length=MAX_MODELS)
+    channels: dict[Text, AnyChannel] = {}
+    reports: OneOrMore[ScheduledReport] = []
+
+
 class Config(Section):
     database: DatabaseUrl = SecretStr("sqlite:///monitor.db")
     timezone: Zone = "UTC"
@@ -53,32 +66,65 @@ class Config(Section):
     """Where people reach the pages, for links in messages."""
     heartbeat: SecretUrl | None = None
     """A URL to call after each completed run."""
-    models: dict[Text, Model] = Field(max_length=MAX_MODELS)
+    include: OneOrMore[Text] = []
+    """Files or globs with more models, channels and reports. Paths in them start at their own folder."""
+    defaults: dict[Text, Any] = Field({}, exclude=True)
+    """Keys for every model that does not set them."""
+    models: dict[Text, Model] = Field({}, max_length=MAX_MODELS)
     smtp: Smtp | None = None
     channels: dict[Text, AnyChannel] = {}
     reports: OneOrMore[ScheduledReport] = []
     serve: Serve = Serve.model_construct()
 
     _folder: Path = PrivateAttr()
+    _layout: Layout = PrivateAttr(default_factory=Layout)
 
     @model_validator(mode="after")
     def _consistent(self, info: ValidationInfo) -> Self:
         self._folder = config_folder(info)
         if self.report_url and not is_web_address(self.report_url):
             raise KeyProblem("write a whole address, such as https://monitor.example.com.", "report_url")
-        for name, model in self.models.items():
-            self._check_channels(model.notify, "models", name, "notify")
-            for place, floor in enumerate(model.floors):
-                self._check_channels(floor.notify, "models", name, "floors", place, "notify")
-        for place, report in enumerate(self.reports):
-            self._check_channels(report.to, "reports", place, "to")
-        check_delivery(self.smtp, self.channels, self.reports)
         return self
 
-    def _check_channels(self, names: list[str] | None, *path: str | int) -> None:
-        for name in names or ():
-            if name not in self.channels:
-                raise KeyProblem(f"'{name}' is not under `channels`. {suggest(name, self.channels)}", *path)
+    def joined(self, layout: Layout, **keys: Any) -> Self:
+        whole = self.model_copy(update=keys)
+        whole._layout = layout
+        return whole
+
+    @property
+    def layout(self) -> Layout:
+        return self._layout
+
+    def channels_of(self, model: str, floor: Floor | None = None) -> list[str]:
+        """Those that hear of a floor's alerts, or of the model's others. Some may be `layout.unusable`."""
+        named = self.models[model].notify if floor is None or floor.notify is None else floor.notify
+        if named is None:
+            return self.default_channels(model)
+        return [name for name in (*self.channels, *self.layout.unusable) if name in named]
+
+    def default_channels(self, model: str) -> list[str]:
+        """All but those that another team's file defines."""
+        layout = self.layout
+        others = layout.team_files - {layout.model_files.get(model)}
+        return [name for name in (*self.channels, *layout.unusable) if layout.channel_files.get(name) not in others]
+
+    def all_channels_of(self, model: str) -> list[str]:
+        floors = (None, *self.models[model].floors)
+        return list(dict.fromkeys(name for floor in floors for name in self.channels_of(model, floor)))
+
+    def require_settings(self, model: str) -> None:
+        if why := self.layout.broken.get(model):
+            raise UsageError(why)
+
+    def readable(self, name: str | None = None) -> list[str]:
+        """The one model asked for, or all but the broken ones, which must not stop a listing of the others."""
+        left_out = self.layout.broken if name is None else {}
+        for model, why in left_out.items():
+            log.warning("%s is left out: %s", model, why.partition("\n")[0])
+        return [each for each in self.model_names(name) if each not in left_out]
+
+    def covered_by(self, report: ScheduledReport) -> list[str]:
+        return [name for name in self.models if report.file in ("", self.layout.model_files.get(name))]
 
     @property
     def folder(self) -> Path:
@@ -93,5 +139,6 @@ class Config(Section):
     def model_names(self, name: str | None = None) -> list[str]:
         """The one model asked for, or all of them."""
         if name is not None and name not in self.models:
-            raise UsageError(f"the config has no model '{name}'. {suggest(name, self.models)}")
+            missing = f"the config has no model '{name}'. {suggest(name, self.models)}"
+            raise UsageError("\n".join([missing, *self.layout.faults.values()]))
         return list(self.models) if name is None else [name]

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, create_model, model_validator
+from pydantic import AfterValidator, Field, PrivateAttr, create_model, model_validator
 
 from monitor.columns import COLUMNS
 from monitor.columns import Role as Role
-from monitor.config.values import DatabaseUrl, Duration, KeyProblem, Section, Term, Text, Zone
+from monitor.config.first_rows import FirstRows
+from monitor.config.values import DatabaseUrl, Duration, KeyProblem, OneOrMore, Section, Term, Text, Zone
+from monitor.errors import SourceError
 from monitor.redaction import mask_url
 
 # The name of the source behind `Monitor.ingest`.
@@ -104,6 +106,12 @@ class Source(Section):
     """Counts the source where it lies, and stores only tallies."""
     unique_ids: bool = False
     """States that the source has no repeats, and skips the search for them."""
+    moved_from: OneOrMore[Text] = Field([], exclude=True)
+    """Its earlier `path`, `url` or `table`, whose history and alerts it takes over."""
+
+    _unset: str | None = PrivateAttr(None)
+    _known_as: str | None = PrivateAttr(None)
+    _limit: FirstRows | None = PrivateAttr(None)
 
     @model_validator(mode="before")
     @classmethod
@@ -126,9 +134,33 @@ class Source(Section):
     @property
     def name(self) -> str:
         """What messages and tables call this source. It holds no secret."""
+        if self._known_as:
+            return self._known_as
         if self.url is None:
             return mask_url(str(self.path))
         return f"{mask_url(self.url.get_secret_value())} {self.table or ' '.join(str(self.query).split())}"
+
+    @property
+    def unset(self) -> str | None:
+        """Why it cannot be reached, if a variable in its address is not set."""
+        return self._unset
+
+    def mark_unset(self, why: str, known_as: str | None) -> None:
+        """What is stored of it can still be read, under the name that the last run knew it by."""
+        self._unset, self._known_as = why, known_as
+
+    @property
+    def limit(self) -> FirstRows | None:
+        return self._limit
+
+    def limited(self, limit: FirstRows) -> Self:
+        source = self.model_copy()
+        source._limit = limit
+        return source
+
+    def require_address(self) -> None:
+        if self._unset:
+            raise SourceError(self._unset)
 
 
 def check_in_place(predictions: Sequence[Source], labels: Sequence[Source]) -> None:

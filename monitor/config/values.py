@@ -3,7 +3,7 @@
 import difflib
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -22,9 +22,11 @@ from pydantic import (
     model_validator,
 )
 
+from monitor.errors import UsageError
 from monitor.redaction import keep_secret, keep_url_secrets
 
 T = TypeVar("T")
+VARIABLE = re.compile(r"\$\{(\w+)\}")
 # A space in the password, a second @ after it, or an @ in an option.
 _UNCLEAR_PASSWORD = re.compile(r"://[^/:]*:[^@]*(\s|@|\?.*=).*@")
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
@@ -36,6 +38,42 @@ class KeyProblem(ValueError):
     def __init__(self, message: str, *path: str | int) -> None:
         super().__init__(message)
         self.path = path
+
+
+class Unset(str):
+    """A value that still reads ${NAME}, since that variable is not set. Only a command that uses it fails."""
+
+    why: str
+    """The error, with its file and line."""
+
+    @classmethod
+    def of(cls, text: str, why: str) -> "Unset":
+        value = cls(text)
+        value.why = why
+        return value
+
+
+def unset_in(value: Any) -> Iterator[Unset]:
+    if isinstance(value, Unset):
+        yield value
+    elif isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from unset_in(inner)
+
+
+class UnsetSecret(SecretStr):
+    def __init__(self, value: Unset) -> None:
+        super().__init__(value)
+        self.why = value.why
+
+    def get_secret_value(self) -> str:
+        raise UsageError(self.why)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, UnsetSecret)
+
+    def __hash__(self) -> int:
+        return 0
 
 
 def suggest(word: object, valid: Iterable[str]) -> str:

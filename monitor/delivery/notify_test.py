@@ -19,11 +19,16 @@ from monitor.store.notices import Notice
 
 def try_channels(config: Config, name: str | None, now: datetime, leave_open: bool = False) -> RunResult:
     """One channel, or all. Nothing is stored."""
-    if not config.channels:
+    unusable = config.layout.unusable
+    if name in unusable:
+        raise UsageError(unusable[name])
+    if not (config.channels or unusable):
         raise UsageError("the config has no `channels`. Add one, such as {team: {type: slack, url: URL}}.")
     if name is not None and name not in config.channels:
         raise UsageError(f"the config has no channel '{name}'. {suggest(name, config.channels)}")
     result, names = RunResult(), list(config.channels) if name is None else [name]
+    for each, why in unusable.items() if name is None else ():
+        result.problem(f"channel {each}: {why}")
     opened = Notice(0, "", "opened", _alert(now), now)
     over = {"state": "resolved", "resolved_at": now.isoformat(), "resolution": "The test is over."}
     trigger, resolve = (

@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -31,12 +32,24 @@ STEP_ASIDE = timedelta(days=1)
 GIVE_UP = timedelta(days=7)
 
 
-def deliver(config: Config, database: Database, now: datetime, result: RunResult) -> None:
+def deliver(
+    config: Config, database: Database, now: datetime, result: RunResult, models: Collection[str] | None = None
+) -> None:
     """Call this under `Database.lock()`. Notices then need no claim, which a killed run would leave held."""
     with database.read() as connection:
-        owed = unsent(connection)
-        standing = _standing(config, connection, now)
-    _drop_unaddressed(database, [each for each in owed if each.channel not in config.channels], now, result)
+        owed, standing = (
+            [notice for notice in notices if models is None or notice.alert["model"] in models]
+            for notices in (unsent(connection), _standing(config, connection, now))
+        )
+    unusable = config.layout.unusable
+    # Said before anything is owed, so that a missing key is not first found in an incident.
+    needed = {name for model in models or config.models for name in config.all_channels_of(model)} if unusable else ()
+    for name in filter({*needed, *(notice.channel for notice in owed)}.__contains__, unusable):
+        result.problem(f"channel {name}: its notices wait, since it cannot be used: {unusable[name]}")
+    # While a file is wrong, any channel may be in it.
+    if not config.layout.faults:
+        gone = [each for each in owed if each.channel not in config.channels and each.channel not in unusable]
+        _drop_unaddressed(database, gone, now, result)
     busy = {notice.channel for notice in (*owed, *standing)}
     if not (names := [name for name in config.channels if name in busy]):
         return

@@ -24,14 +24,21 @@ def next_report_time(config: Config, after: datetime) -> datetime | None:
     return min((next_time(each.schedule, config.timezone, after) for each in config.reports), default=None)
 
 
-def send_due_reports(config: Config, database: Database, now: datetime, result: RunResult) -> None:
-    """Call this under `Database.lock()`. However many times were missed, one report goes."""
+def send_due_reports(
+    config: Config, database: Database, now: datetime, result: RunResult, models: Collection[str] | None = None
+) -> None:
+    """Call this under `Database.lock()`. However many times were missed, one report goes.
+
+    With `models`, only the reports that cover no others.
+    """
     mailings = _follow_config(config, database, now)
 
     def passed(report: ScheduledReport, since: datetime) -> bool:
         return next_time(report.schedule, config.timezone, since) <= now
 
     for report in _distinct(config):
+        if models is not None and not set(config.covered_by(report)) <= set(models):
+            continue
         due = [
             # Those who had an earlier period's report are owed this one.
             replace(mailing, reached=()) if mailing.partly_sent and passed(report, mailing.partly_sent) else mailing
@@ -47,15 +54,15 @@ def send_reports_now(config: Config, database: Database, now: datetime, result: 
         raise UsageError(
             'the config names nobody to send to. Add `reports: [{schedule: "0 8 * * mon", to: [CHANNEL]}]`.'
         )
-    for days in dict.fromkeys(report.days for report in config.reports):
-        alike = [report for report in config.reports if report.days == days]
+    for content in dict.fromkeys((report.days, report.file) for report in config.reports):
+        alike = [report for report in config.reports if (report.days, report.file) == content]
         names = dict.fromkeys(name for report in alike for name in report.to)
         _mail(config, database, alike[0], [Mailing("", name, now) for name in names], now, result, record=False)
 
 
 def _entry(report: ScheduledReport) -> str:
     """Not its place in the list, which an edit can change."""
-    return f"{' '.join(report.schedule.lower().split())}, {report.days} days"
+    return f"{' '.join(report.schedule.lower().split())}, {report.days} days" + f", {report.file}" * bool(report.file)
 
 
 def _distinct(config: Config) -> list[ScheduledReport]:
@@ -76,6 +83,9 @@ def _follow_config(config: Config, database: Database, now: datetime) -> dict[tu
     kept = {key: mailing for key, mailing in stored.items() if mailing.settled_at <= horizon}
     keys = [(_entry(report), name) for report in config.reports for name in report.to]
     wanted = {key: kept.get(key) or Mailing(*key, now - _GRACE) for key in keys}
+    if config.layout.faults:
+        # Those of a wrong file go once it is mended.
+        wanted = kept | wanted
     if wanted != stored:
         with database.write() as connection:
             for mailing in stored.values():
@@ -94,12 +104,16 @@ def _mail(
     result: RunResult,
     record: bool,
 ) -> None:
+    for name in (each.channel for each in mailings if each.channel not in config.channels):
+        result.problem(f"channel {name}: the {report.days}-day report is unsent: {config.layout.unusable[name]}")
+    mailings = [each for each in mailings if each.channel in config.channels]
     if not mailings or (smtp := config.smtp) is None:
         return
     from monitor.delivery.report_mail import report_mail
     from monitor.delivery.smtp import send_mail
 
-    mail = report_mail(config, database, report.days, now, result)
+    covered = config.model_copy(update={"models": {name: config.models[name] for name in config.covered_by(report)}})
+    mail = report_mail(covered, database, report.days, now, result)
 
     def attempt(mailing: Mailing) -> Failure | None:
         failure, after = None, Mailing(mailing.entry, mailing.channel, now)
@@ -135,5 +149,7 @@ def beat(config: Config, result: RunResult) -> None:
         return
     try:
         request("GET", config.heartbeat.get_secret_value())
+    except UsageError as error:
+        result.problem(error)
     except Failure as failure:
         result.problem(f"heartbeat: {failure}. Check the URL, and that this machine can reach it.")

@@ -39,12 +39,16 @@ class History(TallySource):
         self.model = config.models[name]
         self.plan = Plan.from_json(stored.plan) if stored else Plan.of(self.model, config.timezone)
         self.recounter = recounter
+        self.broken = config.layout.broken.get(name)
+        """Why its settings are not known. It is then `stale` too."""
         self._totals: dict[tuple[str, int, int], Tallies] = {}
         self._held: dict[str, tuple[int, int, Tallies]] = {}
 
     @cached_property
     def stale(self) -> str | None:
         """Why the tallies do not reflect the config. Reading them then raises StaleCounts."""
+        if self.broken:
+            return f"{self.name}: {self.broken}"
         if self.stored is None:
             return None
         wanted, read = reading_digests(self.config, self.model), self.stored.readings

@@ -47,6 +47,7 @@ def input_digests(histories: Sequence[History], now: datetime, *more: object) ->
         history.name: _digest(
             shared,
             history.model.model_dump_json(exclude_defaults=True),
+            history.broken,
             history.stored,
             history.stored and stored.get(history.stored.id),
             [silence for silence in silences if silence.model in (None, history.name)],

@@ -3,7 +3,8 @@
 import functools
 import re
 import traceback
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -35,11 +36,28 @@ def environment(config: Config) -> "jinja2.Environment":
     return _environment(tuple(template_folders(config)), config.timezone)
 
 
+def check_templates(config: Config) -> None:
+    """That those of the user's which replace one of ours can be parsed."""
+    if config.templates is None:
+        return
+    jinja = environment(config)
+    for name in (file.relative_to(BUILT_IN).as_posix() for file in sorted(BUILT_IN.rglob("*"))):
+        if (config.templates / name).is_file():
+            with _explained(config, name):
+                jinja.get_template(name)
+
+
 def render(config: Config, template: str, /, **context: Any) -> str:
     """A fault in a template is a MonitorError that names its file and line."""
     jinja = environment(config)
-    try:
+    with _explained(config, template):
         return jinja.get_template(template).render(context)
+
+
+@contextmanager
+def _explained(config: Config, template: str) -> Iterator[None]:
+    try:
+        yield
     # A user's template can raise anything that Python can.
     except Exception as error:
         if config.templates is None or isinstance(error, MonitorError):

@@ -50,6 +50,9 @@ def _reasons(history: History, status: ModelStatus) -> list[str]:
     def floors(*states: str) -> list[str]:
         return [formatting.sentence(each.finding.summary) for each in status.floors if each.state in states]
 
+    if status.broken:
+        others = (formatting.sentence(alert.summary) for alert in status.alerts if alert.kind != "config")
+        return [*status.broken.splitlines(), *others]
     reasons = [formatting.sentence(alert.summary) for alert in status.alerts]
     if status.stale:
         reasons.append("The config has changed what the stored counts mean. The next run counts them again.")

@@ -61,10 +61,13 @@ def push_endpoints(runner: Runner) -> Blueprint:
         setup = runner.setup
         config, token = setup.config, setup.config.serve.token
         _authorise(token.get_secret_value() if token else None)
+        # A scoring service goes on posting to the name that it knows.
+        name = next((new for new, each in config.models.items() if each.renamed_from == name), name)
         try:
             (model,) = (config.models[each] for each in config.model_names(name))
         except UsageError as error:
             raise Refusal(404, str(error)) from None
+        config.require_settings(name)
         if model.in_place:
             raise Refusal(409, f"{name} is counted in place, so only its tallies are kept. Write to its source.")
         from monitor.ingest.request_body import check_body

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from monitor.config.load import parse_config, read_config
 from monitor.delivery.scheduled import next_report_time
 from monitor.errors import MonitorError, UsageError, unexpected
 from monitor.evaluate.history import open_histories
+from monitor.store.config_files import recalled
 from monitor.store.database import Database
 from monitor.store.models import last_run
 from monitor.tables import one_line
@@ -36,6 +38,13 @@ class Setup(NamedTuple):
     database: Database
 
 
+def _set_up(text: bytes, config: Config, database: Database) -> Setup:
+    # A database that is down is reported by every run and request.
+    with suppress(MonitorError):
+        config = recalled(config, database)
+    return Setup(text, config, database)
+
+
 class Runner:
     def __init__(self, path: Path, host: str | None, clock: Callable[[], datetime]) -> None:
         self.path, self.clock = path.absolute(), clock
@@ -43,7 +52,7 @@ class Runner:
         config = parse_config(text, path)
         self.host = host or config.serve.host
         _check_exposure(config, self.host)
-        self.setup = Setup(text, config, Database(config.database.get_secret_value(), config.folder))
+        self.setup = _set_up(text, config, Database(config.database.get_secret_value(), config.folder))
         self.started_at: datetime | None = None
         """When the latest run began. None asks for one at once."""
         self.running = False
@@ -117,7 +126,7 @@ class Runner:
             self.config_problem = str(error)
             log.error("Error: %s\nRunning with the last good config until that is fixed.", error)
         else:
-            self.setup, self.config_problem = Setup(text, config, database), None
+            self.setup, self.config_problem = _set_up(text, config, database), None
 
     def _run(self, now: datetime) -> str | None:
         """Returns why it failed, if it did."""
@@ -167,6 +176,8 @@ def is_loopback(host: str) -> bool:
 
 
 def _check_exposure(config: Config, host: str) -> None:
+    if why := config.layout.unset_keys.get("serve"):
+        raise UsageError(why)
     if config.serve.password is None and not is_loopback(host):
         raise UsageError(
             f"serve: {host} can be reached from other machines, so it needs a password. "

@@ -16,6 +16,7 @@ from monitor.config.load import parse_config
 from monitor.errors import MonitorError, unexpected
 from monitor.redaction import log_to_stderr
 from monitor.result import RunResult
+from monitor.store.config_files import recalled
 from monitor.store.database import Database
 
 
@@ -24,7 +25,7 @@ def _run(text: bytes, path: Path, now: datetime) -> RunResult:
     try:
         config = parse_config(text, path)
         with closing(Database(config.database.get_secret_value(), config.folder)) as database:
-            return pipeline.run(config, database, now)
+            return pipeline.run(recalled(config, database), database, now)
     except MonitorError as error:
         result.problem(error)
     # Caught so that no secret reaches the log in a traceback.

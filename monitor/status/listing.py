@@ -28,6 +28,7 @@ COLUMNS = (
     *("silences", "unsent_notices", "last_run", "summary", "warnings"),
 )
 _STATES = {
+    "broken": "BROKEN: its config cannot be used, so it is not watched",
     "alert": "ALERT",
     "never_run": "not run yet: `monitor run` loads it",
     "stale": "counts are stale",
@@ -57,6 +58,8 @@ class StatusReport:
     silences: list[Silence]
     unsent: list[Notice]
     last_run: StoredRun | None
+    faults: list[str]
+    """Of the included files whose models are not known."""
 
     @classmethod
     def read(cls, connection: sa.Connection, config: Config, now: datetime, model: str | None = None) -> Self:
@@ -68,6 +71,7 @@ class StatusReport:
             [each for each in active_silences(connection, now) if model is None or each.model in (None, model)],
             [notice for notice in unsent(connection) if model in (None, notice.alert["model"])],
             last_run(connection),
+            [] if model else config.layout.faults_without_models,
         )
 
     def rows(self) -> list[Row]:
@@ -105,7 +109,8 @@ class StatusReport:
     def _model_lines(self, status: ModelStatus) -> Iterator[str]:
         why = f" ({status.condition.title.lower()})" if status.state == "unknown" else ""
         yield f"{status.name}: {_STATES[status.state]}{why}"
-        if status.never_run:
+        yield from (f"  ! {line}" for line in (status.broken or "").splitlines())
+        if status.never_run or status.broken:
             return
         names = [floor_name(each.floor, formatting.bound) for each in status.floors]
         for name, floor in zip(names, status.floors, strict=True):
@@ -145,6 +150,7 @@ class StatusReport:
                 yield f"    {alert.acked_by or 'On call'}: {alert.ack_reason}"
 
     def _own_lines(self) -> Iterator[str]:
+        yield from (f"! {line}" for fault in self.faults for line in fault.splitlines())
         for silence in self.silences:
             yield silence.describe(self.zone) + (f" ({silence.by})" if silence.by else "")
         for channel, count in Counter(notice.channel for notice in self.unsent).items():

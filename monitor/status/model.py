@@ -9,7 +9,7 @@ from monitor.alerts.alert import Alert
 from monitor.alerts.facts import SetupFacts
 from monitor.alerts.floors import floor_key, floor_name, misses
 from monitor.alerts.freshness import read_health
-from monitor.alerts.listings import latest_by_rule
+from monitor.alerts.listings import latest_by_rule, open_alerts
 from monitor.alerts.rules.floor.rule import FloorFinding, judge_floor
 from monitor.alerts.rules.floor.text import cannot_tell
 from monitor.config.model import Floor
@@ -30,7 +30,7 @@ from monitor.store.sources import bad_rows, doubts, stored_sources, waiting_labe
 RECENT_DAYS = 28
 
 FloorState = Literal["alert", "under", "blind", "too_few", "unknown", "unmeasurable", "ok"]
-ModelState = Literal["alert", "never_run", "stale", "unknown", "history", "warning", "ok"]
+ModelState = Literal["broken", "alert", "never_run", "stale", "unknown", "history", "warning", "ok"]
 Level = Literal["alert", "warning", "unknown", "ok"]
 LEVELS: tuple[Level, ...] = ("alert", "warning", "unknown", "ok")
 
@@ -38,6 +38,7 @@ LEVELS: tuple[Level, ...] = ("alert", "warning", "unknown", "ok")
 class Condition(Enum):
     """What matters most about a model: the `state` that this gives it, and the title of its verdict."""
 
+    BROKEN = "broken", "Not watched: its config is broken"
     ALERT = "alert", "An alert is open"
     NEVER_RUN = "never_run", "Not run yet"
     STALE = "stale", "Waiting for a recount"
@@ -99,6 +100,8 @@ class ModelStatus:
     name: str
     never_run: bool = False
     has_classes: bool = False
+    broken: str | None = None
+    """Why its settings are not known. Only its alerts and silences are then."""
     stale: str | None = None
     """Why its counts cannot be shown. It then has no floors, recent counts or coverage."""
     floors: list[FloorStatus] = field(default_factory=list)
@@ -139,6 +142,7 @@ class ModelStatus:
         """The first that holds. This is the only ranking: missing or thin evidence never comes out `ok`."""
         floors = {floor.state for floor in self.floors}
         ranked = {
+            Condition.BROKEN: bool(self.broken),
             Condition.ALERT: bool(self.alerts),
             Condition.NEVER_RUN: self.never_run,
             Condition.STALE: bool(self.stale),
@@ -161,12 +165,15 @@ class ModelStatus:
     @property
     def level(self) -> Level:
         """The state in four colours, for pages, mail and the gauge."""
-        return next((level for level in LEVELS if level == self.state), "unknown")
+        return next((level for level in LEVELS if level == self.state), "alert" if self.alerts else "unknown")
 
 
 def model_status(history: History, now: datetime) -> ModelStatus:
     connection, stored, limit = history.connection, history.stored, history.model.stale_after
     silences = [each for each in active_silences(connection, now) if each.model in (None, history.name)]
+    if history.broken:
+        firing = open_alerts(connection, history.name)
+        return ModelStatus(history.name, broken=history.broken, stale=history.stale, alerts=firing, silences=silences)
     if stored is None:
         return ModelStatus(history.name, never_run=True, silences=silences)
     health, latest = read_health(history, now, arrivals_kept=1), latest_by_rule(history)

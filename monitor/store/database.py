@@ -23,7 +23,7 @@ MIGRATIONS = Path(str(files("monitor.migrations")))
 REVISIONS = sorted(path.name.partition("_")[0] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
 WAIT_SECONDS = 3600
 _RUN_LOCK, _SCHEMA_LOCK, _WRITE_LOCK = 0x6D6F6E01, 0x6D6F6E02, 0x6D6F6E03
-_VERSION_TABLE = "monitor_version"
+VERSION_TABLE = "monitor_version"
 # A pooler may give each transaction another session, which would not know a statement prepared in the last.
 PSYCOPG_OPTIONS = {"prepare_threshold": None}
 
@@ -89,6 +89,14 @@ class Database:
         url = self.url.set(database=f"{self.file.name}.inbox") if self.file else self.url
         return Database(url.render_as_string(hide_password=False), self.file.parent if self.file else Path())
 
+    @property
+    def may_exist(self) -> bool:
+        return self.file is None or self.file.exists()
+
+    def require_folder(self) -> None:
+        if self.file and not self.file.parent.is_dir():
+            raise UsageError(f"database: the folder {self.file.parent} does not exist. Create it.")
+
     def close(self) -> None:
         self.engine.dispose()
         if "inbox" in vars(self):
@@ -100,6 +108,24 @@ class Database:
         self._prepare()
         with self._transaction(write=False) as connection:
             yield connection
+
+    @contextmanager
+    def peek(self) -> Iterator[sa.Connection | None]:
+        """Like `read`, but it creates and upgrades nothing. None before the first run."""
+        if not self.may_exist:
+            yield None
+            return
+        with self._transaction(write=False, engine=self._untouching_engine()) as connection:
+            yield connection if self.revision(connection) else None
+
+    def _untouching_engine(self) -> sa.Engine:
+        if self.file is None:
+            return self.engine
+        # A writable session merges the log that a killed run left, and a read-only one leaves an empty log behind.
+        mode = "ro" if Path(f"{self.file.resolve()}-wal").exists() else "rw"
+        url = self.url.set(database=self.file.absolute().as_uri(), query={"mode": mode, "uri": "true"})
+        options = {"timeout": WAIT_SECONDS, "isolation_level": None}
+        return sa.create_engine(url, poolclass=sa.NullPool, hide_parameters=True, connect_args=options)
 
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
@@ -118,8 +144,8 @@ class Database:
             yield
 
     @contextmanager
-    def _transaction(self, write: bool) -> Iterator[sa.Connection]:
-        with self._explained(), self.engine.connect() as connection:
+    def _transaction(self, write: bool, engine: sa.Engine | None = None) -> Iterator[sa.Connection]:
+        with self._explained(), (engine or self.engine).connect() as connection:
             if self.file:
                 connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
             elif not write:
@@ -206,8 +232,7 @@ class Database:
     def _prepare(self) -> None:
         if self._current:
             return
-        if self.file and not self.file.parent.is_dir():
-            raise UsageError(f"database: the folder {self.file.parent} does not exist. Create it.")
+        self.require_folder()
         with self._transaction(write=False) as connection:
             # SQL_ASCII takes any bytes, and so keeps our UTF-8 as it is.
             if not self.file and (encoding := server_encoding(connection.connection)) not in ("UTF8", "SQL_ASCII"):
@@ -215,15 +240,15 @@ class Database:
                     f"database {self.name} is encoded in {encoding}, which cannot hold every segment, id and message. "
                     "Make one with `createdb -E UTF8 -T template0`, and copy any history into it with pg_dump."
                 )
-            revision = self._revision(connection)
+            revision = self.revision(connection)
         if revision != REVISIONS[-1]:
             self.migrate()
         self._current = True
 
-    def _revision(self, connection: sa.Connection) -> str | None:
-        if not connection.dialect.has_table(connection, _VERSION_TABLE):
+    def revision(self, connection: sa.Connection) -> str | None:
+        if not connection.dialect.has_table(connection, VERSION_TABLE):
             return None
-        revision: str | None = connection.scalar(sa.text(f"SELECT version_num FROM {_VERSION_TABLE}"))
+        revision: str | None = connection.scalar(sa.text(f"SELECT version_num FROM {VERSION_TABLE}"))
         if revision and revision not in REVISIONS:
             raise MonitorError(
                 f"database {self.name} was written by a newer release (schema {revision}). "
@@ -236,7 +261,7 @@ class Database:
         with self._transaction(write=True) as connection:
             if not self.file:
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_SCHEMA_LOCK)))
-            if revision == "head" and not connection.dialect.has_table(connection, _VERSION_TABLE):
+            if revision == "head" and not connection.dialect.has_table(connection, VERSION_TABLE):
                 _create(connection)
             else:
                 _upgrade(connection, revision)
@@ -246,8 +271,8 @@ def _create(connection: sa.Connection) -> None:
     """What all the migrations would build, without the time that it takes to load them."""
     # A table of someone else's with one of our names must be an error.
     schema.metadata.create_all(connection, checkfirst=False)
-    key = sa.PrimaryKeyConstraint("version_num", name=f"{_VERSION_TABLE}_pkc")
-    version = sa.Table(_VERSION_TABLE, sa.MetaData(), sa.Column("version_num", sa.String(32), nullable=False), key)
+    key = sa.PrimaryKeyConstraint("version_num", name=f"{VERSION_TABLE}_pkc")
+    version = sa.Table(VERSION_TABLE, sa.MetaData(), sa.Column("version_num", sa.String(32), nullable=False), key)
     version.create(connection)
     connection.execute(version.insert().values(version_num=REVISIONS[-1]))
 
@@ -256,7 +281,7 @@ def _upgrade(connection: sa.Connection, revision: str) -> None:
     from alembic import command
     from alembic.config import Config
 
-    config = Config(attributes={"connection": connection, "version_table": _VERSION_TABLE})
+    config = Config(attributes={"connection": connection, "version_table": VERSION_TABLE})
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     command.upgrade(config, revision)
 

@@ -64,7 +64,7 @@ class Inbox:
 
     def newest(self) -> Mark | None:
         """No batch with a lower number can still arrive."""
-        if self.database.file and not self.database.file.exists():
+        if not self.database.may_exist:
             return None
         last = sa.select(inbox.c.number, inbox.c.token).where(self._ours).order_by(inbox.c.number.desc()).limit(1)
         with self.database.read() as connection:

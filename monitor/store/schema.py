@@ -314,6 +314,7 @@ alerts = sa.Table(
     sa.Column("notified_at", Moment),
     sa.Column("acked_by", sa.Text),
     sa.Column("ack_reason", sa.Text),
+    sa.Column("opened_as", sa.Text),
 )
 
 silences = sa.Table(
@@ -350,6 +351,15 @@ log = sa.Table(
 # The settings that each model last ran with, and under an empty name those of the top level. Secrets are masked.
 configs = sa.Table(
     "configs", metadata, sa.Column("model", sa.Text, primary_key=True), sa.Column("settings", sa.JSON, nullable=False)
+)
+
+# Each file of the config as it was last read, for when it is wrong: see `config.layout.FileRecord`.
+config_files = sa.Table(
+    "config_files",
+    metadata,
+    sa.Column("path", sa.Text, primary_key=True),
+    sa.Column("models", sa.JSON, nullable=False),
+    sa.Column("channels", sa.JSON, nullable=False),
 )
 
 judgements = sa.Table(

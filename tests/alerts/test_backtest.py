@@ -43,6 +43,6 @@ def test_a_backtest_knows_a_label_only_from_the_day_it_came(story):
     assert [row["opened_at"][:10] for row in story.site.list("backtest", "--now", at(8))] == [str(on(6))]
 
 
-def test_a_backtest_before_any_run_says_what_to_do(site):
-    assert "monitor run" in site.call("backtest").stdout
+def test_a_backtest_without_predictions_says_so(site):
+    assert "no predictions to try it on" in site.call("backtest").stdout
     assert site.call("backtest", "--format", "csv").stdout == ",".join(COLUMNS) + "\n"

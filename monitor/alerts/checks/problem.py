@@ -37,6 +37,10 @@ class Problem:
     """Whether it keeps labels from counting. Missing data resolves nothing, even before it is proven."""
 
     @property
+    def suspicion(self) -> str:
+        return f"{self.summary}, though that is no proof of a fault yet. {self.fix}"
+
+    @property
     def finding(self) -> Finding:
         facts = SetupFacts(config_key=self.config_key, voids=list(self.voids))
         return Finding("setup", self.name, "failing" if self.proven else "unproven", self.summary, [self.fix], facts)

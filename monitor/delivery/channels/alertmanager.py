@@ -48,7 +48,8 @@ def _alert(config: Config, message: Message, now: datetime) -> dict[str, Any]:
         "alertname": "Monitor" + alert["kind"].title().replace("_", ""),
         "severity": "critical",
         "alert_id": alert["id"],
-        **{name: alert.get(name) for name in ("model", "kind", "metric")},
+        "model": alert.get("opened_as") or alert["model"],
+        **{name: alert.get(name) for name in ("kind", "metric")},
     }
     annotations = {
         "summary": message.wording.subject,

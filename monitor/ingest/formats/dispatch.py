@@ -32,7 +32,8 @@ TEXT_FORMATS = {
 
 
 def file_origin(file: File, reading: ReadOptions) -> RawInput:
-    return RawInput(file.path, lambda: read_file(file, Wanted(reading, file.partition)))
+    limited = file.limit.of_batches if file.limit else iter
+    return RawInput(file.path, lambda: limited(read_file(file, Wanted(reading, file.partition))))
 
 
 def read_file(file: File, wanted: Wanted) -> Iterator[pa.Table]:

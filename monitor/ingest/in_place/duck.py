@@ -19,6 +19,7 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from monitor.columns import kind_of
+from monitor.config.first_rows import FirstRows
 from monitor.config.read_options import ReadOptions, digest_of
 from monitor.errors import SourceError
 from monitor.evaluate.sql.duck import Duck, duck_sql, first_row, open_duck
@@ -83,7 +84,7 @@ class DuckDB(Engine):
                 own = {column.name.lower() for column in columns}
                 columns += [SourceColumn(key, "text", quoted(key)) for key in keys if key.lower() not in own]
                 if _is_typed(columns, options):
-                    return Table(_read_parquet(paths, bool(keys)), columns, names)
+                    return Table(self._first_rows(_read_parquet(paths, bool(keys)), files[0].limit), columns, names)
             copies = [self._copy(file, options) for file in files]
             paths = [str(copy.path) for copy in copies]
             # The copy of a file without rows lacks most columns.
@@ -93,6 +94,12 @@ class DuckDB(Engine):
                 for column in self._columns(paths[0], rows)
             ]
         return Table(rows, columns, names, sorted({why for copy in copies for why in copy.reasons}))
+
+    def _first_rows(self, rows: str, limit: FirstRows | None) -> str:
+        if limit is None:
+            return rows
+        limit.cut |= first_row(self.duck, f"SELECT EXISTS (FROM {rows} WHERE file_row_number = {limit.rows})")[0]
+        return f"(SELECT *, file_index FROM {rows} WHERE file_row_number < {limit.rows})"
 
     def _copy(self, file: File, options: ReadOptions) -> "ParquetCopy":
         from monitor.ingest.parse.parquet_copy import copy_as_parquet

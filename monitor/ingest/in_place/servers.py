@@ -47,7 +47,12 @@ class Server(Engine):
 
     def table(self, source: Source) -> Table:
         spelling = f"({query_text(source.query)})" if source.query else table_name(str(source.table), quoted, quoted)
+        source.require_address()
         with _explained("Check `table` or `query`"):
+            if source.limit:
+                spelling = f"(SELECT * FROM {spelling} AS whole LIMIT {source.limit.rows})"
+                ((count,),) = self._execute(f"SELECT count(*) FROM {spelling} AS source").fetchall()
+                source.limit.cut |= count == source.limit.rows
             cursor = self._execute(f"SELECT * FROM {spelling} AS source WHERE false")
             cursor.fetchall()
             columns = [SourceColumn(each[0], self._type_name(each), quoted(each[0])) for each in cursor.description]
@@ -172,6 +177,7 @@ class Trino(Server):
 @contextmanager
 def open_server(source: Source, folder: Path, seconds: int) -> Iterator[Server]:
     assert source.url is not None
+    source.require_address()
     url = engine_url(source.url.get_secret_value(), folder)
     server = Trino(url) if url.drivername == "trino" else PostgreSQL(url)
     try:

@@ -2,10 +2,8 @@
 
 from collections import Counter
 from collections.abc import Collection
-from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime
-from pathlib import Path
 
 import pyarrow as pa
 import sqlalchemy as sa
@@ -29,6 +27,7 @@ from monitor.store.database import Database
 from monitor.store.erasure import drop_labels, drop_model, overwrite_deleted
 from monitor.store.matching import clear_shared_ids, conflicts_of
 from monitor.store.models import StoredModel, start_run, stored_model, stored_models
+from monitor.store.scratch import scratch_database
 from monitor.store.sources import reload_labels, reread_files, stored_sources
 from monitor.store.tallies import clear_tallies, frozen_days, read_tallies
 
@@ -55,7 +54,7 @@ class Removal:
             made, labelled = self._day_sizes(connection)
         if not made:
             return
-        with spill_folder() as folder, closing(Database("sqlite:///scratch.db", Path(folder))) as scratch:
+        with spill_folder() as folder, scratch_database(folder) as scratch:
             if self.name in self.config.models:
                 with scratch.write() as connection:
                     run = start_run(connection, now)

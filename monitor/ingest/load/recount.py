@@ -18,9 +18,18 @@ from monitor.store.tallies import add_tallies, clear_tallies, read_tallies
 
 
 def follow_config(
-    config: Config, database: Database, name: str, stored: StoredModel | None, now: datetime, result: RunResult
+    config: Config,
+    database: Database,
+    name: str,
+    stored: StoredModel | None,
+    now: datetime,
+    result: RunResult,
+    restate: bool = False,
 ) -> StoredModel:
-    """The stored model, registered if it is new and counted again if its plan has changed."""
+    """The stored model, registered if it is new and counted again if its plan has changed.
+
+    With `restate`, a new threshold holds for earlier days too.
+    """
     model = config.models[name]
     if stored and Plan.of(model, config.timezone, earlier := Plan.from_json(stored.plan)) == earlier:
         return stored
@@ -30,7 +39,7 @@ def follow_config(
         history = History(connection, config, name, stored)
         newest, today = history.newest(now), days.day_of(now, config.timezone)
         # On old data a new threshold is an experiment. On fresh data it is a deploy.
-        is_fresh = newest is not None and now - newest <= model.stale_after
+        is_fresh = not restate and newest is not None and now - newest <= model.stale_after
         earlier = history.plan
         plan = Plan.of(model, config.timezone, earlier, today if is_fresh else None)
         order = list(dict.fromkeys([*stored.segment_order, *model.segments]))

@@ -159,7 +159,7 @@ def _scan(file: File, by_head: dict[str | None, list[StoredFile]]) -> _Content:
                         cut.append(entry.id)
                 hasher.update(chunk)
                 length, lines = length + len(chunk), lines + chunk.count(b"\n")
-                chunk = stream.read(_CHUNK)
+                chunk = b"" if file.limit else stream.read(_CHUNK)
     except (OSError, EOFError, SourceError):
         # Reading it will fail as well, and word the error.
         return _Content(0, 0, "", "", [])

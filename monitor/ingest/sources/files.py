@@ -4,12 +4,13 @@ import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 from urllib.parse import unquote
 
 from monitor.config import Source
+from monitor.config.first_rows import FirstRows
 from monitor.errors import SourceError
 from monitor.ingest.limits import MAX_EXPANDED_BYTES, MAX_EXPANSION
 from monitor.ingest.sources.buckets import CLOUDS, Bucket
@@ -31,6 +32,7 @@ class File:
     store: Store = field(compare=False, repr=False)
     upto: int | None = None
     """Read only this many bytes, as it stood earlier."""
+    limit: FirstRows | None = field(default=None, compare=False, repr=False)
     _faults: list[str] = field(default_factory=list, init=False, compare=False, repr=False)
 
     @property
@@ -97,6 +99,7 @@ def list_files(source: Source, folder: Path) -> list[File]:
 
 
 def list_source(source: Source, folder: Path) -> Listing:
+    source.require_address()
     path = str(source.path)
     try:
         walk = _in_bucket(path) if "://" in path else _on_disk(path, folder)
@@ -113,8 +116,18 @@ def list_source(source: Source, folder: Path) -> Listing:
             redact(f"{source.name}: cannot be listed ({error}). Check `path`, and the right to read it.")
         ) from None
     logged = tuple(store.path(f"{table}/") for table in walk.delta_tables)
+    files.sort(key=lambda file: file.path)
+    if source.limit:
+        files = [replace(file, limit=source.limit) for file in source.limit.of_files(files)]
     # From a table that holds only a recent window, old rows roll off as they do from a folder.
-    return Listing(sorted(files, key=lambda file: file.path), logged if source.holds in (None, "all") else ())
+    return Listing(files, logged if source.holds in (None, "all") else ())
+
+
+def fixed_part(pattern: str, folder: Path) -> str:
+    """How the paths of the files that a pattern matches start."""
+    fixed, disk = _split(pattern)[0], Disk(folder)
+    location = os.path.normpath(Path(disk.home, os.path.expanduser(fixed)))  # noqa: PTH111
+    return fixed if "://" in pattern else disk.path(f"{location}/")
 
 
 def _on_disk(pattern: str, folder: Path) -> Walk:

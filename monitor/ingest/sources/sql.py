@@ -27,6 +27,7 @@ from monitor.redaction import redact
 
 class SqlReader:
     def __init__(self, source: Source, folder: Path) -> None:
+        source.require_address()
         self.source, self.folder, self.labels_open_from = source, folder, 0
 
     def pending(self, checkpoints: Checkpoints) -> Changes:
@@ -44,7 +45,8 @@ def sql_input(
     source: Source, folder: Path, reading: ReadOptions, since: str | None, labels_open_from: int = 0
 ) -> RawInput:
     read = _Read(source, folder, reading, since, labels_open_from)
-    return RawInput(source.name, lambda: reshaped(read.batches(), read.wanted), lambda: read.until, unit="row")
+    limited = source.limit.of_batches if source.limit else iter
+    return RawInput(source.name, lambda: reshaped(limited(read.batches()), read.wanted), lambda: read.until, unit="row")
 
 
 class _Read:
@@ -98,8 +100,11 @@ class _Read:
             columns = {ours: relation.c[header[place]] for ours, place in places.items()}
             exact = (readable(connection.dialect, columns[ours], types[place]) for ours, place in places.items())
             query = sa.select(*(cell.label(ours) for ours, cell in zip(places, exact, strict=True)))
-            if self.source.cursor:
-                query = self._only_new(connection, query, relation.c[self._cursor_name(header)], columns)
+            cursor = relation.c[self._cursor_name(header)] if self.source.cursor else None
+            if self.source.limit:
+                query = query.limit(self.source.limit.rows)
+            elif cursor is not None:
+                query = self._only_new(connection, query, cursor, columns)
             row = 1
             streamed = connection.execute(query, execution_options={"yield_per": BATCH_ROWS})
             for rows in streamed.partitions():
