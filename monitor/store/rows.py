@@ -123,7 +123,9 @@ class StoredRows:
     def given_by(self, table: sa.Table, lineages: Collection[int], first: int, last: int) -> Iterator[pa.Table]:
         """Batches of the rows that these files gave between two instants, with their time as `t`."""
         if table is labels:
-            time, names, days = "labelled_at", ["id", "label", "lineage"], ""
+            time, names = "labelled_at", ["id", "label", "lineage"]
+            # For the index. The margins allow for any change of the clocks.
+            days = f"AND day_end BETWEEN {first - DAY} AND {last + 3 * DAY}"
         else:
             time, names = "ts", [name for name in _COMPARED if name in self.columns]
             days = f"AND utc_day BETWEEN {first // DAY} AND {last // DAY}"

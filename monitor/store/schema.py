@@ -199,7 +199,8 @@ labels = sa.Table(
     # The day of the prediction that it belongs to; empty while it waits.
     sa.Column("utc_day", sa.Integer),
     sa.Index("labels_by_prediction", "model_id", "utc_day", "id"),
-    sa.Index("labels_by_file", "model_id", "lineage", "labelled_at"),
+    # Labels are written in order of id. Keyed by their instant, each would land on another page of this index.
+    sa.Index("labels_by_file", "model_id", "lineage", "day_end"),
     sqlite_with_rowid=False,
 )
 
