@@ -2,18 +2,23 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import pairwise
 
+import numpy as np
 import pyarrow as pa
 import sqlalchemy as sa
 
+from monitor.arrays import Numbers, to_arrow, to_numpy
 from monitor.columns import VALUE_COLUMNS
 from monitor.days import DAY, FIRST_DAY
 from monitor.evaluate.plan import Plan
-from monitor.evaluate.sql.duck import Relation, duck_sql, first_row, make_table, view, with_columns
+from monitor.evaluate.sql.duck import Duck, Relation, duck_sql, fetch, first_row, load, make_table, view, with_columns
 from monitor.evaluate.sql.resolve import separated
 from monitor.evaluate.sql.shared_ids import count_shared_ids
 from monitor.ingest.load.batches import StagedFiles
+from monitor.ingest.load.extent import ALL_TIME
 from monitor.ingest.load.upsert import IncrementalUpdate
+from monitor.store import rows as stored_rows
 from monitor.store.matching import add_shared_ids, clear_shared_ids, recount_conflicts
 from monitor.store.models import StoredModel
 
@@ -37,9 +42,9 @@ def separate_conflicts(staged: StagedFiles, plan: Plan) -> dict[int, int]:
     """
     duck, table = staged.duck, staged.table
     fresh = f"{table} s JOIN {staged.origins} USING (origin) WHERE reason IS NULL AND line > from_line AND id NOT NULL"
-    twice = make_table(duck, "twice", f"SELECT hash(id, ts) AS key FROM {fresh} GROUP BY key HAVING count(*) > 1")
-    if not first_row(duck, f"SELECT count(*) FROM {twice}")[0]:
+    if not len(hashes := _repeated_hashes(duck, table)):
         return {}
+    twice = load(duck, "twice", pa.Table.from_arrays([to_arrow(hashes)], ["key"]))
     held = duck.table(table).columns
     values = [
         name for name in (*VALUE_COLUMNS, *(name for name in held if name.startswith("segment_"))) if name in held
@@ -50,6 +55,21 @@ def separate_conflicts(staged: StagedFiles, plan: Plan) -> dict[int, int]:
     conflicts = make_table(duck, "conflicts", changed)
     duck.execute(f"UPDATE {table} s SET id = c.id FROM {conflicts} c WHERE s.rowid = c.line_key")
     return dict(duck.execute(f"SELECT ts // {DAY}, count(DISTINCT id) FROM {conflicts} GROUP BY 1").fetchall())
+
+
+def _repeated_hashes(duck: Duck, table: Relation) -> Numbers:
+    """Those of (id, ts), sorted for one span of time after another. A GROUP BY would push the table out of memory."""
+    # A sample of the rows shows where to cut, for about ten batches a span.
+    cuts = duck.execute(
+        f"SELECT ts FROM {table} WHERE rowid % {stored_rows.BATCH_ROWS // 10} = 0 AND ts NOT NULL "
+        f"QUALIFY row_number() OVER (ORDER BY ts) % 100 = 0 ORDER BY ts"
+    ).fetchall()
+    repeated = []
+    for start, end in pairwise([ALL_TIME[0], *(ts for (ts,) in cuts), ALL_TIME[1]]):
+        found = fetch(duck, f"SELECT hash(id, ts) FROM {table} WHERE id NOT NULL AND ts >= {start} AND ts < {end}")
+        hashes = np.sort(to_numpy(found[0].combine_chunks(), np.uint64)) if len(found) else np.zeros(0, np.uint64)
+        repeated.append(hashes[1:][hashes[1:] == hashes[:-1]])
+    return np.concatenate(repeated)
 
 
 def count_replaced(change: IncrementalUpdate, batch: pa.Table, stored: Relation | None, columns: Sequence[str]) -> None:
