@@ -1,5 +1,6 @@
 """Every figure, day and time that people read. CSV, JSON and other output for programs do not come through here."""
 
+import re
 from collections.abc import Iterable
 from datetime import date, datetime, timedelta
 from decimal import Decimal
@@ -10,6 +11,8 @@ from monitor.days import to_date
 from monitor.metrics import METRICS, TIE
 
 UNDEFINED = "n/a"
+# Messages put a key or a command in backquotes.
+CODE = re.compile(r"`([^`\n]+)`")
 Bounds = float | Iterable[float] | None
 
 
@@ -124,6 +127,11 @@ def duration(span: timedelta) -> str:
 
 def segment_value(value: str) -> str:
     return value or "(empty)"
+
+
+def plain(text: str) -> str:
+    """A message for a place that would show its backquotes raw."""
+    return CODE.sub(r'"\1"', text)
 
 
 def sentence(text: str) -> str:

@@ -159,11 +159,13 @@ def _explained(history: History, alert: Alert, now: datetime, result: RunResult)
     facts = alert.facts
     if not isinstance(facts, FloorFacts) or facts.figure is None:
         return alert
+    from monitor.investigate.cost import cost_lines
     from monitor.investigate.explain import explain_drop
 
     floor = next(floor for floor in history.model.floors if floor_key(floor) == alert.key)
     try:
-        lines = explain_drop(history, floor, *facts.figure.days, now)
+        lines = cost_lines(history, floor, facts.figure.days, now, facts.figure.segment)
+        lines += explain_drop(history, floor, *facts.figure.days, now)
     except Exception as error:
         # The alert matters more than the lines that go with it.
         result.problem(f"{history.name}: alert {alert.id} is sent without its explanation: {unexpected(error)}")

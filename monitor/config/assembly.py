@@ -25,7 +25,7 @@ _CHANNELS_BLOCK = re.compile(rb"^channels:.*?(?=^[^\s#]|\Z)", re.MULTILINE | re.
 
 class Assembly:
     def __init__(self, main: Document, memory: Memory) -> None:
-        self.memory, self.layout = memory, Layout()
+        self.memory, self.layout = memory, Layout(main.path.name)
         self.folder = main.path.absolute().parent
         self.main: Part[Config] = Part(main)
         self.top = self.main.check(Config, {"folder": self.folder})

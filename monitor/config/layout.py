@@ -30,6 +30,8 @@ class Memory:
 
 @dataclass
 class Layout:
+    main_name: str = "monitor.yaml"
+    """The name of the main file, in `Config.folder`."""
     model_files: dict[str, str] = field(default_factory=dict)
     channel_files: dict[str, str] = field(default_factory=dict)
     team_files: set[str] = field(default_factory=set)

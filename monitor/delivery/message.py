@@ -1,16 +1,21 @@
 """A notice put into words, ready for any channel."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from monitor.config import Config
 from monitor.config.channels import is_web_address
 from monitor.errors import MonitorError
 from monitor.reports.names import OVERVIEW, page_name, page_url
 from monitor.result import RunResult
+from monitor.status.commands import alert_commands
 from monitor.store.notices import Notice
 from monitor.tables import one_line
+
+if TYPE_CHECKING:
+    from monitor.reports.charts.pictures import Picture
 
 # A message that was held up for longer says so.
 _LATE = timedelta(minutes=30)
@@ -39,6 +44,7 @@ class Message:
     notice: Notice
     wording: Wording
     links: list[Link]
+    pictures: Sequence["Picture"] = ()
 
     @property
     def alert(self) -> dict[str, Any]:
@@ -57,7 +63,9 @@ class Message:
         return next((link.target for link in self.links if link.title == title and link.on_web), None)
 
 
-def compose(config: Config, notice: Notice, now: datetime, result: RunResult) -> Message:
+def compose(
+    config: Config, notice: Notice, now: datetime, result: RunResult, pictures: Sequence["Picture"] = ()
+) -> Message:
     alert = notice.alert
     times = {name: alert.get(name) for name in ("opened_at", "resolved_at", "acked_at")}
     links = _links(config, alert)
@@ -68,9 +76,11 @@ def compose(config: Config, notice: Notice, now: datetime, result: RunResult) ->
         alert=alert | {name: time and datetime.fromisoformat(time) for name, time in times.items()},
         event=notice.event,
         links=links,
+        commands=[] if notice.event == "resolved" else alert_commands(config, alert),
+        pictures=pictures,
         written_at=notice.created_at if now - notice.created_at > _LATE else None,
     )
-    return Message(notice, wording, links)
+    return Message(notice, wording, links, pictures)
 
 
 def _links(config: Config, alert: dict[str, Any]) -> list[Link]:

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import datetime, timedelta
 from hashlib import sha256
+from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
@@ -16,10 +17,15 @@ from monitor.config import Config
 from monitor.delivery.channels import open_channel
 from monitor.delivery.message import Message, compose
 from monitor.delivery.transport import Failure
+from monitor.errors import MonitorError, unexpected
+from monitor.evaluate.history import open_history
 from monitor.formatting import moment, plural
 from monitor.result import RunResult
 from monitor.store.database import Database
 from monitor.store.notices import Notice, last_sent, mark_dropped, mark_failed, mark_sent, unsent
+
+if TYPE_CHECKING:
+    from monitor.reports.charts.pictures import Picture
 
 MAX_THREADS = 32
 # No new call starts after this many seconds, so that a slow channel cannot stall the run.
@@ -126,7 +132,7 @@ class ChannelWorker:
         if not (self.stopped or behind or notice.final):
             notice = replace(notice, attempts=notice.attempts + 1, settings=self.settings)
             try:
-                self._send(compose(self.config, notice, self.now, self.result))
+                self._send(compose(self.config, notice, self.now, self.result, self._pictures(notice)))
             except Failure as failure:
                 notice = self._failed(notice, failure)
             else:
@@ -141,6 +147,21 @@ class ChannelWorker:
             )
         else:
             self.left.append(notice)
+
+    def _pictures(self, notice: Notice) -> list["Picture"]:
+        model = notice.alert["model"]
+        if not self.channel.shows_pictures or notice.event == "resolved" or model not in self.config.models:
+            return []
+        from monitor.reports.charts.pictures import alert_pictures
+
+        try:
+            with self.database.read() as connection:
+                return alert_pictures(open_history(connection, self.config, model), self.now, notice.alert)
+        # The alert matters more than its chart.
+        except Exception as error:
+            why = error if isinstance(error, MonitorError) else unexpected(error)
+            self.result.problem(f"{model}: alert {notice.alert['id']} is mailed without its chart: {why}")
+            return []
 
     def _send(self, message: Message) -> None:
         time.sleep(max(self._last_call + self.channel.pause - time.monotonic(), 0))

@@ -2,11 +2,9 @@
 
 import io
 import zipfile
-from dataclasses import dataclass
 from datetime import datetime
 from functools import cache, partial
 from typing import Any
-from uuid import uuid4
 
 from monitor.config import Config
 from monitor.days import day_of, to_date
@@ -15,7 +13,7 @@ from monitor.delivery.smtp import Mail
 from monitor.errors import MonitorError
 from monitor.evaluate.history import History, open_histories
 from monitor.evaluate.listing import COLUMNS, metric_rows
-from monitor.reports.charts.trends import trend_pngs
+from monitor.reports.charts.pictures import Picture, report_pictures
 from monitor.reports.names import page_url
 from monitor.reports.period import ReportPeriod, choose_period
 from monitor.reports.summary import Summary, headline, summarise
@@ -31,37 +29,30 @@ MAX_PLAIN_CSV_BYTES = 5_000_000
 MAX_ZIP_BYTES = 6_000_000
 
 
-@dataclass(frozen=True)
-class Picture:
-    cid: str
-    title: str
-    description: str
-    png: bytes
-
-
 def report_mail(config: Config, database: Database, days: int, now: datetime, result: RunResult) -> Mail:
     yesterday = day_of(now, config.timezone) - 1
     asked = ReportPeriod(yesterday - days + 1, yesterday)
     with database.read() as connection:
         histories = {history.name: history for history in open_histories(connection, config)}
-        models = [summarise(history, now, _period(history, now, asked)) for history in histories.values()]
+        models = [
+            summarise(history, now, _period(history, now, asked), (asked.first, asked.last))
+            for history in histories.values()
+        ]
         files = _daily_figures(histories, models, now, f"metrics-{to_date(yesterday)}")
-        models.sort(key=lambda model: model.rank)
+        models.sort(key=lambda model: model.rank_by(model.worst))
         pictures = {model.name: _pictures(histories[model.name], model, now, result) for model in models[:MAX_CHARTED]}
     wording = _fitted(
         config,
         result,
         models=models,
-        headline=headline(summary.verdict.level for summary in models),
+        headline=headline((summary.worst.level, summary.worst.past) for summary in models),
         period=asked,
         now=now,
         pictures=pictures,
         attachment=next(iter(files), None),
         url=cache(partial(page_url, config)),
     )
-    # A picture that the HTML does not show would appear as a stray attachment.
-    shown = {each.cid: each.png for some in pictures.values() for each in some if each.cid in wording.html}
-    return Mail(wording, images=shown, files=files)
+    return Mail(wording, images={each.cid: each.png for some in pictures.values() for each in some}, files=files)
 
 
 def _period(history: History, now: datetime, asked: ReportPeriod) -> ReportPeriod | None:
@@ -71,8 +62,7 @@ def _period(history: History, now: datetime, asked: ReportPeriod) -> ReportPerio
 
 def _pictures(history: History, model: Summary, now: datetime, result: RunResult) -> list[Picture]:
     try:
-        charts = trend_pngs(history, now, model.period, [each.metric for each in model.figures if each.blind])
-        return [Picture(f"{uuid4().hex}@monitor", *chart) for chart in charts]
+        return report_pictures(history, now, model)
     except MonitorError as error:
         result.problem(f"{history.name}: its charts are left out of the mail: {error}")
         return []

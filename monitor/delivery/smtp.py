@@ -14,6 +14,7 @@ from email.utils import formatdate, make_msgid
 from monitor.config.channels import SMTP_PORTS, Smtp, split_mailbox
 from monitor.delivery.message import Wording
 from monitor.delivery.transport import Failure, call, shorten
+from monitor.formatting import plain
 from monitor.redaction import keep_secret
 
 SECONDS = 30.0
@@ -62,17 +63,19 @@ def _compose(smtp: Smtp, to: list[str], mail: Mail) -> EmailMessage:
     message = EmailMessage(policy.SMTP.clone(cte_type="7bit"))
     sender = _address(smtp.sender)
     # The library would decode "=?...?=" in users' text, line breaks and all.
-    message["Subject"] = shorten(mail.wording.subject, 250).replace("=?", "= ?")
+    message["Subject"] = shorten(plain(mail.wording.subject), 250).replace("=?", "= ?")
     message["From"], message["To"] = sender, [_address(mailbox) for mailbox in to]
     message["Date"], message["Message-ID"] = formatdate(usegmt=True), make_msgid(domain=sender.domain)
     message["Auto-Submitted"] = "auto-generated"
     if mail.thread:
         message["References"] = f"<{mail.thread}@{sender.domain}>"
-    message.set_content(mail.wording.text)
+    message.set_content(plain(mail.wording.text))
     html = EmailMessage(message.policy)
     html.set_content(mail.wording.html, subtype="html")
     for name, png in mail.images.items():
-        html.add_related(png, "image", "png", cid=f"<{name}>", disposition="inline")
+        # A picture that the HTML does not show would appear as a stray attachment.
+        if name in mail.wording.html:
+            html.add_related(png, "image", "png", cid=f"<{name}>", disposition="inline")
     message.make_alternative()
     message.attach(html)
     for name, (media_type, content) in mail.files.items():

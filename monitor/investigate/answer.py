@@ -28,6 +28,11 @@ def period_cells(first: int, last: int) -> Row:
     return {"from": to_date(first), "to": to_date(last)}
 
 
+def days_before(first: int, last: int) -> DayRange:
+    """What a period is compared with: as many days before it, and no fewer than the usual."""
+    return first - max(last - first + 1, USUAL_DAYS), first - 1
+
+
 def stored_days(tallied: TallySource, now: datetime, first: int = FIRST_DAY, last: int = LAST_DAY) -> DayRange:
     """The part of a period that stored history covers, up to today."""
     span = tallied.span()

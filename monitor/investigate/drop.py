@@ -20,7 +20,7 @@ from monitor.evaluate.late.estimates import FinalCounts, estimate, final_segment
 from monitor.evaluate.late.maturity import first_provisional
 from monitor.evaluate.plan import by_segment
 from monitor.evaluate.tallies import Tallies, TallySource
-from monitor.investigate.answer import USUAL_DAYS
+from monitor.investigate.answer import days_before
 from monitor.metrics import ERROR_RATES
 
 # The chance of naming any value of any column when the drop is the same everywhere.
@@ -85,7 +85,7 @@ def find_drop(
 ) -> Drop:
     """A period against the one before; against the floor's `bound` if that one was under it too, or empty."""
     sign = -1 if metric in ERROR_RATES else 1
-    earlier_days = (first - max(last - first + 1, USUAL_DAYS), first - 1)
+    earlier_days = days_before(first, last)
     ratio, estimated = _whole(tallied, now, first, last, metric, threshold, class_)
     reference, _ = _whole(tallied, now, earlier_days[0], earlier_days[1], metric, threshold, class_)
     earlier = tallied.daily(*earlier_days, threshold, class_).total()

@@ -15,17 +15,26 @@ _MAX_NAMED = 3
 
 def explain_drop(tallied: TallySource, floor: Floor, first: int, last: int, now: datetime) -> list[str]:
     """Lines about an alert's days of evidence. Tallies are not crossed, so a floor on segments has none."""
-    if floor.column:
+    return where_lines(tallied, floor, first, last, now) + threshold_lines(tallied, floor, first, last, now)
+
+
+def floor_drop(tallied: TallySource, floor: Floor, first: int, last: int, now: datetime) -> Drop | None:
+    if floor.column or not tallied.model.segments:
+        return None
+    point = tallied.plan.oriented(floor.threshold), class_place(tallied, floor.class_)
+    return find_drop(tallied, now, first, last, floor.metric, floor.bound, *point)
+
+
+def where_lines(tallied: TallySource, floor: Floor, first: int, last: int, now: datetime) -> list[str]:
+    drop = floor_drop(tallied, floor, first, last, now)
+    return drop_lines(drop) if drop else []
+
+
+def threshold_lines(tallied: TallySource, floor: Floor, first: int, last: int, now: datetime) -> list[str]:
+    if floor.column or not is_recall(floor) or not has_scores(tallied, first, last):
         return []
-    class_ = class_place(tallied, floor.class_)
-    lines = []
-    if tallied.model.segments:
-        at = tallied.plan.oriented(floor.threshold)
-        lines += drop_lines(find_drop(tallied, now, first, last, floor.metric, floor.bound, at, class_))
-    if is_recall(floor) and has_scores(tallied, first, last):
-        advice = advise(tallied, now, incident=(floor, (first, last)))
-        lines += filter(None, [verdict(advice), *advice.notes])
-    return lines
+    advice = advise(tallied, now, incident=(floor, (first, last)))
+    return list(filter(None, [verdict(advice), *advice.notes]))
 
 
 def drop_lines(drop: Drop) -> list[str]:

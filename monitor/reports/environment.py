@@ -1,7 +1,6 @@
 """The one Jinja environment. A template in the config's `templates` folder replaces ours of the same name."""
 
 import functools
-import re
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -87,6 +86,7 @@ def _environment(folders: tuple[Path, ...], zone: str) -> "jinja2.Environment":
     jinja.filters |= {name: getattr(formatting, name) for name in FILTERS}
     jinja.filters["moment"] = functools.partial(formatting.moment, zone=zone)
     jinja.filters["prose"] = _prose
+    jinja.filters["command"] = _command
     jinja.globals["METRICS"] = METRICS
     jinja.tests["known"] = formatting.known
     return jinja
@@ -96,7 +96,16 @@ def _prose(text: str) -> "Markup":
     """One of our messages as HTML, with what it puts in backquotes set as code."""
     from markupsafe import Markup, escape
 
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
+    return Markup(formatting.CODE.sub(r"<code>\1</code>", str(escape(text))))
+
+
+def _command(line: str) -> "Markup":
+    """A command as HTML. A line may break between its words, but not at the hyphens within one."""
+    from markupsafe import Markup
+
+    return Markup("<code>{}</code>").format(
+        Markup(" ").join(Markup("<span>{}</span>").format(w) for w in line.split(" "))
+    )
 
 
 def _bytecode_cache() -> "jinja2.BytecodeCache | None":

@@ -49,9 +49,11 @@ class MetricSpec:
         """Those on this measure, for the whole model or for segments."""
         return [floor for floor in model.floors if MetricSpec.of(floor, model) == self]
 
-    def floor(self, model: Model) -> Floor | None:
-        """The strictest of those for the whole model."""
-        whole = [floor for floor in self.floors(model) if floor.column is None]
+    def floor(self, model: Model, segment: tuple[str, str] | None = None) -> Floor | None:
+        """The strictest of those for the whole model, or for a column's value."""
+        column, value = segment or (None, "")
+        own = [floor for floor in self.floors(model) if floor.column == column]
+        whole = [floor for floor in own if term(value) in map(term, (floor.segment or {"": value}).values())]
         return (min if self.metric in ERROR_RATES else max)(whole, key=lambda floor: floor.bound, default=None)
 
     def daily(self, history: History, first: int, last: int) -> Counts:
@@ -105,6 +107,15 @@ class Figure:
     """Since the period before."""
     expected: float = np.nan
     """From scores alone, where labels give no figure to rely on."""
+
+    @property
+    def is_told(self) -> bool:
+        return formatting.known(self.value)
+
+    @property
+    def is_exact(self) -> bool:
+        """Then its interval is that of chance. An estimate's is that of the labels still to come."""
+        return self.is_told and not (self.estimated or self.unsettled or self.upper_bound)
 
     @property
     def text(self) -> str:

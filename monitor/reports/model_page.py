@@ -15,7 +15,7 @@ from monitor.alerts.floors import floor_key
 from monitor.alerts.listings import list_alerts
 from monitor.config import Floor
 from monitor.config.model import Metric
-from monitor.days import FIRST_DAY, LAST_DAY, to_day
+from monitor.days import FIRST_DAY, LAST_DAY, DayRange, to_date, to_day
 from monitor.evaluate.counts import AMOUNT, FN, FP, LABELLED, TP, Counts, Floats
 from monitor.evaluate.coverage import rests_on_misses
 from monitor.evaluate.history import History
@@ -28,17 +28,21 @@ from monitor.evaluate.plan import BY_DAY
 from monitor.evaluate.tallies import Tallies
 from monitor.investigate.advice import Advice, advise
 from monitor.investigate.curve import completed_bands
-from monitor.investigate.drop import Drop, find_drop
-from monitor.investigate.explain import drop_lines
+from monitor.investigate.drop import Drop
+from monitor.investigate.explain import drop_lines, floor_drop
 from monitor.investigate.matrix import matrix
+from monitor.investigate.totals import final_total, segment_totals
 from monitor.reports.charts.geometry import Chart
+from monitor.reports.charts.hours import hour_charts
 from monitor.reports.charts.scores import delay_chart, distribution_chart, threshold_chart
 from monitor.reports.charts.trends import Trends
 from monitor.reports.environment import render
+from monitor.reports.incidents import Explanation, Incident, explain, period_incidents
 from monitor.reports.measures import MetricSpec, leading_measures, measurable
 from monitor.reports.period import DEFAULT_DAYS, choose_period
 from monitor.reports.segments import SegmentTable, segment_tables
 from monitor.reports.summary import positive_noun, summarise
+from monitor.status.commands import Command, alert_commands, command
 from monitor.status.model import FloorStatus
 from monitor.store.alerts import Silence
 from monitor.tables import columns_of, to_csv
@@ -55,7 +59,7 @@ class ModelPage:
         self, history: History, now: datetime, first: int = FIRST_DAY, last: int = LAST_DAY, days: int = DEFAULT_DAYS
     ) -> None:
         self.history, self.now, self.model, self.first_asked = history, now, history.model, first
-        self.summary = summarise(history, now, choose_period(history, now, first, last, days))
+        self.summary = summarise(history, now, choose_period(history, now, first, last, days), (first, last))
         self.status, self.noun = self.summary.status, positive_noun(history)
         self.leading = leading_measures(self.model)[0]
         if self.summary.period:
@@ -98,6 +102,47 @@ class ModelPage:
     def silences(self, alert: Alert) -> list[Silence]:
         return [silence for silence in self.status.silences if alert.is_silenced([silence])]
 
+    def command(self, name: str, *words: object) -> str:
+        """For this model and period."""
+        days = ("--from", to_date(self.days[0]), "--to", to_date(self.days[1])) if self.summary.period else ()
+        return command(self.history.config, name, "--model", self.history.name, *days, *words)
+
+    def commands(self, alert: Alert) -> list[Command]:
+        return alert_commands(self.history.config, alert.to_json())
+
+    def explain(self, incident: Incident) -> Explanation:
+        return explain(self.history, self.now, incident)
+
+    @cached_property
+    def incidents(self) -> list[Incident]:
+        """Those that touch the period, worst first."""
+        if self.summary.review:
+            return self.summary.review.incidents
+        return period_incidents(self.history, self.now, self.status, self.days) if self.summary.period else []
+
+    @cached_property
+    def focus(self) -> tuple[Floor, DayRange] | None:
+        """The worst missed floor that the report leads with, and its days. Segments and thresholds answer for them."""
+        leading = self.incidents if self.summary.review else self.summary.incidents
+        found = [(each.floor, each.days) for each in leading if each.floor and each.figure]
+        under = [(each.floor, each.finding.facts.figure) for each in self.status.floors if each.state == "under"]
+        found += [(floor, shown.days) for floor, shown in under if shown and not self.summary.review]
+        return min(found, key=lambda each: bool(each[0].column), default=None)
+
+    @property
+    def earlier_history(self) -> int | None:
+        """The first day with predictions, if the period leaves it out unasked."""
+        first = min(self.history.newest_by_day)
+        return first if first < self.period.first and self.first_asked == FIRST_DAY else None
+
+    @cached_property
+    def hour_charts(self) -> list[Chart]:
+        """They end with the newest prediction, unless it is overdue."""
+        newest = self.status.newest_prediction
+        if self.summary.review or newest is None:
+            return []
+        return hour_charts(self.history, newest if self.status.fresh else self.now)
+
     @cached_property
     def total(self) -> Counts:
         return self.history.daily(*self.days).total()
@@ -105,8 +150,11 @@ class ModelPage:
     @cached_property
     def final(self) -> FinalCounts:
         """`total`, with the labels that are still expected."""
-        final = MetricSpec(self.leading.metric).final(self.history, self.now, self.period)
-        return final[0] if final else FinalCounts(self.total, [], [])
+        return final_total(self.history, self.now, self.days)
+
+    @property
+    def is_estimated(self) -> bool:
+        return bool(self.final.errors) and not self.final.doubts
 
     @property
     def basis(self) -> str:
@@ -174,24 +222,32 @@ class ModelPage:
     @cached_property
     def drop(self) -> Drop | None:
         """Which segments account for the worst missed floor, over the days of its evidence."""
-        worst = next((each for each in self._missed if not each.floor.column), None)
-        if not self.model.segments or worst is None:
-            return None
-        shown, measure = worst.finding.drop(worst.alert), MetricSpec.of(worst.floor, self.model)
-        if shown is None or shown.days[0] > self.period.last:
-            return None
-        first, last = shown.days
-        question = measure.metric, worst.floor.bound, self.history.plan.oriented(measure.threshold), measure.class_
-        drop = find_drop(self.history, self.now, first, last, *question)
-        return drop if drop_lines(drop) else None
+        drop = self.focus and floor_drop(self.history, self.focus[0], *self.focus[1], self.now)
+        return drop if drop and drop_lines(drop) else None
 
     @cached_property
     def segments(self) -> list[SegmentTable]:
         return segment_tables(self.history, self.now, self.period)
 
+    @property
+    def focus_measure(self) -> MetricSpec:
+        return MetricSpec.of(self.focus[0], self.model) if self.focus else self.leading
+
+    def focus_by(self, column: str) -> dict[str, FinalCounts]:
+        """A column's values on the days of `focus`, at its floor's operating point. Empty if those are the period's."""
+        if self.focus is None or self.focus[1] == self.days:
+            return {}
+        measure = self.focus_measure
+        point = self.history.plan.oriented(measure.threshold), measure.class_
+        return segment_totals(self.history, self.now, self.focus[1], column, *point)
+
     @cached_property
     def matrix(self) -> dict[str, dict[str, float]]:
         """Counts by actual class, then by predicted class."""
+        if self.is_estimated and not self.model.classes:
+            counts, sides = self.final.counts, ("positive", "negative")
+            rows = (counts.tp, counts.fn), (counts.fp, counts.tn)
+            return {side: dict(zip(sides, map(float, row), strict=True)) for side, row in zip(sides, rows, strict=True)}
         cells: dict[str, dict[str, float]] = defaultdict(dict)
         for row in matrix(self.history, self.now, *self.days).rows:
             cells[row["actual"]][row["predicted"]] = row["count"]
@@ -237,7 +293,7 @@ class ModelPage:
     def advice(self) -> Advice | None:
         if self.model.classes or not self.history.has("score"):
             return None
-        return advise(self.history, self.now, self.first_asked, self.period.last)
+        return advise(self.history, self.now, *(self.focus[1] if self.focus else (self.first_asked, self.period.last)))
 
     @cached_property
     def threshold_chart(self) -> Chart | None:

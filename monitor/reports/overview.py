@@ -24,6 +24,8 @@ class OverviewRow(NamedTuple):
     rank: list[Any]
     level: Level
     html: str
+    days: list[int] | None = None
+    """The days that `level` is about, unless it is about now."""
 
 
 def overview_row(
@@ -34,7 +36,9 @@ def overview_row(
     sparklines = [trends.sparkline(measure) for measure in leading_measures(history.model)] if trends else []
     context = {"summary": summary, "sparklines": sparklines, "link": link, "today": day_of(now, history.plan.zone)}
     html = render(history.config, "overview_row.html", **context)
-    return OverviewRow(list(summary.rank), summary.verdict.level, html)
+    return OverviewRow(
+        list(summary.rank), summary.lead.level, html, list(summary.review.days) if summary.review else None
+    )
 
 
 def overview_page(
@@ -45,7 +49,8 @@ def overview_page(
     return render(
         config,
         "overview.html",
-        headline=headline(row.level for row in rows),
+        headline=headline((row.level, bool(row.days)) for row in rows),
+        periods=sorted({tuple(row.days) for row in rows if row.days}),
         levels={level: found for level in LEVELS if (found := [row for row in rows if row.level == level])},
         unsent=len(unsent(connection)),
         last_run=run and run.started_at,

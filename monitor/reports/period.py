@@ -79,8 +79,9 @@ def choose_period(
     if first == FIRST_DAY:
         first = held[-1] - days + 1
     # Predictions that stopped lately must leave a gap in the charts.
-    stopped = last >= today and 1 < today - held[-1] <= LONGEST_GAP_SHOWN
-    period = ReportPeriod(max(first, min(history.newest_by_day)), today if stopped else held[-1])
+    end = min(last, today)
+    stopped = int(end == today) < end - held[-1] <= LONGEST_GAP_SHOWN
+    period = ReportPeriod(max(first, min(history.newest_by_day)), end if stopped else held[-1])
     daily = history.daily(period.first, period.last)
     cases = float(np.median((daily.tp + daily.fn)[daily.volume > 0]))
     thin = daily.total().ratio("recall") >= 0 and cases < MIN_CASES

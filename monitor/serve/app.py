@@ -101,7 +101,7 @@ def create_app(runner: Runner) -> Flask:
         now, days, names, memo = runner.clock(), choice.period, page_names(config.models), rows_memo(choice)
 
         def row(history: History) -> OverviewRow:
-            summary = summarise(history, now, choose_period(history, now, *days, choice.days))
+            summary = summarise(history, now, choose_period(history, now, *days, choice.days), days)
             return overview_row(history, now, summary, choice.link(names[history.name]))
 
         if choice == Choice():

@@ -136,7 +136,7 @@ class StatusReport:
                 matched = f"{plural(source.labels, 'label')}, {source.unmatched:,} unmatched"
                 yield f"    {source.name}: {matched}{last}"
         errors = [source.error for source in status.sources]
-        yield from (f"  ! {line}" for line in (status.stale, *errors, *status.warnings) if line)
+        yield from (f"  ! {line}" for line in (status.stale, *errors, *status.warnings, status.next_step) if line)
 
     def _alert_lines(self) -> Iterator[str]:
         yield f"{plural(len(self.alerts), 'open alert')}:" if self.alerts else "No open alerts."

@@ -11,7 +11,7 @@ from monitor.alerts.floors import floor_key, floor_name, misses
 from monitor.alerts.freshness import read_health
 from monitor.alerts.listings import latest_by_rule, open_alerts
 from monitor.alerts.rules.floor.rule import FloorFinding, judge_floor
-from monitor.alerts.rules.floor.text import cannot_tell
+from monitor.alerts.rules.floor.text import cannot_tell, subject_of
 from monitor.config.model import Floor
 from monitor.evaluate.counts import LABELLED, Counts
 from monitor.evaluate.coverage import (
@@ -22,10 +22,10 @@ from monitor.evaluate.coverage import (
     unseen_misses,
 )
 from monitor.evaluate.history import History
-from monitor.formatting import plural
+from monitor.formatting import bound, plural
 from monitor.status.warnings import day_warnings, decision_warnings, label_warnings
 from monitor.store.alerts import Silence, active_silences
-from monitor.store.sources import bad_rows, doubts, stored_sources, waiting_labels
+from monitor.store.sources import StoredSource, bad_rows, doubts, stored_sources, waiting_labels
 
 RECENT_DAYS = 28
 
@@ -47,6 +47,7 @@ class Condition(Enum):
     OVERDUE = "unknown", "No recent predictions"
     FLOOR_MISSED = "warning", "A floor is missed, but not alerting"
     WARNINGS = "warning", "The data needs a look"
+    NO_LABELS = "unknown", "No labels yet"
     MISSES_UNSEEN = "unknown", "Cannot tell how much is missed"
     TOO_FEW = "unknown", "Too few cases to judge"
     NO_CASES = "unknown", "No cases to judge"
@@ -71,6 +72,14 @@ class FloorStatus:
         return floor_name(self.floor)
 
     @property
+    def title(self) -> str:
+        """Its name for people, such as `Recall in each country: at least 80%`."""
+        floor = self.floor
+        where = f" in each {floor.each}" if floor.each else ""
+        subject = subject_of(floor, next(iter((floor.segment or {}).values()), None))
+        return f"{subject}{where}: at {'least' if floor.max is None else 'most'} {bound(floor.bound)}"
+
+    @property
     def value(self) -> float | None:
         figure = self.finding.facts.figure
         return figure.value if figure and self.state not in ("unmeasurable", "blind") else None
@@ -93,6 +102,8 @@ class SourceStatus:
     labels: int = 0
     unmatched: int = 0
     """Its labels that match no prediction."""
+    is_empty: bool = False
+    """Whether no row has ever come from it."""
 
 
 @dataclass(frozen=True)
@@ -151,12 +162,27 @@ class ModelStatus:
             Condition.OVERDUE: not self.fresh,
             Condition.FLOOR_MISSED: "under" in floors,
             Condition.WARNINGS: bool(self.warnings),
+            Condition.NO_LABELS: self.newest_label is None and self.coverage == 0,
             Condition.MISSES_UNSEEN: "blind" in floors,
             Condition.TOO_FEW: "too_few" in floors,
             Condition.NO_CASES: bool(floors - {"ok"}),
             Condition.NO_FLOORS: not floors,
         }
         return next((condition for condition, holds in ranked.items() if holds), Condition.OK)
+
+    @property
+    def next_step(self) -> str | None:
+        """What to do where there is nothing to judge."""
+        role = "predictions" if self.condition is Condition.NO_PREDICTIONS else "labels"
+        empty = " or ".join(source.name for source in self.sources if source.role == role and source.is_empty)
+        check = f"Nothing has come from {empty}: check that it is spelled right, and has rows." if empty else ""
+        return {
+            Condition.NEVER_RUN: "Nothing is stored for this model. Run `monitor run`.",
+            Condition.NO_PREDICTIONS: check or "No source has given a prediction to judge.",
+            Condition.NO_LABELS: "No prediction has a label, so mistakes cannot be counted. "
+            + (check or "Give the predictions a `label` column, or add a source under `labels`."),
+            Condition.NO_FLOORS: "Add `floors` to the config to be told when it slips.",
+        }.get(self.condition)
 
     @property
     def state(self) -> ModelState:
@@ -188,6 +214,7 @@ def model_status(history: History, now: datetime) -> ModelStatus:
             newest_labels.get(source.name) if source.role == "labels" else None,
             source.labels,
             waiting.get(source.id, 0),
+            _is_empty(history, source),
         )
         for source in known
         if (source.role, source.name) in errors or source.id in waiting
@@ -233,6 +260,14 @@ def model_status(history: History, now: datetime) -> ModelStatus:
         voided=voided,
         warnings=warnings,
     )
+
+
+def _is_empty(history: History, source: StoredSource) -> bool:
+    if source.role == "labels":
+        return not source.labels
+    # A source that is counted in place keeps no time of its own.
+    is_one_of_several = len(history.model.predictions) > 1 and not history.model.in_place
+    return source.newest is None if is_one_of_several else not history.newest_by_day
 
 
 def _floor_status(

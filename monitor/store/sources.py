@@ -9,7 +9,19 @@ import sqlalchemy as sa
 
 from monitor.store.database import insert_row
 from monitor.store.models import bad_in_place, waiting_in_place
-from monitor.store.schema import alerts, arrivals, files, judgements, labels, models, readings, rejects, runs, sources
+from monitor.store.schema import (
+    alerts,
+    arrivals,
+    files,
+    judgements,
+    labels,
+    log,
+    models,
+    readings,
+    rejects,
+    runs,
+    sources,
+)
 
 _PAGE_INPUTS: tuple[Any, ...] = (
     sa.select(sources.c.model_id, sources.c.name, sources.c.labels, sources.c.error).order_by(sources.c.id),
@@ -21,6 +33,10 @@ _PAGE_INPUTS: tuple[Any, ...] = (
     .where(alerts.c.resolved_at.is_(None))
     .order_by(alerts.c.number),
     sa.select(judgements.c.model_id, judgements.c.data, judgements.c.occasion),
+    sa.select(models.c.id, sa.func.max(log.c.id))
+    .join(log, log.c.model == models.c.name)
+    .filter_by(event="note")
+    .group_by(models.c.id),
 )
 
 

@@ -116,12 +116,15 @@ def test_a_broken_new_version_compares_worse_though_it_looks_better_as_seen(inci
     assert f"{new['recall']:.1%} (" not in table and f"{new['cost']:,.0f}" not in table
 
 
-def test_the_mail_leads_with_the_estimate_and_says_that_misses_are_to_come(incident):
+def test_the_mail_gives_the_estimate_in_its_figure_and_its_counts(incident):
     site, _, now = incident
     with site.open() as monitor:
         mail = report_mail(monitor.config, monitor.database, 7, monitor.moment(now[1]), RunResult()).wording
     assert mail.text.index("Recall an estimated") < mail.text.index("Caught")
-    assert "Misses are still to come." in mail.text and "≈" not in mail.text
+    value, caught, frauds = re.search(
+        r"Recall an estimated (\S+)%.*Caught about (\S+) of (\S+)", mail.text.replace(",", ""), re.S
+    ).groups()
+    assert 100 * int(caught) / int(frauds) == pytest.approx(float(value), abs=0.1) and "≈" not in mail.text
     assert "≈ marks an estimate" in mail.html
 
 

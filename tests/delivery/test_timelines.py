@@ -53,7 +53,7 @@ def test_the_command_in_the_message_stops_the_reminders(site, bot):
         write_day(site, day, 60)
         site.run(f"2026-03-0{day + 1}T06:00")
         if day == 2:
-            command = bot.accepted[-1].json["text"].partition(": monitor ")[2].splitlines()[0]
+            command = bot.accepted[-1].json["text"].partition("reminders: monitor ")[2].splitlines()[0]
             site.call(*command.split(), "--now", "2026-03-03T07:00")
     assert events(bot) == ["opened", "reminder"]
 

@@ -96,8 +96,8 @@ def test_the_segment_behind_a_drop_is_named_first(site):
     site.write("predictions/a.csv", rows)
     site.run("2026-03-13T06:00")
     assert "Share of cases country BR Stands out 100%" in words(section(site, "drop"))
-    assert "Precision BR 1,200 140 76.7%" in words(section(site, "segments"))
-    assert "Recall, 11 Mar – 12 Mar 2026 63.3% under floor 80% 85.6% over all 12 days" in text(site)
+    assert "Precision Recall, 11 Mar – 12 Mar BR 1,200 140 76.7% 88.5% 10.0%" in words(section(site, "segments"))
+    assert "Recall is 63.3% since 11 Mar 2026" in text(site) and "Recall, 12 days 85.6% floor 80%" in text(site)
     assert "alerting" in drawn(section(site, "trends"))
 
 

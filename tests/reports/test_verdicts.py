@@ -77,12 +77,16 @@ def test_a_model_without_floors_is_not_called_healthy(healthy):
 def test_an_acknowledged_or_silenced_alert_still_leads_the_page(healthy):
     healthy.run("2026-03-06T06:00")
     healthy.run("2026-03-09T06:00")
-    healthy.call("ack", "fraud", "--now", "2026-03-09T06:10")
-    healthy.call("silence", "fraud", "--for", "2h", "--reason", "moving house", "--now", "2026-03-09T06:10")
+    healthy.call("ack", "fraud", "--by", "Ann", "--now", "2026-03-09T06:10")
+    healthy.call(
+        "silence", "fraud", "--for", "2h", "--reason", "moving house", "--by", "Bo", "--now", "2026-03-09T06:10"
+    )
     healthy.run("2026-03-09T07:00")
-    assert "Acknowledged on 9 Mar 2026, 06:10 UTC. Silenced until 9 Mar 2026, 08:10 UTC" in text(healthy)
+    for name in ("fraud.html", "index.html"):
+        assert "Acknowledged by Ann on 9 Mar 2026, 06:10 UTC." in text(healthy, name)
+        assert "All alerts are silenced by Bo until 9 Mar 2026, 08:10 UTC: moving house" in text(healthy, name)
     healthy.run("2026-03-09T09:00")
-    assert "Silenced" not in text(healthy) and "Predictions have stopped" in text(healthy)
+    assert "silenced" not in text(healthy) and "Predictions have stopped" in text(healthy)
 
 
 def test_the_overview_orders_models_by_trouble_and_shows_the_change(site):
@@ -140,7 +144,7 @@ def assert_one_state(site, now, state, level, title):
         mail = report_mail(monitor.config, monitor.database, 7, monitor.moment(now), RunResult()).wording
         with monitor.histories(None) as (history,):
             samples = model_samples(history, monitor.moment(now))
-    assert f"fraud: {title}" in mail.text
+    assert f"Now: {title}" in mail.text
     assert [labels["level"] for name, labels, value in samples if name == "verdict" and value] == [level]
 
 

@@ -7,9 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from monitor.reports.charts.trends import trend_pngs
+from monitor.reports.charts.pictures import report_pictures
 from monitor.reports.names import page_name, page_names
 from monitor.reports.period import choose_period
+from monitor.reports.summary import summarise
 from tests.reports.reading import FLOORS, days_of_counts, source, text
 from tests.site import day_of_counts
 
@@ -182,6 +183,6 @@ def test_trends_become_pictures_for_mail(site):
     site.run("2026-03-03")
     with site.open() as monitor, monitor.histories() as (history,):
         now = monitor.moment("2026-03-03")
-        pictures = trend_pngs(history, now, choose_period(history, now))
-    assert [title for title, _, _ in pictures] == ["Recall", "Precision"]
-    assert {struct.unpack(">4sI", png[12:20]) for _, _, png in pictures} == {(b"IHDR", 1120)}
+        pictures = report_pictures(history, now, summarise(history, now, choose_period(history, now)))
+    assert [each.title for each in pictures] == ["Recall", "Precision"]
+    assert {struct.unpack(">4sI", each.png[12:20]) for each in pictures} == {(b"IHDR", 1120)}

@@ -20,6 +20,8 @@ class Channel(ABC, Generic[Settings]):
     """The service may forget open alerts, so each run tells it of them again."""
     needs_resolve = False
     """An alert stays open there, for a person to close, until its end is sent to the same place."""
+    shows_pictures = False
+    """Its messages come with a chart of what is failing."""
 
     def __init__(self, config: Config, settings: Settings) -> None:
         self.config, self.settings = config, settings

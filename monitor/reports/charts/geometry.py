@@ -8,6 +8,7 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -88,6 +89,12 @@ class Chart:
     def y_ticks(self) -> list[tuple[float, str]]:
         return [(round(100 - 100 * float(self.y.place(at)), 1), text) for at, text in self.y.ticks]
 
+    @cached_property
+    def middle_hover(self) -> int:
+        """The first whose text opens to the left."""
+        ends = np.cumsum([width for width, _ in self.hovers])
+        return int(np.searchsorted(ends, ends[-1] / 2, side="right"))
+
     @property
     def legend(self) -> dict[str, str]:
         """What is drawn on top comes first, and the ticks along the foot last."""
@@ -131,11 +138,9 @@ class Chart:
     def level(self, kind: str, y: float, key: str | None = None) -> None:
         self._add(kind, f"M0 {self._down([y])[0]}H{WIDTH}", key)
 
-    def mark(self, kind: str, x: float, text: str | None = None, key: str | None = None) -> None:
-        """An upright line, named at its top."""
-        self._add(kind, f"M{self._across([x])[0]} 0V{HEIGHT}", key)
-        if text:
-            self.note(x, text)
+    def marks(self, kind: str, x: Sequence[float], key: str | None = None) -> None:
+        """Upright lines."""
+        self._add(kind, "".join(f"M{across} 0V{HEIGHT}" for across in dict.fromkeys(self._across(x))), key)
 
     def note(self, x: float, text: str) -> None:
         """Text above the chart, unless it would run into another's on a phone."""

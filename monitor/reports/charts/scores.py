@@ -93,7 +93,8 @@ def _score_axis(thresholds: Floats) -> Axis:
 
 def _mark_live(chart: Chart, advice: Advice) -> None:
     if (live := advice.plan.oriented(advice.live_threshold)) is not None:
-        chart.mark("live", live, f"Live {formatting.score(live)}")
+        chart.marks("live", [live])
+        chart.note(live, f"Live {formatting.score(live)}")
 
 
 def _columns(chart: Chart, edges: Floats, readings: list[str]) -> list[tuple[int, str]]:

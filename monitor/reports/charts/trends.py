@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from datetime import datetime
 from functools import cached_property
+from itertools import groupby
 
 import numpy as np
 
@@ -10,28 +11,38 @@ from monitor import formatting
 from monitor.alerts.alert import Alert
 from monitor.alerts.facts import FloorFacts
 from monitor.alerts.floors import floor_key
-from monitor.alerts.listings import list_alerts
+from monitor.config.values import term
 from monitor.days import day_of
 from monitor.evaluate.counts import Counts, Floats, safe_divide, wilson
 from monitor.evaluate.history import History
 from monitor.evaluate.late.estimates import FinalCounts, forecast
 from monitor.evaluate.late.expected import Expectation
 from monitor.evaluate.late.maturity import first_provisional
-from monitor.evaluate.plan import BY_DAY
+from monitor.evaluate.plan import BY_DAY, by_segment
+from monitor.evaluate.tallies import Tallies, TallySource
 from monitor.formatting import plural
 from monitor.metrics import METRICS
 from monitor.reports.charts.geometry import HEIGHT, Axis, Chart, day_axis, ratio_axis, round_axis, stretches
-from monitor.reports.environment import render
-from monitor.reports.measures import MetricSpec, leading_measures
+from monitor.reports.events import KEYS, Event, period_events
+from monitor.reports.measures import MetricSpec
 from monitor.reports.period import ReportPeriod
 
 _RUG = HEIGHT - 14
 
 
 class Trends:
-    def __init__(self, history: History, now: datetime, period: ReportPeriod, alerts: Sequence[Alert] = ()) -> None:
-        self.history, self.now, self.period, self.alerts = history, now, period, alerts
-        self.daily = history.daily(period.first, period.last)
+    """Of the whole model, or of one `segment`: a column and its value."""
+
+    def __init__(
+        self,
+        history: History,
+        now: datetime,
+        period: ReportPeriod,
+        alerts: Sequence[Alert] = (),
+        segment: tuple[str, str] | None = None,
+    ) -> None:
+        self.history, self.now, self.period, self.alerts, self.segment = history, now, period, alerts, segment
+        self.daily = self._daily(history)
         self.counts = period.grouped(self.daily)
         self._finals: dict[tuple[float | None, int | None], FinalCounts | None] = {}
         self.axis = day_axis(period)
@@ -43,10 +54,13 @@ class Trends:
     def measure(self, measure: MetricSpec, breaches: Collection[int] = (), in_segments: Collection[int] = ()) -> Chart:
         """`breaches` are the days under a floor for the whole model, `in_segments` those under one for a segment."""
         model, period, metric = self.history.model, self.period, measure.metric
-        counts = period.grouped(measure.daily(self.history, period.first, period.last))
+        counts = period.grouped(
+            self._daily(self.history, self.history.plan.oriented(measure.threshold), measure.class_)
+        )
         seen, (low, high) = counts.ratio(metric), counts.interval(metric)
         final = self.estimates(measure)
-        floor, title = measure.floor(model), measure.title(model)
+        floor, title = measure.floor(model, self.segment), measure.title(model)
+        title += f" in {self.segment[0]} {formatting.segment_value(self.segment[1])}" if self.segment else ""
         best = seen if final is None else np.where(self.provisional, final[0], seen)
         expected = self._expected(measure, np.isnan(best))
         if final is not None:
@@ -127,16 +141,34 @@ class Trends:
         final = self._final(self.history.plan.oriented(measure.threshold), measure.class_)
         return np.where(self.provisional, final.ratio(measure.metric), np.nan) if final else None
 
+    def _daily(self, tallied: TallySource, threshold: float | None = None, class_: int | None = None) -> Counts:
+        first, last = self.period.first, self.period.last
+        if self.segment is None:
+            return tallied.daily(first, last, threshold, class_)
+        tallies = tallied.exact(by_segment(self.segment[0]), first, last, threshold)
+        own = tallies[self._is_own(tallies)]
+        return tallied.count(own, own.day - first, self.period.days, threshold, class_)
+
+    def _is_own(self, tallies: Tallies) -> np.ndarray:
+        values, places = tallies.distinct()
+        return np.array([not self.segment or term(value) == term(self.segment[1]) for value in values], bool)[places]
+
     def _final(self, threshold: float | None, class_: int | None) -> FinalCounts | None:
         """Shaped (step)."""
         period, point = self.period, (threshold, class_)
         if point not in self._finals:
             self._finals[point] = None
-            days = period.first, period.last
-            if self.provisional.any() and (coming := forecast(self.history, self.now, BY_DAY, *days, threshold)):
-                seen = period.grouped(coming.tallied.daily(*days, *point))
-                self._finals[point] = coming.final(seen, np.searchsorted(period.ends, coming.cells.day), *point)
+            asked = by_segment(self.segment[0]) if self.segment else BY_DAY, period.first, period.last, threshold
+            if self.provisional.any() and (coming := forecast(self.history, self.now, *asked)):
+                seen = period.grouped(self._daily(coming.tallied, *point)).sums
+                # Other segments share the errors of the estimate, so they go into one more bin.
+                bins = np.where(self._is_own(coming.cells), np.searchsorted(period.ends, coming.cells.day), len(seen))
+                self._finals[point] = coming.final(Counts(np.concatenate([seen, 0 * seen[:1]])), bins, *point)[:-1]
         return self._finals[point]
+
+    @cached_property
+    def events(self) -> list[Event]:
+        return period_events(self.history, self.period)
 
     @cached_property
     def _expectation(self) -> Expectation:
@@ -144,7 +176,7 @@ class Trends:
 
     def _expected(self, measure: MetricSpec, lacking: np.ndarray) -> Floats:
         """For the steps that lack a figure."""
-        lacking = lacking & (self.counts.volume > 0)
+        lacking = lacking & (self.counts.volume > 0) & (self.segment is None)
         ratios = self._expectation.ratios(self.history.plan.oriented(measure.threshold)) if lacking.any() else {}
         return np.where(lacking, ratios.get(measure.metric, np.nan), np.nan)
 
@@ -163,21 +195,21 @@ class Trends:
         return chart
 
     def _backdrop(self, chart: Chart, alert_keys: Collection[str]) -> None:
-        """Gaps, alerts and changes of threshold."""
-        period, plan = self.period, self.history.plan
+        """Gaps, alerts and events."""
+        period = self.period
         empty = np.repeat(self.counts.volume == 0, period.ends - period.starts + 1)
         chart.spans("gap", stretches(empty, period.first), "No predictions")
         spans = [self._days_of(alert) for alert in self.alerts if alert.key in alert_keys]
         # An alert is often raised the morning after the last day drawn.
         shown = [(min(a, period.last), b) for a, b in spans if b > period.first and a <= period.last + 1]
         chart.spans("alerting", shown, "Alert")
-        changes = [since for since in plan.live_days if period.first < since <= period.last]
-        for since in changes:
-            text = f"Threshold {formatting.score(plan.oriented(plan.live_on(since)))}" if since == changes[-1] else None
-            chart.mark("change", since, text, "Threshold changed")
         if shown:
             start, end = max(shown)
             chart.note((max(start, period.first) + min(end, period.last + 1)) / 2, "Alert")
+        for kind, key in KEYS.items():
+            chart.marks(kind, [event.day for event in self.events if event.kind == kind], key)
+        for event in reversed(self.events):
+            chart.note(event.day, event.label)
 
     def _days_of(self, alert: Alert) -> tuple[int, int]:
         """From the first day of a floor's evidence, or else from when it opened."""
@@ -191,6 +223,9 @@ class Trends:
             (period.ends - period.starts + 1).tolist(), period.labels, readings, self.counts.volume, strict=True
         )
         chart.hovers = [(days, f"{label}: {text if n else 'no predictions'}") for days, label, text, n in steps]
+        for step, events in groupby(self.events, lambda event: int(np.searchsorted(period.ends, event.day))):
+            days, text = chart.hovers[step]
+            chart.hovers[step] = days, ". ".join([text, *dict.fromkeys(event.label for event in events)])
 
 
 def _ticks(days: Collection[int]) -> list[tuple[float, float]]:
@@ -217,27 +252,3 @@ def _readings(
         interval = "–".join(formatting.percent(end, bounds) for end in (least, most)).replace("%", "", 1)
         readings.append(text + (f" ({interval})" if formatting.known(least) else ""))
     return readings
-
-
-def trend_pngs(
-    history: History, now: datetime, period: ReportPeriod | None, without: Collection[str] = ()
-) -> list[tuple[str, str, bytes]]:
-    """The title, description and picture of each leading trend, since mail clients drop SVG.
-
-    They are 1120 pixels wide, to show at 560.
-    """
-    if period is None:
-        return []
-    trends = Trends(history, now, period, list_alerts(history.connection, history.config, history.name))
-    charts = [trends.measure(measure) for measure in leading_measures(history.model) if measure.metric not in without]
-    return [(chart.title, chart.description, _picture(history, chart)) for chart in charts]
-
-
-def _picture(history: History, chart: Chart) -> bytes:
-    # Servers often have no fonts, so the pictures bring their own.
-    from font_source_sans_pro import font_files_ttf
-    from resvg_py import svg_to_bytes
-
-    drawing = render(history.config, "picture.svg", chart=chart)
-    fonts = [font_files_ttf["SourceSansPro"]]
-    return bytes(svg_to_bytes(drawing, background="#ffffff", zoom=2, skip_system_fonts=True, font_files=fonts))

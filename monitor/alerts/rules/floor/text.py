@@ -14,12 +14,12 @@ MAX_LISTED = 10
 
 def describe(model: Model, floor: Floor, verdict: Conclusion, facts: FloorFacts, delay: Delay) -> tuple[str, list[str]]:
     """The summary, and the lines that go under it."""
-    figure, segments, limit = facts.figure, facts.segments or [], _limit(floor)
+    figure, segments, limit = facts.figure, facts.segments or [], limit_of(floor)
     if figure is None:
         if verdict == "recovered":
             return f"Each {floor.each} that missed {limit} has been unused for {LATEST_DAYS} days.", []
         return cannot_tell(floor, "its latest days have no cases"), []
-    subject, value = _subject(floor, figure.segment), f"{_value(model, floor, figure)} {_days(figure, delay)}"
+    subject, value = subject_of(floor, figure.segment), f"{_value(model, floor, figure)} {_days(figure, delay)}"
     wrong, right = ("under", "over") if floor.max is None else ("over", "under")
     is_open = verdict == "failing" or facts.waiting
     others = f", and so in {plural(len(segments) - 1, 'other')}" if len(segments) > 1 else ""
@@ -54,10 +54,10 @@ def describe(model: Model, floor: Floor, verdict: Conclusion, facts: FloorFacts,
 
 
 def cannot_tell(floor: Floor, cause: str) -> str:
-    return f"{_subject(floor, None)} cannot be judged against {_limit(floor)}: {cause}."
+    return f"{subject_of(floor, None)} cannot be judged against {limit_of(floor)}: {cause}."
 
 
-def _subject(floor: Floor, segment: str | None) -> str:
+def subject_of(floor: Floor, segment: str | None) -> str:
     parts = [
         metric_name(floor.metric),
         floor.class_ and f"of {floor.class_}",
@@ -67,7 +67,7 @@ def _subject(floor: Floor, segment: str | None) -> str:
     return " ".join(part for part in parts if part)
 
 
-def _limit(floor: Floor) -> str:
+def limit_of(floor: Floor) -> str:
     return f"its {'floor' if floor.max is None else 'limit'} of {bound(floor.bound)}"
 
 

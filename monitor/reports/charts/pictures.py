@@ -1,0 +1,73 @@
+"""Charts as pictures, since mail programs drop SVG."""
+
+from datetime import date, datetime
+from typing import NamedTuple
+from uuid import uuid4
+
+from monitor.alerts.facts import Json
+from monitor.alerts.floors import floor_key
+from monitor.alerts.listings import list_alerts
+from monitor.days import day_of, to_day
+from monitor.evaluate.history import History
+from monitor.reports.charts.geometry import Chart
+from monitor.reports.charts.hours import hour_charts
+from monitor.reports.charts.trends import Trends
+from monitor.reports.environment import render
+from monitor.reports.measures import MetricSpec, leading_measures
+from monitor.reports.period import ReportPeriod, choose_period
+from monitor.reports.summary import Summary
+
+# An alert's chart shows this many days before its own.
+_DAYS_BEFORE = 28
+
+
+class Picture(NamedTuple):
+    """1120 pixels wide, to show at 560."""
+
+    cid: str
+    title: str
+    description: str
+    png: bytes
+
+
+def report_pictures(history: History, now: datetime, summary: Summary) -> list[Picture]:
+    """The leading trends that have a figure. Failing those, the volume."""
+    if summary.period is None:
+        return []
+    trends = _trends(history, now, summary.period)
+    pairs = zip(leading_measures(history.model), summary.figures, strict=True)
+    charts = [trends.measure(measure) for measure, figure in pairs if figure.is_told]
+    return [_picture(history, chart) for chart in charts or [trends.volume()]]
+
+
+def alert_pictures(history: History, now: datetime, alert: Json) -> list[Picture]:
+    """Of what is failing, for an alert as a notice holds it. A fault of a source or of the config has none."""
+    if history.stale:
+        return []
+    if alert["kind"] == "flag_rate":
+        return [_picture(history, chart) for chart in hour_charts(history, history.newest(now) or now)[-1:]]
+    floor = next((floor for floor in history.model.floors if floor_key(floor) == alert["key"]), None)
+    first = to_day(date.fromisoformat(alert["facts"]["since"])) if floor else day_of(now, history.plan.zone)
+    period = choose_period(history, now, first - _DAYS_BEFORE)
+    if period is None or (floor is None and alert["kind"] != "no_data"):
+        return []
+    if floor is None:
+        return [_picture(history, _trends(history, now, period).volume())]
+    segment = (floor.column, alert["facts"]["segment"]) if floor.column else None
+    return [_picture(history, _trends(history, now, period, segment).measure(MetricSpec.of(floor, history.model)))]
+
+
+def _trends(history: History, now: datetime, period: ReportPeriod, segment: tuple[str, str] | None = None) -> Trends:
+    alerts = list_alerts(history.connection, history.config, history.name, period.first)
+    return Trends(history, now, period, alerts, segment)
+
+
+def _picture(history: History, chart: Chart) -> Picture:
+    # Servers often have no fonts, so the pictures bring their own.
+    from font_source_sans_pro import font_files_ttf
+    from resvg_py import svg_to_bytes
+
+    drawing = render(history.config, "picture.svg", chart=chart)
+    fonts = [font_files_ttf["SourceSansPro"]]
+    png = svg_to_bytes(drawing, background="#ffffff", zoom=2, skip_system_fonts=True, font_files=fonts)
+    return Picture(f"{uuid4().hex}@monitor", chart.title, chart.description, bytes(png))
