@@ -148,7 +148,7 @@ class Monitor:
         from monitor.alerts.on_call import acknowledge
 
         result = RunResult()
-        with self.database.write() as connection:
+        with self.database.act() as connection:
             for alert in acknowledge(connection, self.config, target, self.moment(now), by, reason):
                 result.note(f"Acknowledged {alert.id} of {alert.model}: {alert.summary}")
         if not result.notes:
@@ -170,7 +170,7 @@ class Monitor:
 
         if kind is not None and kind not in get_args(AlertKind):
             raise UsageError(f"'{kind}' is not a kind of alert. {suggest(kind, get_args(AlertKind))}")
-        with self.database.write() as connection:
+        with self.database.act() as connection:
             return on_call.silence(
                 connection, self.config, target, duration, reason, self.moment(now), cast(AlertKind | None, kind), by
             )
@@ -179,7 +179,7 @@ class Monitor:
         """End a silence now."""
         from monitor.alerts.on_call import lift
 
-        with self.database.write() as connection:
+        with self.database.act() as connection:
             lift(connection, int(number), self.moment(now), by, reason)
         return RunResult([f"Lifted silence {number}. The next run sends what is still firing."])
 
@@ -189,7 +189,7 @@ class Monitor:
 
         present = self.moment(now)
         when = present if at is None else self.moment(at)
-        with self.database.write() as connection:
+        with self.database.act() as connection:
             note(connection, self.config, model, text, when, present, by)
         return RunResult([f"{model}: noted at {formatting.moment(when, self.config.timezone)}."])
 

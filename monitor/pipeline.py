@@ -25,9 +25,9 @@ from monitor.redaction import redact
 from monitor.reports.files import write_pages
 from monitor.result import RunResult
 from monitor.store.config_files import remember_files
-from monitor.store.database import Database
+from monitor.store.database import Database, TransactionLost
 from monitor.store.log import add_entry
-from monitor.store.models import finish_run, start_run, stored_models
+from monitor.store.models import StoredModel, finish_run, start_run, stored_models
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -67,16 +67,10 @@ def run(
                 with _step(result, name), database.write() as connection:
                     judge_and_record(open_history(connection, config, name), now, result)
                 continue
-            with _step(result, name):
-                pull(config, database, name, stored.get(name), number, now, result, recount_from)
-            with _step(result, name), database.write() as connection:
-                history = _publish(connection, config, name, now, result)
-                judge_and_record(history, now, result)
-                drop_old_rows(history, now, result)
-                if sum(each.size for each in (history, *judged.values())) <= MAX_KEPT_TALLIES:
-                    judged[name] = history
-            with _step(result, name):
-                remove_loaded(database, name)
+            its_result, history = _run_model(config, database, name, stored.get(name), number, now, recount_from)
+            result.extend(its_result)
+            if history and sum(each.size for each in (history, *judged.values())) <= MAX_KEPT_TALLIES:
+                judged[name] = history
         # On-call first: a slow or broken page must not delay a notice.
         with _step(result, "deliver"):
             deliver(config, database, now, result, only)
@@ -92,6 +86,42 @@ def run(
     return result
 
 
+def _run_model(
+    config: Config,
+    database: Database,
+    name: str,
+    stored: StoredModel | None,
+    number: int,
+    now: datetime,
+    recount_from: int | None,
+) -> tuple[RunResult, History | None]:
+    """Readers see the model as it was or as it ends up, and never predictions without the labels that came too."""
+
+    def load_and_judge(result: RunResult) -> History | None:
+        with _step(result, name):
+            pull(config, database, name, stored, number, now, result, recount_from)
+        with _step(result, name), database.write() as connection:
+            history = _publish(connection, config, name, now, result)
+            judge_and_record(history, now, result)
+            return history
+        return None
+
+    try:
+        with database.together():
+            history = load_and_judge(result := RunResult())
+    except TransactionLost:
+        # Most likely the disk is too full for all of it. What fits is then stored, and the rest raises an alert.
+        result = RunResult([f"{name}: its run could not be stored whole, so each step was tried alone."])
+        history = load_and_judge(result)
+    if history and history.model.keep_days:
+        # Apart, so that on PostgreSQL an acknowledgement does not wait for it.
+        with _step(result, name), database.write() as connection:
+            drop_old_rows(history.carried_to(connection), now, result)
+    with _step(result, name):
+        remove_loaded(database, name)
+    return result, history
+
+
 def ingest(
     config: Config, database: Database, name: str, frame: "pd.DataFrame", role: Role, now: datetime
 ) -> RunResult:
@@ -99,9 +129,10 @@ def ingest(
     config.require_settings(config.model_names(name)[0])
     with database.lock():
         follow_renames(config, database, name, now, result)
-        push(config, database, name, frame, role, now, result)
-        with _step(result, name), database.write() as connection:
-            _publish(connection, config, name, now, result)
+        with database.together():
+            push(config, database, name, frame, role, now, result)
+            with _step(result, name), database.write() as connection:
+                _publish(connection, config, name, now, result)
     return result
 
 

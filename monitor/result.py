@@ -23,6 +23,12 @@ class RunResult:
         self.problems.append(redact(text))
         self.failed |= not bad_rows
 
+    def extend(self, other: "RunResult") -> None:
+        self.notes += other.notes
+        self.problems += [problem for problem in other.problems if problem not in self.problems]
+        self.failed |= other.failed
+        self.broke_off |= other.broke_off
+
     @property
     def ok(self) -> bool:
         return not self.problems

@@ -104,7 +104,8 @@ def _copy_postgresql(cursor: Any, table: sa.Table, rows: pa.Table, on_conflict: 
     names = _names(rows.column_names)
     target = f"incoming_{table.name}" if on_conflict else table.name
     if on_conflict:
-        cursor.execute(f"CREATE TEMPORARY TABLE {target} (LIKE {table.name})")
+        # One for the whole transaction, which holds a lock on each table that it makes.
+        cursor.execute(f"CREATE TEMPORARY TABLE IF NOT EXISTS {target} (LIKE {table.name}) ON COMMIT DROP")
     with cursor.copy(f"COPY {target} ({names}) FROM STDIN (FORMAT csv)") as copy:
         for batch in rows.to_batches(ROWS_PER_SLICE):
             text = io.BytesIO()
@@ -112,7 +113,7 @@ def _copy_postgresql(cursor: Any, table: sa.Table, rows: pa.Table, on_conflict: 
             copy.write(text.getbuffer())
     if on_conflict:
         cursor.execute(f"INSERT INTO {table.name} ({names}) SELECT {names} FROM {target}{on_conflict}")
-        cursor.execute(f"DROP TABLE {target}")
+        cursor.execute(f"TRUNCATE {target}")
 
 
 class Writer:

@@ -3,8 +3,10 @@
 import logging
 import os
 import sqlite3
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass
 from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
@@ -15,6 +17,7 @@ import sqlalchemy as sa
 from monitor.errors import MonitorError, UsageError, require
 from monitor.redaction import mask_url, redact
 from monitor.store import schema
+from monitor.store.queued_actions import ActionQueue, on_copies, replay
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +29,23 @@ _RUN_LOCK, _SCHEMA_LOCK, _WRITE_LOCK = 0x6D6F6E01, 0x6D6F6E02, 0x6D6F6E03
 VERSION_TABLE = "monitor_version"
 # A pooler may give each transaction another session, which would not know a statement prepared in the last.
 PSYCOPG_OPTIONS = {"prepare_threshold": None}
+_NO_IDLE_LIMIT = (
+    "SELECT set_config(name, '0', true) FROM pg_settings "
+    "WHERE name IN ('idle_in_transaction_session_timeout', 'transaction_timeout')"
+)
+
+
+class TransactionLost(MonitorError):
+    """Nothing that was written `together` is stored."""
+
+
+@dataclass
+class _Shared(threading.local):
+    """The transaction that this thread's reads and writes are steps of."""
+
+    connection: sa.Connection | None = None
+    lost: str | None = None
+    """Why it has ended early."""
 
 
 def engine_url(text: str, folder: Path) -> sa.URL:
@@ -70,6 +90,8 @@ class Database:
         self._current = False
         self._turn: Any = None
         """While we hold the lock on PostgreSQL: the driver's session that holds it."""
+        self._shared = _Shared()
+        self._actions = ActionQueue(self.file) if self.file else None
         if self.url.drivername == "postgresql+psycopg":
             options = {"connect_timeout": 30, "client_encoding": "utf8", **PSYCOPG_OPTIONS}
             self.engine = sa.create_engine(self.url, pool_pre_ping=True, hide_parameters=True, connect_args=options)
@@ -106,7 +128,12 @@ class Database:
     def read(self) -> Iterator[sa.Connection]:
         """One consistent view, which no writer blocks."""
         self._prepare()
-        with self._transaction(write=False) as connection:
+        if self._shared.connection:
+            with self._step(self._shared.connection) as connection:
+                yield connection
+            return
+        queued = self._actions and self._actions.read()
+        with self._transaction(write=False) as connection, on_copies(connection, queued) if queued else nullcontext():
             yield connection
 
     @contextmanager
@@ -131,10 +158,55 @@ class Database:
     def write(self) -> Iterator[sa.Connection]:
         """All or nothing."""
         self._prepare()
-        with self._transaction(write=True) as connection:
-            if (turn := self._turn) is not None:
-                self._check_turn(connection, turn)
+        with self._step(self._shared.connection) if self._shared.connection else self._write() as connection:
+            if self._actions:
+                replay(connection, self._actions.read())
             yield connection
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """Others see this thread's writes all at once, at the end. One that fails is still undone alone."""
+        self._prepare()
+        failure = None
+        try:
+            with self._write() as connection:
+                if not self.file:
+                    # It is idle while a source is read.
+                    connection.exec_driver_sql(_NO_IDLE_LIMIT)
+                self._shared.connection = connection
+                try:
+                    yield
+                except Exception as error:
+                    failure = error
+                if self._shared.lost:
+                    raise MonitorError(self._shared.lost)
+                self._check_turn(connection)
+        except MonitorError as error:
+            raise TransactionLost(str(error)) from None
+        finally:
+            self._shared.connection = self._shared.lost = None
+        if failure:
+            raise failure
+
+    @contextmanager
+    def act(self) -> Iterator[sa.Connection]:
+        """A write by on-call, which ends with an entry in the log. It does not wait for a load."""
+        self._prepare()
+        if self._actions is None:
+            with self._transaction(write=True) as connection:
+                yield connection
+            return
+        with self._actions.locked(), self._explained(), self.engine.connect() as connection:
+            queued = self._actions.read()
+            if _begin_unless_busy(connection):
+                replay(connection, queued)
+                yield connection
+                connection.commit()
+                self._actions.remove_stored(connection)
+            else:
+                connection.exec_driver_sql("BEGIN")
+                with on_copies(connection, queued), self._actions.adding(connection):
+                    yield connection
 
     @contextmanager
     def lock(self) -> Iterator[None]:
@@ -142,6 +214,33 @@ class Database:
         self._prepare()
         with self._explained(), self._file_lock(self.file) if self.file else self._advisory_lock():
             yield
+
+    @contextmanager
+    def _write(self) -> Iterator[sa.Connection]:
+        with self._transaction(write=True) as connection:
+            self._check_turn(connection)
+            yield connection
+            if self._actions:
+                connection.commit()
+                self._actions.remove_stored(connection)
+
+    @contextmanager
+    def _step(self, connection: sa.Connection) -> Iterator[sa.Connection]:
+        if self._shared.lost:
+            raise MonitorError(self._shared.lost)
+        try:
+            with self._explained():
+                connection.exec_driver_sql("SAVEPOINT step")
+                yield connection
+                connection.exec_driver_sql("RELEASE step")
+        except Exception as error:
+            try:
+                connection.exec_driver_sql("ROLLBACK TO step")
+                connection.exec_driver_sql("RELEASE step")
+            except sa.exc.SQLAlchemyError:
+                # The session has gone, or SQLite has ended the transaction itself, as it does on a full disk.
+                self._shared.lost = str(error)
+            raise
 
     @contextmanager
     def _transaction(self, write: bool, engine: sa.Engine | None = None) -> Iterator[sa.Connection]:
@@ -193,10 +292,7 @@ class Database:
         # At this level an idle transaction keeps no snapshot, and so holds up no vacuum.
         with self.engine.connect().execution_options(isolation_level="READ COMMITTED") as connection:
             try:
-                connection.exec_driver_sql(
-                    f"SET LOCAL lock_timeout = '{WAIT_SECONDS}s'; SELECT set_config(name, '0', true) FROM pg_settings "
-                    "WHERE name IN ('idle_in_transaction_session_timeout', 'transaction_timeout')"
-                )
+                connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{WAIT_SECONDS}s'; {_NO_IDLE_LIMIT}")
                 if not connection.scalar(sa.select(sa.func.pg_try_advisory_xact_lock(_RUN_LOCK))):
                     self._say_waiting()
                     connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_RUN_LOCK)))
@@ -215,8 +311,10 @@ class Database:
                     connection.rollback()
                 connection.invalidate()
 
-    def _check_turn(self, connection: sa.Connection, turn: Any) -> None:
+    def _check_turn(self, connection: sa.Connection) -> None:
         """The lock dies with its session, as in a restart. Another run may then have changed what we have read."""
+        if (turn := self._turn) is None:
+            return
         connection.execute(sa.select(sa.func.pg_advisory_xact_lock_shared(_WRITE_LOCK)))
         try:
             turn.execute("SELECT 1")
@@ -284,6 +382,19 @@ def _upgrade(connection: sa.Connection, revision: str) -> None:
     config = Config(attributes={"connection": connection, "version_table": VERSION_TABLE})
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     command.upgrade(config, revision)
+
+
+def _begin_unless_busy(connection: sa.Connection) -> bool:
+    connection.exec_driver_sql("PRAGMA busy_timeout = 0")
+    try:
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+    except sa.exc.OperationalError as error:
+        if not getattr(error.orig, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
+            raise
+        return False
+    finally:
+        connection.exec_driver_sql(f"PRAGMA busy_timeout = {WAIT_SECONDS * 1000}")
+    return True
 
 
 def _set_up_sqlite(connection: sqlite3.Connection, _: Any) -> None:
