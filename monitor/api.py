@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from monitor.evaluate.history import History
-    from monitor.evaluate.tallies import TallySource
+    from monitor.evaluate.tallies import MemoryTallies
     from monitor.store.alerts import Silence
 
 
@@ -39,7 +39,7 @@ def _as_frame(
     return frame
 
 
-def _recount_in_place(*request: Any) -> "TallySource":
+def _recount_in_place(*request: Any) -> "MemoryTallies":
     from monitor.ingest.in_place.count import recounted_in_place
 
     return recounted_in_place(*request)

@@ -50,6 +50,7 @@ COLUMNS = {
         Column("let_through", "boolean", ()),  # The model's `holdout` names its header.
         Column("threshold", "number", only_if_named=True),
         Column("action", "action", only_if_named=True),
+        Column("currency", "text"),
     )
 }
 

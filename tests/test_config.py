@@ -32,6 +32,10 @@ ALIASES = "a: &a [1,1,1,1,1,1,1,1,1]\n" + "".join(
             "floors[0].notify: 'ops' is not under `channels`",
         ),
         (MODEL + "    keep_days: 30\n    maturity_days: 90\n", "line 4, models.fraud.keep_days: this must exceed"),
+        (
+            MODEL + "    labels: {path: b.csv, where: {status: {nor: void}}}\n",
+            "where: give each column a value, a list",
+        ),
         (MODEL + "timezone: Europe/Berln\n", "Did you mean 'Europe/Berlin'?"),
         (MODEL + "schedule: hourly\n", "line 4, schedule: 'hourly' is not a cron schedule"),
         (

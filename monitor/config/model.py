@@ -107,6 +107,8 @@ class Model(Section):
     version: Text | None = None
     """The column that names the model's version; a segment too. Default: a segment `version` or `model_version`."""
     holdout: Holdout | None = None
+    rates: dict[Term, Annotated[float, Field(gt=0, le=1e12)]] | None = Field(None, min_length=1)
+    """What one unit of each currency is worth, such as {EUR: 1, JPY: 0.0062}."""
     costs: Costs | None = None
     floors: OneOrMore[Floor] = []
     runbook: Text | None = None

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict
 
 from monitor.config import Config, Model, Source
 from monitor.config.source import HTTP_SOURCE, Role
+from monitor.config.values import as_list
 
 
 class ReadOptions(BaseModel):
@@ -18,7 +19,7 @@ class ReadOptions(BaseModel):
     role: Role
     columns: dict[str, str | list[str]]
     """Our name to the source's, for the columns that the config names. A time may have several parts."""
-    where: dict[str, str]
+    where: dict[str, str | list[str] | dict[str, list[str]]]
     timezone: str
     date_format: str | None
     decimal: str | None = None
@@ -40,6 +41,15 @@ class ReadOptions(BaseModel):
     """With a `confidence` column, the decisions whose confidence is the score itself."""
     score_range: tuple[float, float] = (0.0, 1.0)
     """With a `confidence` column, the range in which that of any other decision is mirrored."""
+    has_rates: bool = False
+    """Setting `rates` has files read again, since an earlier release left their currency unread."""
+
+    @property
+    def conditions(self) -> list[tuple[list[str], bool]]:
+        """For each column of `where`: its values, and whether those are the ones to leave out."""
+        return [
+            (each["not"], True) if isinstance(each, dict) else (as_list(each), False) for each in self.where.values()
+        ]
 
     @classmethod
     def of(cls, config: Config, model: Model, role: Role, source: Source) -> Self:
@@ -47,7 +57,7 @@ class ReadOptions(BaseModel):
         options = cls(
             role=role,
             columns=source.columns.model_dump(exclude_none=True),
-            where=source.where,
+            where=source.model_dump(include={"where"}, by_alias=True)["where"],
             timezone=source.timezone or config.timezone,
             date_format=source.date_format,
             decimal=source.decimal,
@@ -61,6 +71,7 @@ class ReadOptions(BaseModel):
             holdout=model.holdout.column if model.holdout and predictions else None,
             records=source.records,
             explode=source.explode,
+            has_rates=predictions and model.rates is not None,
         )
         if not source.columns.confidence:
             return options

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, PrivateAttr, create_model, model_validator
+from pydantic import AfterValidator, Field, PrivateAttr, create_model, field_validator, model_validator
 
 from monitor.columns import COLUMNS
 from monitor.columns import Role as Role
@@ -66,6 +66,11 @@ class Columns(create_model("Headers", __base__=Section, **_HEADERS)):  # type: i
         return self
 
 
+class AnyBut(Section):
+    not_: OneOrMore[Text] = Field(alias="not", min_length=1)
+    """The values to leave out. A row with no value is kept."""
+
+
 class Source(Section):
     path: Text | None = None
     """A file, folder or glob, or a Delta table: local, or on s3://, gs:// or abfs://."""
@@ -80,8 +85,8 @@ class Source(Section):
     timeout: Duration = timedelta(minutes=10)
     """How long a database may take over one answer."""
     columns: Columns = Columns.model_construct()
-    where: dict[Text, Text] = Field({})
-    """Keeps only the rows with these values, for a log that holds several models."""
+    where: dict[Text, Text | Annotated[list[Text], Field(min_length=1)] | AnyBut] = Field({})
+    """Keeps only the rows that have, in each of these columns, the value, one of a list, or none of {not: [...]}."""
     timezone: Zone | None = None
     """The zone of times written without one. Default: the config's."""
     date_format: Annotated[Text, AfterValidator(_date_format)] | None = None
@@ -117,6 +122,16 @@ class Source(Section):
     @classmethod
     def _bare_path(cls, given: Any) -> Any:
         return {"path": given} if isinstance(given, str) else given
+
+    @field_validator("where", mode="wrap")
+    @classmethod
+    def _values_by_column(cls, given: Any, check: Any) -> Any:
+        try:
+            return check(given)
+        except ValueError:
+            raise ValueError(
+                "give each column a value, a list or `not`: {model: fraud, reason: [a, b], status: {not: [void]}}."
+            ) from None
 
     @model_validator(mode="after")
     def _one_place(self) -> Self:

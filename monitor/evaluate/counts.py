@@ -166,9 +166,10 @@ class Counts:
         return np.where(self.hides(outcome), np.nan, self.of(outcome, measure=AMOUNT))
 
     def ratio(self, metric: str) -> Floats:
-        """Undefined where it is only bounded."""
+        """Undefined where it is only bounded, or where an earlier release took refunds off a sum."""
         hits, rest, _, _ = self.parts(metric)
-        return np.where(self.is_bounded(metric), np.nan, safe_divide(hits, hits + rest))
+        is_negative = METRICS[metric].of_amounts & (np.minimum(hits, rest) < -1e-6 * abs(hits + rest))
+        return np.where(self.is_bounded(metric) | is_negative, np.nan, safe_divide(hits, hits + rest))
 
     def cases(self, metric: str) -> Floats:
         """The effective sample size: how many unweighted cases would pin the ratio down as well."""

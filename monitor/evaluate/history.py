@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 
 import sqlalchemy as sa
@@ -12,14 +12,15 @@ from monitor import days
 from monitor.config import Config
 from monitor.config.read_options import reading_digests
 from monitor.errors import StaleCounts
-from monitor.evaluate.plan import BY_BAND, BY_DAY, BY_DELAY, BY_HOUR, Plan, by_segment
-from monitor.evaluate.tallies import Tallies, TallySource
+from monitor.evaluate.currencies import Unpriced, unpriced
+from monitor.evaluate.plan import BY_BAND, BY_CURRENCY, BY_DAY, BY_DELAY, BY_HOUR, Plan, by_segment
+from monitor.evaluate.tallies import MemoryTallies, Tallies, TallySource
 from monitor.store.models import StoredModel, stored_model, stored_models
 from monitor.store.sources import stored_sources
 from monitor.store.tallies import read_days, read_tallies, read_value_days, sum_tallies
 
 # Counts (history, first day, last day, question, plan, counting) afresh, for a model whose rows only its sources have.
-Recounter = Callable[..., TallySource]
+Recounter = Callable[..., MemoryTallies]
 # A replay asks for one more day at a time.
 _READ_AHEAD_DAYS = 64
 
@@ -60,7 +61,16 @@ class History(TallySource):
 
     def has(self, column: str) -> bool:
         """Whether any stored prediction has a score, predicted, amount, weight, label or labelled_at."""
-        return self.stored is not None and column in self.stored.filled
+        return self.stored is not None and column in self.stored.filled and not (column == "amount" and self.unpriced)
+
+    @cached_property
+    def unpriced(self) -> Unpriced | None:
+        if self.stored is None or (self.plan.rates is None and not self.has("currency")):
+            return None
+        return unpriced(partial(read_value_days, self.connection, self.stored.id, BY_CURRENCY), self.plan, self.frozen)
+
+    def priced(self, tallies: Tallies) -> Tallies:
+        return tallies.without_amounts() if self.unpriced else tallies
 
     def tallies(self, grouping: str, first: int = days.FIRST_DAY, last: int = days.LAST_DAY) -> Tallies:
         if self.stale:
@@ -98,7 +108,7 @@ class History(TallySource):
             if self.stored and first <= last
             else []
         )
-        return Tallies.from_rows(grouping, rows)
+        return self.priced(Tallies.from_rows(grouping, rows))
 
     @cached_property
     def _days(self) -> list[tuple[int, int, str | None]]:
@@ -161,7 +171,7 @@ class History(TallySource):
                 for start, following in pairwise(starts)
                 for row in sum_tallies(self.connection, self.stored.id, grouping, start, following - 1)
             ]
-            self._totals[grouping, first, last] = Tallies.from_rows(grouping, rows)
+            self._totals[grouping, first, last] = self.priced(Tallies.from_rows(grouping, rows))
         return self._totals[grouping, first, last]
 
     def value_days(self, grouping: str, first: int, last: int) -> dict[str, tuple[int, int]]:

@@ -18,6 +18,8 @@ FINEST, END_EDGES = 10_000, (1, 2, 3, 5, 10, 15, 20, 30, 50, 70, 150, 250)
 # What tallies are grouped by, beside the day. Only BY_BAND has the fine bands; the others
 # are cut at tracked thresholds alone. BY_HOUR leaves labels out.
 BY_DAY, BY_BAND, BY_DELAY, BY_HOUR = "day", "band", "delay", "hour"
+# Only predictions with an amount are in this one, and without `rates` only those with a currency, in lower case.
+BY_CURRENCY, NO_CURRENCY = "currency", "(empty)"
 # On a day with more values of a segment column, those with under one in so many of its predictions count as OTHER.
 MAX_SEGMENT_VALUES, OTHER = 1000, "(other)"
 
@@ -98,6 +100,9 @@ class Plan:
     """The score from which production blocks, where no actions are listed."""
     floor_segments: list[list[str]] = field(default_factory=list)
     """Each column and value that a floor names, which never counts as OTHER."""
+    rates: dict[str, float] | None = None
+    signed_amounts: bool = False
+    """Marks tallies in which an earlier release summed refunds as negative."""
 
     @classmethod
     def of(cls, model: Model, zone: str, earlier: "Plan | None" = None, changed_on: int | None = None) -> Self:
@@ -119,6 +124,7 @@ class Plan:
             holdout_rate=model.holdout.rate if model.holdout else None,
             version=VERSION_WITH_ROUTES if model.holdout or len(model.flagged or ()) > 1 else VERSION,
             positive_scores=model.positive_scores,
+            rates=model.rates,
             blocked=sorted(model.blocked) if isinstance(model.blocked, list) else None,
             floor_segments=sorted(
                 map(list, {pair for floor in model.floors for pair in (floor.segment or {}).items()})
@@ -141,7 +147,12 @@ class Plan:
 
     def has_settings_of(self, other: "Plan") -> bool:
         """Whether the same config gave both, if perhaps in different releases or with other floors."""
-        return replace(self, version=other.version, floor_segments=other.floor_segments) == other
+        return (
+            replace(
+                self, version=other.version, floor_segments=other.floor_segments, signed_amounts=other.signed_amounts
+            )
+            == other
+        )
 
     @property
     def flags_low(self) -> bool:

@@ -10,7 +10,19 @@ from numpy.typing import NDArray
 
 from monitor.config import Model
 from monitor.days import FIRST_DAY, LAST_DAY
-from monitor.evaluate.counts import AMOUNT, MEASURES, OUTCOMES, UNKNOWN_FLAGGED, WEIGHT, WEIGHT2, Counts, Floats, N
+from monitor.evaluate.counts import (
+    AMOUNT,
+    AMOUNT2,
+    MEASURES,
+    OUTCOMES,
+    UNKNOWN_FLAGGED,
+    WEIGHT,
+    WEIGHT2,
+    Counts,
+    Floats,
+    N,
+)
+from monitor.evaluate.currencies import Unpriced
 from monitor.evaluate.plan import (
     BY_BAND,
     BY_DAY,
@@ -106,6 +118,9 @@ class Tallies:
         """As tallies of the whole day."""
         return replace(self, value=np.full(len(self), "", object))
 
+    def without_amounts(self) -> "Tallies":
+        return replace(self, sums=self.sums * ~np.isin(np.arange(len(TALLY_SUMS)), (AMOUNT, AMOUNT2)))
+
     def __len__(self) -> int:
         return len(self.day)
 
@@ -136,6 +151,11 @@ class TallySource(ABC):
     @abstractmethod
     def span(self) -> tuple[int, int] | None:
         """The first and last day with predictions."""
+
+    @property
+    def unpriced(self) -> Unpriced | None:
+        """Why amounts cannot be added up. The tallies then have none."""
+        return None
 
     def unanswerable_days(self, grouping: str, threshold: float | None) -> list[int]:
         """The days whose tallies cannot answer this exactly. They count as having no predictions."""

@@ -226,7 +226,9 @@ def _pick(advice: Advice, tallied: TallySource) -> None:
     counts, costs = advice.curve.counts, tallied.model.costs
     merits = {"best_f_beta": f_beta(counts, advice.beta)}
     if costs and "amount" in (costs.fp, costs.fn) and not counts.of(TP, FP, FN, measure=AMOUNT).any():
-        advice.notes.append("None is the cheapest: `costs` uses the amount, which these predictions lack.")
+        lack = (tallied.part_of or tallied).unpriced
+        why = lack.summary if lack else "`costs` uses the amount, which these predictions lack"
+        advice.notes.append(f"None is the cheapest: {why}.")
     elif costs:
         merits = {"cheapest": -counts.cost(costs)} | merits
     if advice.floors and (allowed := advice.meets_floors & advice.usable).any():

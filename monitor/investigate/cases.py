@@ -114,7 +114,8 @@ def _records(marked: pa.Table, outcomes: Ints, chosen: arrays.Mask) -> list[Row]
     names = [
         name
         for name in marked.column_names
-        if name in ("id", "ts", "day", "score", "predicted", "label", "amount", "weight") or name.startswith("segment_")
+        if name in ("id", "ts", "day", "score", "predicted", "label", "amount", "worth", "currency", "weight")
+        or name.startswith("segment_")
     ]
     places = np.flatnonzero(chosen)
     taken = marked.select(names).take(arrays.to_arrow(places))
@@ -125,7 +126,7 @@ def _records(marked: pa.Table, outcomes: Ints, chosen: arrays.Mask) -> list[Row]
 
 
 def _order(record: Row) -> tuple[bool, float, int, str]:
-    amount = record.get("amount")
+    amount = record.get("worth")
     return amount is None, -(amount or 0), -record["ts"], record["id"]
 
 
@@ -143,6 +144,7 @@ def _row(history: History, record: Row, provisional_from: int, weighted: bool) -
         "amount": record.get("amount"),
         "provisional": record["day"] >= provisional_from,
     }
+    row |= {"currency": record["currency"]} if "currency" in record else {}
     row |= {_listed_name(column): record[segment_column(history, column)] for column in history.model.segments}
     return row | ({"weight": record["weight"]} if weighted else {})
 

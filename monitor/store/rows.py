@@ -52,6 +52,8 @@ class RowFilter:
     """Keeps only this many: the largest amounts, then the newest."""
     negated: bool = False
     """Whether `least_score` bounds the negated score."""
+    rates: Mapping[str, float] | None = None
+    """What amounts are multiplied by to find the largest."""
 
 
 class StoredRows:
@@ -166,7 +168,10 @@ class StoredRows:
         ).subquery()
         chosen = sa.select(kept)
         if wanted.most is not None:
-            largest = [kept.c.amount.desc().nulls_last()] if "amount" in kept.c else []
+            rate: Any = 1
+            if wanted.rates and "currency" in kept.c:
+                rate = sa.case(dict(wanted.rates), value=sa.func.lower(kept.c.currency), else_=1.0)
+            largest = [(sa.func.abs(kept.c.amount) * rate).desc().nulls_last()] if "amount" in kept.c else []
             chosen = chosen.order_by(*largest, kept.c.ts.desc(), kept.c.id).limit(wanted.most)
         with self.connection.execute(chosen.execution_options(yield_per=BATCH_ROWS)) as result:
             for found in result.partitions():

@@ -178,6 +178,7 @@ predictions = sa.Table(
     sa.Column("label_run", sa.Integer),
     sa.Column("threshold", sa.Double),
     sa.Column("action", sa.Text),
+    sa.Column("currency", sa.Text),
     sqlite_with_rowid=False,
 )
 

@@ -150,3 +150,26 @@ def test_bad_rows_are_left_out_as_when_stored_and_reported_once(pair):
     assert "left out" in pair.check("2026-03-03T23:00Z", code=1)
     assert sum(row["volume"] for row in pair.site.list("metrics")) == 194
     pair.site.run("2026-03-03T23:30Z")
+
+
+def test_currencies_and_refunds_are_counted_as_when_stored(pair):
+    sums = [(2000.0, "JPY"), (-90.0, "eur "), (None, "XXX"), (7.0, None)]
+    rows = predictions_on([1, 2], label=1)
+    pair.put("scores", [row | {"amount": a, "ccy": c} for row, (a, c) in zip(rows, sums * 2, strict=True)])
+    source = {"scores": {"columns": {"currency": "ccy"}}}
+    pair.configure(source)
+    assert "amounts are in EUR, JPY" in pair.check(at(2, 23).isoformat(), code=1)
+    pair.configure(source, rates={"EUR": 1, "JPY": 0.005, "(empty)": 2})
+    pair.check(at(2, 23).isoformat())
+    [total] = pair.site.list("metrics", "--total")
+    assert (total["amount_caught"], total["amount_missed"]) == (200, 28)
+
+
+def test_where_takes_lists_and_not_and_keeps_empty_cells_under_not(pair):
+    cells = [(4837, "open"), (10, None), (10, " Withdrawn"), (13, "open"), (None, "open"), (4837, "won")]
+    rows = predictions_on([1], each=6)
+    pair.put("scores", [row | {"reason": r, "status": s} for row, (r, s) in zip(rows, cells, strict=True)])
+    where = {"reason": [10, "4837", "other"], "status": {"not": ["withdrawn", "won"]}, "score": {"not": "high"}}
+    pair.configure({"scores": {"where": where}})
+    pair.check(at(1, 23).isoformat())
+    assert [(row["volume"], row["flagged"]) for row in pair.site.list("metrics")] == [(2, 2)]

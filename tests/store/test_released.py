@@ -134,3 +134,19 @@ def test_an_id_that_is_forgotten_before_the_first_run_leaves_the_old_counts_whol
     with upgraded.open() as monitor, monitor.histories("cards") as (history,):
         sums = [history.tallies(by).sums[:, 0] for by in (BY_BAND, BY_DELAY)]
     assert [(each.sum(), each.min() > 0) for each in sums] == [(ROWS * TODAY - 1, True)] * 2
+
+
+def test_only_a_model_that_has_stored_refunds_is_marked_to_be_counted_again(upgraded):
+    refund = "UPDATE predictions SET amount = -5 WHERE id = '20-3' AND amount IS NOT NULL"
+    with (
+        psycopg.connect(upgraded.database)
+        if upgraded.database
+        else sqlite3.connect(upgraded.folder / "monitor.db") as db
+    ):
+        db.execute(refund)
+    db.close()
+    with upgraded.open() as monitor, monitor.histories() as histories:
+        assert [each.name for each in histories if each.plan.signed_amounts and not each.stale] == ["cards"]
+    upgraded.run(at(TODAY, 7))
+    with upgraded.open() as monitor, monitor.histories() as histories:
+        assert not any(each.plan.signed_amounts for each in histories)

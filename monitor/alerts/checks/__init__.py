@@ -1,5 +1,6 @@
 """Checks for data that contradicts the config. A new check is one function, and one line in CHECKS."""
 
+from monitor.alerts.checks.amounts import unpriced_currencies
 from monitor.alerts.checks.decisions import flagged_never_seen, labels_copy_decisions, unrelated_decisions
 from monitor.alerts.checks.ids import ambiguous_labels, shared_ids, unmatched_labels
 from monitor.alerts.checks.problem import Check, Observed, Problem
@@ -14,6 +15,7 @@ CHECKS: tuple[Check, ...] = (
     labels_copy_decisions,
     scores_off_scale,
     scores_rank_backwards,
+    unpriced_currencies,
 )
 
 

@@ -11,10 +11,12 @@ import sqlalchemy as sa
 from monitor import days
 from monitor.evaluate.plan import (
     BY_BAND,
+    BY_CURRENCY,
     BY_DAY,
     BY_DELAY,
     BY_HOUR,
     FEED_STEP,
+    NO_CURRENCY,
     NONE,
     UNKNOWN_DELAY,
     Plan,
@@ -78,7 +80,22 @@ def _keyed(rows: sa.FromClause, plan: Plan, span: Span) -> sa.Subquery:
     keys |= {} if decision is None else {"decision": decision}
     keys |= {"score": score} if "score" in rows.c else {}
     keys |= {} if weight is None else {"weight": weight}
+    keys |= _money(rows, plan)
     return sa.select(*(column for column in rows.c if column.name not in keys), *named(keys)).subquery()
+
+
+def _money(rows: sa.FromClause, plan: Plan) -> dict[str, Sql]:
+    """Each row's `worth`, and the `unit` that its amount is in, or empty text. A refund counts by its size."""
+    if "amount" not in rows.c:
+        return {}
+    size = sa.func.abs(rows.c.amount, type_=sa.Double)
+    if "currency" not in rows.c and not plan.rates:
+        return {"worth": size}
+    given = sa.func.nullif(sa.func.lower(rows.c.get("currency", sa.literal(""))), "")
+    unit = sa.func.coalesce(given, NO_CURRENCY if plan.rates else "", type_=sa.String)
+    rates = {name: double(rate) for name, rate in (plan.rates or {}).items()}
+    worth = size * sa.case(rates, value=unit) if rates else size
+    return {"worth": worth, "unit": sa.case((size > double(0), unit), else_="")}
 
 
 def _implied(keyed: sa.FromClause, plan: Plan) -> dict[str, Sql]:
@@ -113,7 +130,7 @@ def mark(rows: sa.FromClause, plan: Plan, span: Span) -> sa.Subquery:
 
 def row_sums(rows: sa.FromClause) -> dict[str, Sql]:
     """Those of TALLY_SUMS that the rows have a column for."""
-    weight, amount = rows.c.get("weight"), rows.c.get("amount")
+    weight, amount = rows.c.get("weight"), rows.c.get("worth")
     worth = amount if weight is None or amount is None else amount * weight
     sums: dict[str, Sql] = {"n": sa.func.count()}
     for name, each in (("weight", weight), ("amount", worth), ("score", rows.c.get("score"))):
@@ -137,9 +154,10 @@ def _gathered(keyed: sa.FromClause, plan: Plan) -> sa.Subquery:
 
     Segments stay apart from the finer keys, since crossed they would leave as many groups as rows.
     """
-    rows = _with_every_key(keyed, plan) if plan.segments else keyed
+    rows = _with_every_key(keyed, plan) if plan.segments or "unit" in keyed.c else keyed
     shared, finer = ([rows.c[name] for name in names if name in rows.c] for names in (_SHARED_KEYS, _FINER_KEYS))
     segments = {by_segment(name): rows.c[f"segment_{place}"] for place, name in enumerate(plan.segments)}
+    segments |= {BY_CURRENCY: rows.c.unit} if "unit" in rows.c else {}
     if segments:
         whose = sa.case(*((value.is_not(None), by) for by, value in segments.items()), else_=BY_DAY)
         keys = {"day": rows.c.day, "whose": whose, "value": sa.func.coalesce(*segments.values(), "")}
@@ -183,7 +201,9 @@ def tally(rows: sa.FromClause, plan: Plan, span: Span) -> sa.Select[Any]:
     band = sa.case((each.fine.is_(None), bands["tier"]), else_=bands["band"])
     chosen = each.grouped_by, each.day, each.value, band.label("band"), each.decision, each.label
     # A segment's sums have none of the finer keys, and fall into no grouping but their own.
-    return sa.select(*chosen, *named(totals(summed)), each.newest).where(each.grouped_by.is_not(None))
+    return sa.select(*chosen, *named(totals(summed)), each.newest).where(
+        each.grouped_by.is_not(None), (each.grouped_by != BY_CURRENCY) | (each.value != "")
+    )
 
 
 class Counting:

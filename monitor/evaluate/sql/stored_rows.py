@@ -69,7 +69,10 @@ def marked_rows(history: History, first: int, last: int, sieve: RowFilter) -> It
     """
     stored = _require_rows(history, first, last, "a list of single predictions")
     rows = StoredRows(history.connection, stored, to_count=True)
-    batches = rows.candidates(*bounds(first, last, history.plan.zone), replace(sieve, negated=history.plan.flags_low))
+    batches = rows.candidates(
+        *bounds(first, last, history.plan.zone),
+        replace(sieve, negated=history.plan.flags_low, rates=history.plan.rates),
+    )
     with open_duck() as duck:
         counter = BatchCounter(duck, stored, history.plan, rows.columns)
         for predictions, labels in counting(batches, history.name):
@@ -95,6 +98,6 @@ def _one_each(marked: pa.Table) -> Tallies:
 
     day, decision, label = (numbers(name, 0).astype(np.int64) for name in ("day", "decision", "label"))
     weight, score = numbers("weight", 1), numbers("score", 0)
-    worth = numbers("amount", 0) * weight
+    worth = numbers("worth", 0) * weight
     sums = np.stack([np.ones(len(day)), weight, weight**2, worth, worth**2, score, score**2], axis=1)
     return Tallies(day, np.full(len(day), "", object), numbers("score", UNSCORED), decision, label, sums)

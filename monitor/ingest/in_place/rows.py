@@ -165,14 +165,13 @@ class SourceRows:
 
     def _filters(self, written_on: DayRanges) -> list[Any]:
         filters: list[Sql] = []
-        for place, value in enumerate(self.reading.where.values() if self.table.reasons is None else ()):
-            column = self.columns[f"where_{place}"]
-            cell = values.read_term(self.engine, column)
+        for place, (given, left_out) in enumerate(self.reading.conditions if self.table.reasons is None else ()):
+            column, terms = self.columns[f"where_{place}"], dict.fromkeys(map(read_term, given), 1)
+            held: list[Any] = list(terms)
             if column.family in (TypeFamily.BOOLEAN, *NUMBERS):
-                held = values.spellings(column.family, {read_term(value): 1})
-                filters.append(cell == held[0][0] if held else sa.false())
-            else:
-                filters.append(cell == read_term(value))
+                held = [spelling for spelling, _ in values.spellings(column.family, terms)]
+            listed = values.read_term(self.engine, column).in_(held) if held else sa.false()
+            filters.append(~sa.func.coalesce(listed, sa.false(), type_=sa.Boolean) if left_out else listed)
         if written_on != EVERY_DAY and (time := self.columns.get(self.time)):
             dated = on_days(time, written_on)
             filters.append(dated if self.time == "timestamp" else dated | time.sql.is_(None))

@@ -96,7 +96,9 @@ _KEYS = {
     "holdout_rate": "holdout",
     "blocked": "blocked actions",
     "blocked_from": "blocked actions",
+    "rates": "rates",
     "version": "level of detail",
+    "signed_amounts": "level of detail",
 }
 
 

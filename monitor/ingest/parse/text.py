@@ -103,9 +103,9 @@ def read_yes_or_no(column: pa.Array) -> Parsed:
     return Parsed(to_arrow(yes, yes | no), {UNKNOWN["boolean"]: ~(yes | no | empty)})
 
 
-def equal_to(column: pa.Array, value: str) -> Mask:
-    wanted = read_term(value)
-    matches: Mask = each_distinct(column, lambda text: (read_term(text) == wanted,), bool)[0]
+def among(column: pa.Array, values: Collection[str]) -> Mask:
+    wanted = set(map(read_term, values))
+    matches: Mask = each_distinct(column, lambda text: (read_term(text) in wanted,), bool)[0]
     return matches
 
 

@@ -11,7 +11,7 @@ from monitor.config.read_options import ReadOptions
 from monitor.ingest.columns import SEMICOLONS, part_names
 from monitor.ingest.parse.numbers import from_confidence, read_numbers
 from monitor.ingest.parse.parsed import FormatHint, Parsed
-from monitor.ingest.parse.text import UNKNOWN, equal_to, read_ids, read_segment, read_terms, read_yes_or_no
+from monitor.ingest.parse.text import UNKNOWN, among, read_ids, read_segment, read_terms, read_yes_or_no
 from monitor.ingest.parse.times import join_time_parts, read_times
 from monitor.redaction import redact
 
@@ -67,8 +67,8 @@ def with_every_row(rows: pa.Table, reading: ReadOptions) -> pa.Table:
 def _of_this_model(cells: dict[str, pa.Array], reading: ReadOptions) -> Mask:
     """Applies `where`. A row that could not be cut into cells may be anyone's, and so stays."""
     keep = np.ones(len(cells["line"]), bool)
-    for place, value in enumerate(reading.where.values()):
-        keep &= equal_to(cells[f"where_{place}"], value) if f"where_{place}" in cells else False
+    for place, (values, left_out) in enumerate(reading.conditions):
+        keep &= (among(cells[f"where_{place}"], values) if f"where_{place}" in cells else False) != left_out
     return keep | present(cells["fault"]) if "fault" in cells else keep
 
 
