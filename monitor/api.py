@@ -130,13 +130,25 @@ class Monitor:
         return pipeline.forget(self.config, self.database, model, days, ids, labels, self.moment(now), yes, author(by))
 
     def report(
-        self, model: str | None = None, start: Day = None, end: Day = None, send: bool = False, now: When = None
+        self,
+        model: str | None = None,
+        start: Day = None,
+        end: Day = None,
+        send: bool = False,
+        now: When = None,
+        output: str | Path | None = None,
     ) -> RunResult:
-        """Write the pages from what is stored, and with `send` mail each entry under `reports`."""
-        from monitor.reports.files import write_report
+        """Write the reports from what is stored, and with `send` mail each entry under `reports`.
 
-        result, when = RunResult(), self.moment(now)
-        write_report(self.config, self.database, when, result, model, *period(start, end))
+        With `output` they go to that folder, to keep, and the usual ones are left as they are.
+        """
+        from monitor.reports.files import write_copy, write_report
+
+        result, when, days = RunResult(), self.moment(now), period(start, end)
+        if output is None:
+            write_report(self.config, self.database, when, result, model, *days)
+        else:
+            write_copy(self.config, self.database, when, result, Path(output).expanduser(), model, days)
         if send:
             from monitor.delivery.scheduled import send_reports_now
 

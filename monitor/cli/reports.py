@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 @monitor_command
 @model_option
 @period_options
+@click.option("--output", metavar="DIR", help="Write to this folder, to keep, and leave the usual reports as they are.")
 @click.option("--send", is_flag=True, help="Also mail each entry under `reports` now.")
 @now_option
 def report(monitor: "Monitor", **asked: Any) -> None:

@@ -11,7 +11,7 @@ from sqlalchemy.exc import DBAPIError
 
 from monitor.config import Config
 from monitor.days import FIRST_DAY, LAST_DAY
-from monitor.errors import MonitorError, unexpected
+from monitor.errors import MonitorError, UsageError, unexpected
 from monitor.evaluate.history import History, open_histories, open_history
 from monitor.own_files import MANIFEST, ForeignFile, OwnFiles, replace_whole
 from monitor.progress import with_progress
@@ -54,6 +54,28 @@ def write_report(
         with database.read() as connection:
             if _write_model(open_history(connection, config, model), output, now, name, (first, last), result)[1]:
                 result.note(f"Wrote {config.output / name}")
+
+
+def write_copy(
+    config: Config,
+    database: Database,
+    now: datetime,
+    result: RunResult,
+    folder: Path,
+    model: str | None,
+    days: tuple[int, int],
+) -> None:
+    """A report to keep, in a folder that no run writes to. Its overview lists only the models that lie beside it."""
+    if folder.resolve() == config.output.resolve():
+        raise UsageError(f"--output: the next run would replace a report in {folder}. Name a folder of its own.")
+    models, names = config.model_names(model), page_names(config.models)
+    with _reported(result), _output(config.model_copy(update={"output": folder})) as output:
+        with database.read() as connection:
+            histories = (open_history(connection, config, each) for each in models)
+            rows = [_write_model(each, output, now, names[each.name], days, result)[0] for each in histories]
+            overview = overview_page(config, connection, now, rows)
+        output.write(OVERVIEW, overview.encode(errors="replace"))
+        result.note(f"Wrote {folder / OVERVIEW}")
 
 
 def _write_all(

@@ -26,12 +26,13 @@ from monitor.evaluate.late.maturity import first_provisional
 from monitor.evaluate.listing import COLUMNS, class_averages, daily_rows
 from monitor.evaluate.plan import BY_DAY
 from monitor.evaluate.tallies import Tallies
-from monitor.investigate.advice import Advice, advise
+from monitor.investigate.advice import Advice, advise, incident_of
 from monitor.investigate.curve import completed_bands
 from monitor.investigate.drop import Drop
 from monitor.investigate.explain import drop_lines, floor_drop
 from monitor.investigate.matrix import matrix
 from monitor.investigate.totals import final_total, segment_totals
+from monitor.investigate.verdict import verdict
 from monitor.reports.charts.geometry import Chart
 from monitor.reports.charts.hours import hour_charts
 from monitor.reports.charts.scores import delay_chart, distribution_chart, threshold_chart
@@ -127,7 +128,8 @@ class ModelPage:
         found = [(each.floor, each.days) for each in leading if each.floor and each.figure]
         under = [(each.floor, each.finding.facts.figure) for each in self.status.floors if each.state == "under"]
         found += [(floor, shown.days) for floor, shown in under if shown and not self.summary.review]
-        return min(found, key=lambda each: bool(each[0].column), default=None)
+        # Of several, the one whose alert advises a threshold.
+        return incident_of(found, FIRST_DAY, LAST_DAY) or next(iter(found), None)
 
     @property
     def earlier_history(self) -> int | None:
@@ -281,19 +283,27 @@ class ModelPage:
 
     @cached_property
     def by_threshold(self) -> list[tuple[float, Counts]]:
-        """Each tracked threshold that every day of the period can answer for, oriented."""
-        tracked = self.history.plan.tracked if self.history.has("score") else []
-        totals = ((threshold, self.history.daily(*self.days, threshold).total()) for threshold in tracked)
-        whole = [(threshold, counts) for threshold, counts in totals if counts.volume == self.total.volume]
-        if (bands := self.completed) is None:
+        return self.tracked(self.days, self.completed)
+
+    def tracked(self, days: DayRange, completed: Tallies | None) -> list[tuple[float, Counts]]:
+        """Each tracked threshold that all these days can answer for, oriented. `completed` adds expected labels."""
+        history, volume = self.history, self.history.daily(*days).total().volume
+        tracked = history.plan.tracked if history.has("score") else []
+        totals = ((threshold, history.daily(*days, threshold).total()) for threshold in tracked)
+        whole = [(threshold, counts) for threshold, counts in totals if counts.volume == volume]
+        if completed is None:
             return whole
-        return [(each, self.history.count(bands, np.zeros_like(bands.day), 1, each)[0]) for each, _ in whole]
+        return [(each, history.count(completed, np.zeros_like(completed.day), 1, each)[0]) for each, _ in whole]
 
     @cached_property
     def advice(self) -> Advice | None:
         if self.model.classes or not self.history.has("score"):
             return None
-        return advise(self.history, self.now, *(self.focus[1] if self.focus else (self.first_asked, self.period.last)))
+        return advise(self.history, self.now, *self.days, incident=self.focus)
+
+    @property
+    def advice_text(self) -> str | None:
+        return verdict(self.advice) if self.advice else None
 
     @cached_property
     def threshold_chart(self) -> Chart | None:
