@@ -53,9 +53,8 @@ def recount(
 
     counter = history.recounter if history.model.in_place and history.recounter else recounted
     plan = replace(history.plan, tracked=sorted({*history.plan.tracked, *thresholds}))
-    plan = replace(history.plan, tracked=sorted({*history.plan.tracked, *thresholds}))
-    counted = counter(history, first, last, question, plan)
-    return replace(counted, groupings={by: history.priced(each) for by, each in counted.groupings.items()})
+    counted = counter(history, first, last, question, plan, *([by] if by else []))
+    return replace(counted, groupings={name: history.priced(each) for name, each in counted.groupings.items()})
 
 
 def answering(
