@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import cache
 
 import pyarrow as pa
 import sqlalchemy as sa
 
 from monitor.days import to_micros, to_moment
 from monitor.evaluate.plan import BY_DAY, MAX_SEGMENT_VALUES, Plan
-from monitor.evaluate.sql.aggregate import DAILY, Counting, Span, mark
+from monitor.evaluate.sql.aggregate import DAILY, Counting, Span
 from monitor.evaluate.sql.duck import (
     Duck,
     Relation,
@@ -19,14 +18,11 @@ from monitor.evaluate.sql.duck import (
     first_row,
     load,
     make_table,
-    relation,
     with_columns,
 )
-from monitor.evaluate.sql.expressions import Sql
 from monitor.evaluate.sql.overflow import with_overflow
-from monitor.evaluate.sql.resolve import resolve
+from monitor.evaluate.sql.queries import queries_for
 from monitor.store.models import StoredModel
-from monitor.store.rows import LABEL_COLUMNS
 from monitor.store.schema import TALLY_KEYS, TALLY_SUMS
 
 # Parts the values in `predictions.segments`. Reading removes it from users' text.
@@ -51,10 +47,7 @@ class BatchCounter:
         self, duck: Duck, model: StoredModel, plan: Plan, columns: Sequence[str], counting: Counting = DAILY
     ) -> None:
         self.duck, self.model, self.plan, self.columns, self.counting = duck, model, plan, columns, counting
-        # Compiling takes longer than counting a small batch, so it is done once. `_bind` supplies the rows.
-        self._resolved = {labelled: self._resolve(labelled) for labelled in (False, True)}
-        self._tally_sql = cache(lambda labelled, span: duck_sql(counting.query(self._resolved[labelled], plan, span)))
-        self._resolve_sql = cache(lambda labelled: duck_sql(sa.select(*self._kept(labelled))))
+        self._queries = queries_for(plan, columns, counting)
         self._deferred: dict[tuple[int, bool], _Deferred] = {}
         sums = ", ".join(f"{name} {'BIGINT' if name == 'n' else 'DOUBLE'}" for name in TALLY_SUMS)
         self._counted = Relation("counted")
@@ -69,13 +62,13 @@ class BatchCounter:
         `parted` says that they still have a column for each of the plan's segments, beside their joined text.
         """
         if span := self._years(predictions, labels):
-            self._count(self._bind(self._tally_sql(bool(labels), span), predictions, labels, parted), sign=1)
+            self._count(self._bind(self._queries.tally(bool(labels), span), predictions, labels, parted), sign=1)
 
     def add_later(self, predictions: Relation, labels: Relation | None, sign: int) -> None:
         """The same for rows that may be spread over all days. Few of those would give as many tallies as rows."""
         if not (span := self._years(predictions, labels)):
             return
-        key, rows = (sign, bool(labels)), self._bind(self._resolve_sql(bool(labels)), predictions, labels)
+        key, rows = (sign, bool(labels)), self._bind(self._queries.resolved(bool(labels)), predictions, labels)
         if deferred := self._deferred.get(key):
             self.duck.execute(f"INSERT INTO {deferred.table} {rows}")
         else:
@@ -87,8 +80,8 @@ class BatchCounter:
 
     def _count_deferred(self, sign: int, labelled: bool) -> None:
         deferred = self._deferred.pop((sign, labelled))
-        rows = with_columns(deferred.table, (column.name for column in self._kept(labelled)))
-        self._count(duck_sql(self.counting.query(rows, self.plan, (min(deferred.years), max(deferred.years)))), sign)
+        tallies = self._queries.tally_of_resolved(labelled, (min(deferred.years), max(deferred.years)))
+        self._count(f"WITH resolved AS NOT MATERIALIZED (FROM {deferred.table}) FROM ({tallies})", sign)
 
     def _count(self, tallies: str, sign: int) -> None:
         self.duck.execute(f"INSERT INTO {self._counted} SELECT *, {sign} FROM ({tallies})")
@@ -99,8 +92,8 @@ class BatchCounter:
     def marked(self, predictions: pa.Table, labels: pa.Table) -> pa.Table:
         """Stored rows one by one, with the day, band, decision and label that their tallies have."""
         batch = self._load(predictions, labels)
-        rows = mark(self._resolved[len(labels) > 0], self.plan, self._years(*batch) or (0, 0))
-        return fetch(self.duck, self._bind(duck_sql(sa.select(rows)), *batch))
+        rows = self._queries.marked(len(labels) > 0, self._years(*batch) or (0, 0))
+        return fetch(self.duck, self._bind(rows, *batch))
 
     def changes(self) -> pa.Table:
         """What the batches add up to, as rows of the `tallies` table. Its overflow is right for whole days only."""
@@ -125,7 +118,7 @@ class BatchCounter:
         return load(self.duck, "stored_predictions", predictions), owned
 
     def _bind(self, query: str, predictions: Relation, labels: Relation | None, parted: bool = False) -> str:
-        """A query that was compiled from `_resolve`, on these rows."""
+        """One of the `Queries`, on these rows."""
         places = [] if parted else [self.model.segment_order.index(name) + 1 for name in self.plan.segments]
         parts = "".join(
             f", coalesce(split_part(segments, '{SEPARATOR}', {place}), '') AS segment_{n}"
@@ -144,12 +137,3 @@ class BatchCounter:
             return None
         first, last = (to_micros(datetime(to_moment(ts).year, 1, 1, tzinfo=UTC)) for ts in (start, end))
         return first, last
-
-    def _kept(self, labelled: bool) -> list[Sql]:
-        return [column for column in self._resolved[labelled].c if column.name not in ("id", "utc_day")]
-
-    def _resolve(self, labelled: bool) -> sa.Subquery:
-        segments = [f"segment_{place}" for place in range(len(self.plan.segments))]
-        predictions = relation("predictions", [*(name for name in self.columns if name != "segments"), *segments])
-        labels = relation("labels", LABEL_COLUMNS) if labelled else None
-        return resolve(predictions, labels, self.plan, unique=True)

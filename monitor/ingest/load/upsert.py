@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import lru_cache
 from types import TracebackType
 from typing import Self
 
@@ -180,8 +181,7 @@ class IncrementalUpdate:
 
     def _settle(self, old: Affected, new: Affected) -> Relation:
         """Give the new labels their owners among the new predictions, and count the difference."""
-        owners = owned(with_columns(new.labels, LABEL_COLUMNS), with_columns(new.predictions, ["id", "ts"]))
-        labels = make_table(self.duck, "new_labels", duck_sql(sa.select(owners)))
+        labels = make_table(self.duck, "new_labels", _owned_sql(new))
         before, after = (
             dict(self.duck.execute(f"SELECT source_id, count(*) FROM {each} GROUP BY ALL").fetchall())
             for each in (old.labels, labels)
@@ -210,6 +210,12 @@ class IncrementalUpdate:
 
     def wait(self) -> None:
         self._writer.wait()
+
+
+@lru_cache(32)
+def _owned_sql(rows: Affected) -> str:
+    labels, predictions = with_columns(rows.labels, LABEL_COLUMNS), with_columns(rows.predictions, ["id", "ts"])
+    return duck_sql(sa.select(owned(labels, predictions)))
 
 
 def _key(predictions: pa.Table, place: int) -> tuple[int, str]:
