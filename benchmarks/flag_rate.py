@@ -1,21 +1,25 @@
-"""How often `flag_rate` pages on a healthy model, and how soon on a broken one.
+"""How often `flag_rate` alerts on a healthy model, and how soon on a broken one.
 
-    python benchmarks/flag_rate.py [--years N] [--trials N] [--replay FILE ...]
+    python -m benchmarks.flag_rate [--segments] [--seed N] [--years N] [--trials N] [--replay FILE ...]
 
 Traffic is simulated and seeded, and goes through the product's own `judge`. `--replay` also loads files
 of predictions (timestamp and score columns, threshold 0.5), and judges them hour by hour and day by day.
+`--segments` simulates countries, one of which fails, and counts `no_data` too.
 """
 
 import argparse
 import json
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks import countries
+from benchmarks.countries import START
 from monitor import Monitor
+from monitor.alerts.alert import SEGMENTS
 from monitor.alerts.freshness import Health
 from monitor.alerts.judge import judge
 from monitor.config import Model
@@ -23,7 +27,6 @@ from monitor.days import HOUR, to_date, to_moment
 from monitor.evaluate.plan import BY_BAND, BY_HOUR, LOWEST, NONE, UNSCORED, Plan
 from monitor.evaluate.tallies import MemoryTallies, Tallies
 
-START = 20_000  # a day in 2024
 WARM_DAYS = 35
 
 
@@ -120,6 +123,57 @@ def hours_to_page(traffic, fault, trials):
     return np.array(waits)
 
 
+def daily_alerts(tallied, first, last):
+    """Judge an hour after each of these days from the start has ended, yielding the day and each change."""
+    latest, hours = {}, tallied.groupings[BY_HOUR]
+    filled = np.unique(hours.day * 24 + hours.value)
+    for day in range(first, last + 1):
+        end = (START + day + 1) * 24
+        now, newest = to_moment((end + 1) * HOUR), to_moment((filled[filled < end][-1] + 1) * HOUR - 1)
+        known = replace(
+            tallied, groupings={by: each[each.day <= START + day] for by, each in tallied.groupings.items()}
+        )
+        for change in judge(known, Health(to_moment(0), newest), latest, now):
+            latest[change.alert.kind, change.alert.key] = change.alert
+            if change.event != "updated":
+                yield day, change
+
+
+def days_to_alert(business, fault, country, trials, rng):
+    """For each trial, the daily runs from a fault at any hour until an alert opens, or infinity after a week."""
+    waits = []
+    for _ in range(trials):
+        onset = WARM_DAYS * 24 + int(rng.integers(7 * 24))
+        tallied = countries.simulate(business, WARM_DAYS + 15, rng, fault, (onset, onset + 8 * 24), [country])
+        opened = (
+            day for day, change in daily_alerts(tallied, onset // 24, onset // 24 + 6) if change.event == "opened"
+        )
+        waits.append(next(opened, np.inf) + 1 - onset // 24)
+    return np.array(waits)
+
+
+def measure_segments(years, trials, seed):
+    if years:
+        print(f"False alerts a year with daily runs, over {years:g} years each\n{'':36}   segments  whole model")
+        for business in countries.BUSINESSES:
+            days = round(365 * years)
+            changes = daily_alerts(countries.simulate(business, days, np.random.default_rng(seed)), 0, days - 1)
+            keys = [change.alert.key.startswith(SEGMENTS) for _, change in changes if change.event == "opened"]
+            print(f"{business.name:36}{sum(keys) / years:11.1f}{keys.count(False) / years:13.1f}", flush=True)
+    for country in ("BR", "JP") if trials else ():
+        share = countries.COUNTRIES[country][0]
+        print(f"\nDaily runs to the alert, median / worst of {trials} trials, for {share:.0%} of the traffic")
+        print(f"{'':36}" + "".join(f"{fault:>16}" for fault in countries.FAULTS))
+        for business in countries.BUSINESSES:
+            rng = np.random.default_rng(seed)
+            waits = (days_to_alert(business, fault, country, trials, rng) for fault in countries.FAULTS)
+            print(f"{business.name:36}{_cells(waits)}", flush=True)
+
+
+def _cells(waits):
+    return "".join(f"{f'{np.median(each):g} / {each.max():g}':>16}" for each in waits)
+
+
 def replay_file(path):
     with tempfile.TemporaryDirectory() as folder:
         config = Path(folder, "monitor.yaml")
@@ -142,7 +196,12 @@ def main():
     parser.add_argument("--years", type=float, default=2, help="of healthy traffic for each scenario")
     parser.add_argument("--trials", type=int, default=40, help="of each fault")
     parser.add_argument("--replay", type=Path, nargs="*", default=[])
+    parser.add_argument("--segments", action="store_true")
+    parser.add_argument("--seed", type=int, default=1, help="for --segments")
     given = parser.parse_args()
+    if given.segments:
+        measure_segments(given.years, given.trials, given.seed)
+        return
     if given.years:
         print(f"False pages a year, over {given.years:g} years each\n{'':36}hourly runs  daily runs")
         for traffic in SCENARIOS:
@@ -153,8 +212,7 @@ def main():
         print(f"{'':36}" + "".join(f"{fault:>16}" for fault in FAULTS))
         for traffic in SCENARIOS[:-1]:
             waits = (hours_to_page(traffic, fault, given.trials) for fault in FAULTS)
-            cells = "".join(f"{f'{np.median(each):g} / {each.max():g}':>16}" for each in waits)
-            print(f"{traffic.name:36}{cells}", flush=True)
+            print(f"{traffic.name:36}{_cells(waits)}", flush=True)
     for path in given.replay:
         replay_file(path)
 

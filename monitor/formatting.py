@@ -1,7 +1,7 @@
 """Every figure, day and time that people read. CSV, JSON and other output for programs do not come through here."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Any, SupportsFloat
@@ -132,6 +132,12 @@ def segment_value(value: str) -> str:
 def plain(text: str) -> str:
     """A message for a place that would show its backquotes raw."""
     return CODE.sub(r'"\1"', text)
+
+
+def segment_names(segments: Sequence[tuple[str, str]]) -> str:
+    """Of (column, value) pairs, such as `country BR and currency BRL`."""
+    *others, last = (f"{column} {segment_value(value)}" for column, value in segments)
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def sentence(text: str) -> str:

@@ -30,6 +30,8 @@ FACTS: dict[AlertKind, type[Facts]] = {
 F = TypeVar("F", bound=Facts)
 # `failing` opens an alert and `recovered` resolves one. `unproven` changes nothing.
 Conclusion = Literal["failing", "recovered", "unproven"]
+# The key of a `flag_rate` alert about some segments, and the start of that of such a `no_data` alert.
+SEGMENTS = "segments"
 
 COLUMNS = (
     *("id", "model", "kind", "metric", "state", "opened_at", "resolved_at", "acked_at"),

@@ -79,11 +79,28 @@ class IngestFacts(Facts):
     recovery: "IngestFacts | None" = None
 
 
+class SegmentName(_Record):
+    """One value of a segment column."""
+
+    column: str
+    segment: str
+
+
+class StoppedSegment(SegmentName):
+    """One whose rows have stopped."""
+
+    since: date
+    usual: int
+    """Its predictions a day until then."""
+
+
 class NoDataFacts(Facts):
     """The newest prediction, and how old it may be."""
 
     newest: Moment | None
     stale_after_hours: float
+    segments: list[StoppedSegment] | None = None
+    """Where only these have stopped. `newest` is then None."""
     recovery: "NoDataFacts | None" = None
 
 
@@ -128,6 +145,8 @@ class FlagRateFacts(Facts):
     first_hour: int
     seen_by_hour: int
     """Only hours from this one on can show recovery."""
+    segments: list[SegmentName] | None = None
+    """Those that fail while the rest do not."""
     recovery: FlagRateRecovery | None = None
 
 

@@ -5,15 +5,16 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
 
-from monitor.alerts.alert import Alert, Finding, LatestAlerts
+from monitor.alerts.alert import SEGMENTS, Alert, Finding, LatestAlerts
 from monitor.alerts.checks.ids import unmatched_name
 from monitor.alerts.checks.problem import Problem
-from monitor.alerts.facts import FloorFacts, LastFailing
+from monitor.alerts.facts import FlagRateFacts, FloorFacts, LastFailing, NoDataFacts
 from monitor.alerts.floors import floor_key
 from monitor.alerts.freshness import OWN_LABELS, Health
 from monitor.alerts.rules.flag_rate.rule import judge_flag_rate
 from monitor.alerts.rules.floor.rule import judge_floor
 from monitor.alerts.rules.sources import ALL_PREDICTIONS, judge_feeds, judge_freshness, judge_ingest
+from monitor.alerts.rules.stopped_segments import judge_segments
 from monitor.evaluate.coverage import rests_on_confirmations, unconfirmed_flags
 from monitor.evaluate.tallies import TallySource
 
@@ -45,6 +46,9 @@ def judge(
     if scope != "sources":
         findings += judge_freshness(tallied, health, latest, now) + judge_feeds(tallied, health, latest, now)
     if scope == "everything":
+        is_down = any(source.error for source in health.sources if source.role == "predictions")
+        is_down |= "no_data" in _gaps(findings, health, latest, now)
+        findings += judge_segments(tallied, health, latest, now, is_down)
         gaps = _gaps(findings, health, latest, now) | {"no_labels" for each in problems if each.lacks_labels}
         findings += judge_flag_rate(tallied, health, latest, now)
         findings += _judge_setup(problems, latest)
@@ -74,9 +78,12 @@ def _dismissals(tallied: TallySource, health: Health, latest: LatestAlerts, now:
     sources = {source.key for source in health.sources} | {feed.key for feed in health.feeds}
     sources |= {ALL_PREDICTIONS, f"labels: {OWN_LABELS}"}
     for alert in latest.values():
-        if alert.resolved_at or alert.kind in ("flag_rate", "setup", "config"):
+        if alert.resolved_at or (alert.kind in ("flag_rate", "setup", "config") and alert.key != SEGMENTS):
             continue
-        if alert.kind == "floor" and alert.key not in map(floor_key, tallied.model.floors):
+        if isinstance(alert.facts, FlagRateFacts | NoDataFacts) and alert.facts.segments:
+            if alert.facts.segments[0].column not in tallied.model.segments:
+                yield dismiss(alert, "its segment column was removed from the config", now)
+        elif alert.kind == "floor" and alert.key not in map(floor_key, tallied.model.floors):
             yield dismiss(alert, "its floor was changed or removed in the config", now)
         elif alert.kind != "floor" and alert.key not in sources:
             yield dismiss(alert, "its source was changed or removed in the config", now)

@@ -27,6 +27,8 @@ from monitor.metrics import ERROR_RATES
 _FALSE_LEADS = 0.05
 # To be named, a value must hold this much of the drop, and drop this many times as far as the rest.
 _MIN_SHARE, _MIN_CONCENTRATION = 0.05, 2
+# A value with more of the predictions is the model itself, unless it has only now grown so large.
+_NEARLY_ALL = 0.9
 # An earlier period with fewer cases is no reference.
 _MIN_CASES_BEFORE = 20
 _NO_DAYS = (0, -1)
@@ -179,9 +181,10 @@ def _parts(
     own = sign * np.nan_to_num(now.mix * (then.ratios - now.ratios))
     new, by_mix = then.known & (then.volume == 0), (then.mix > 0) & (abs(part - own) > abs(own))
     stands_out = _stands_out(part, now, then, sign, false_leads) & ((shares > 0) | (compared & ~by_mix))
+    stands_out &= ~np.logical_and.reduce([side.volume >= _NEARLY_ALL * side.volume.sum() for side in (now, then)])
     # A new version that takes over leaves no rest to stand out from.
     variance = sum(np.nan_to_num(safe_divide(s.ratio * (1 - s.ratio), s.cases.sum())) for s in (now, then))
-    stands_out |= new & (now.mix > 0.9) & (shares > 0) & (part > 2 * np.sqrt(variance))
+    stands_out |= new & (now.mix > _NEARLY_ALL) & (shares > 0) & (part > 2 * np.sqrt(variance))
     return [
         SegmentPart(
             column,

@@ -92,6 +92,12 @@ def test_a_new_value_is_named_even_if_it_replaced_all_others(old_version):
     assert [(part.value, part.cause) for part in drop.leading] == [("v2", "new")]
 
 
+@pytest.mark.parametrize("before", [{}, {"DE": (8730, 970), "MT": (270, 30)}])
+def test_a_segment_that_is_nearly_all_of_the_traffic_explains_nothing(before):
+    drop = drop_of(before, {"DE": (5820, 3880), "MT": (270, 30)}, bound=0.8)
+    assert drop_lines(drop) == ["No value of country stands out from the rest."]
+
+
 def test_two_misses_in_a_tiny_segment_are_chance():
     before, during = ({f"c{place}": pair for place in range(19)} for pair in ((90, 10), (9, 1)))
     drop = drop_of(before | {"MT": (9, 1)}, during | {"MT": (0, 2)})

@@ -11,9 +11,11 @@ from typing import Self
 
 import numpy as np
 
+from monitor.alerts.rules.flag_rate.deploys import last_deploy
 from monitor.evaluate.counts import SCORE, SCORE2, Floats, N
 from monitor.evaluate.plan import BY_HOUR, UNSCORED
-from monitor.evaluate.tallies import TallySource
+from monitor.evaluate.tallies import Ints, Tallies, TallySource
+from monitor.evaluate.versions import Change
 
 REFERENCE_DAYS = 28
 MIN_DAYS = 3
@@ -21,7 +23,12 @@ WEEK = 7
 # Until a whole week has shown its pattern, days are taken to differ by at least this squared fraction.
 PRIOR_DISPERSION = 0.03
 MAX_WINDOW = 72
+WINDOWS = (1, 2, 3, 6, 12, 24, MAX_WINDOW)
 MAX_CLASSES = 10
+# A new version may flag more or less on purpose. So many times as much, or as little, is a bad deploy.
+DEPLOY_FACTOR = 5
+# A change that has lasted so long may count as usual.
+NEW_USUAL_DAYS = 14
 
 
 def deviance_z(seen: float, expected: float, dispersion: float) -> float:
@@ -43,6 +50,8 @@ class HourlyCounts:
     """The counts that earlier days are judged by, which differ from `seen` after a change of threshold."""
     usual_until: int
     """The first hour that may be part of an incident, and so is no reference."""
+    min_factor: float
+    """No smaller move is unusual, however steady the share has been."""
 
     def compare(self, hours: int) -> "Comparison | None":
         """None if these latest hours are empty, or too few earlier days have predictions in them."""
@@ -152,6 +161,30 @@ def _fit(counts: Floats, exposures: Floats, exposure: float, learned: int) -> tu
     return float(dispersion * (1 + learned / days + 4 / (days - learned)) + 1 / total), float(expected)
 
 
+def score_sums(tallies: Tallies) -> Floats:
+    """The count, sum and sum of squares of the scores, shaped (3, tally)."""
+    return np.array([tallies.sums[:, N] * (tallies.band != UNSCORED), tallies.sums[:, SCORE], tallies.sums[:, SCORE2]])
+
+
+@dataclass(frozen=True)
+class Reference:
+    """The past that the latest hours are set against."""
+
+    first_day: int
+    usual_until: int | None
+    """The first hour of an incident that is open."""
+    left_out: tuple[tuple[int, int], ...]
+    """The hours, from and until, of those that have ended."""
+    deploy: Change | None
+
+    @classmethod
+    def of(
+        cls, tallied: TallySource, latest: int, usual_until: int | None, left_out: tuple[tuple[int, int], ...]
+    ) -> Self:
+        first = (usual_until or latest) // 24 - REFERENCE_DAYS - MAX_WINDOW // 24
+        return cls(first, usual_until, left_out, last_deploy(tallied, first, latest // 24))
+
+
 @dataclass(frozen=True)
 class RecentHours:
     end: int
@@ -162,30 +195,56 @@ class RecentHours:
     """Each share watched, with each reading of the past that it must be unlike to be unusual."""
     changed_at: int
     """When the live threshold last changed. No window reaches back past it."""
+    deployed_on: int
+    deploy: Change | None
+    """One so recent that the days before it must stand in as its past."""
+    windows: tuple[int, ...] = WINDOWS
+    whole_scores: Floats | None = None
+    """For a segment, the three sums of the model's earlier scores."""
+
+    @property
+    def step(self) -> int:
+        return self.windows[0]
 
     @classmethod
-    def read(
-        cls, tallied: TallySource, latest: int, usual_until: int | None, left_out: tuple[int, int] = (0, 0)
+    def read(cls, tallied: TallySource, latest: int, reference: Reference) -> Self | None:
+        """The whole model's, up to hour `latest`."""
+        tallies = tallied.exact(BY_HOUR, reference.first_day, latest // 24, None)
+        return cls.of(tallied, tallies, tallies.day * 24 + tallies.value, latest, reference)
+
+    @classmethod
+    def of(
+        cls,
+        tallied: TallySource,
+        tallies: Tallies,
+        hour: Ints,
+        latest: int,
+        reference: Reference,
+        min_factor: float = 1,
     ) -> Self | None:
-        """Up to hour `latest`, without the hours from `left_out[0]` until `left_out[1]`."""
-        today = latest // 24
-        first = (usual_until or latest) // 24 - REFERENCE_DAYS - MAX_WINDOW // 24
-        tallies = tallied.exact(BY_HOUR, first, today, None)
-        hour = tallies.day * 24 + tallies.value
-        kept = (hour <= latest) & ((hour < left_out[0]) | (hour >= left_out[1]))
+        """From tallies, and the `hour` of each."""
+        today, first, kept = latest // 24, reference.first_day, hour <= latest
+        for since, until in reference.left_out:
+            kept &= (hour < since) | (hour >= until)
         if not kept.any():
             return None
         start, end = first * 24, int(hour[kept].max()) + 1
         tallies, bins, size = tallies[kept], hour[kept] - start, end - start
         counts = tallied.count(tallies, bins, size)
-        volume, n, scored = counts.volume, tallies.sums[:, N], tallies.band != UNSCORED
+        volume, n, usual_until = counts.volume, tallies.sums[:, N], reference.usual_until or end
+        deploy, deployed_on, own_since = reference.deploy, first, start
+        if deploy:
+            deployed_on = deploy.day
+            if usual_until // 24 - deploy.day > WEEK and deploy.day * 24 < end:
+                deploy, own_since = None, deployed_on * 24
+        factor = max(min_factor, DEPLOY_FACTOR) if deploy else min_factor
 
-        def series(seen: Floats, usual: Floats | None = None, since: int = start) -> HourlyCounts:
+        def series(seen: Floats, usual: Floats | None = None, since: int = own_since) -> HourlyCounts:
             cut = since - start
             usual = seen if usual is None else usual
-            return HourlyCounts(since, volume[cut:], seen[cut:], usual[cut:], usual_until or end)
+            return HourlyCounts(since, volume[cut:], seen[cut:], usual[cut:], usual_until, factor)
 
-        shares = {"unscored": [series(counts.unscored)]}
+        shares = {"unscored": [HourlyCounts(start, volume, counts.unscored, counts.unscored, usual_until, min_factor)]}
         changed = max((day for day in tallied.plan.live_days if first < day < end / 24), default=first)
         if classes := tallied.model.classes:
             totals = np.bincount(tallies.decision + 1, n, len(classes) + 1)[1 : len(classes) + 1]
@@ -193,16 +252,18 @@ class RecentHours:
                 given = np.bincount(bins, n * (tallies.decision == code), size).astype(np.float64)
                 shares[f"classed as {classes[code]}"] = [series(given)]
         else:
-            flagged, since, readings = counts.flagged, start, [counts.flagged]
-            # With decisions alone, nothing says what share a new threshold should give.
-            if today - changed > WEEK or not scored.any():
-                since = changed * 24
+            flagged, since, readings = counts.flagged, own_since, [counts.flagged]
+            if deploy and abs(changed - deploy.day) <= WEEK:
+                # The old scores say nothing at the new threshold, so only the share that was flagged can stand in.
+                since = start
+            elif today - changed > WEEK or (tallies.band == UNSCORED).all():
+                # With decisions alone, nothing says what share a new threshold should give.
+                since = max(changed * 24, own_since)
             else:
                 # A new threshold may come alone and move the share, or with a new model to keep it in place.
                 restated = tallied.count(tallies, bins, size, tallied.plan.live_on(today)).flagged
                 readings.append(np.where(np.arange(start, end) < changed * 24, restated, flagged))
             shares["flagged"] = [series(flagged, usual, since) for usual in readings]
             shares["passed"] = [series(volume - flagged, volume - usual, since) for usual in readings]
-        sums = (n * scored, tallies.sums[:, SCORE], tallies.sums[:, SCORE2])
-        scores = np.array([np.bincount(bins, each, size) for each in sums], np.float64)
-        return cls(end, scores, shares, changed * 24)
+        scores = np.array([np.bincount(bins, each, size) for each in score_sums(tallies)], np.float64)
+        return cls(end, scores, shares, changed * 24, deployed_on, deploy)

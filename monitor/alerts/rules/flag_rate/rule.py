@@ -1,34 +1,23 @@
 """The `flag_rate` rule: the share flagged or unscored has left its history, or the scores have stuck.
 
 It needs no labels. Windows end at the newest prediction and not at the clock, so late data is judged when it
-lands. A dead model trips several signals at once, and they share one alert.
+lands. A dead model trips several signals at once, and they share one alert. So do all failing segments.
 """
 
-from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from monitor.alerts.alert import Alert, Finding, LatestAlerts
-from monitor.alerts.facts import FlagRateFacts, FlagRateRecovery
+from monitor.alerts.alert import SEGMENTS, Alert, Finding, LatestAlerts
+from monitor.alerts.facts import FlagRateFacts, SegmentName
 from monitor.alerts.freshness import Health
-from monitor.alerts.rules.flag_rate import stuck
-from monitor.alerts.rules.flag_rate.baseline import MAX_WINDOW, WEEK, Comparison, RecentHours, deviance_z
-from monitor.days import to_date
-from monitor.evaluate.hours import hour_of, hour_start
-from monitor.evaluate.plan import LOWEST
+from monitor.alerts.rules.flag_rate import signals
+from monitor.alerts.rules.flag_rate.baseline import NEW_USUAL_DAYS, RecentHours, Reference
+from monitor.alerts.rules.flag_rate.segments import Failure, Segments
+from monitor.alerts.rules.whole_days import last_whole_day
+from monitor.evaluate.hours import hour_of
 from monitor.evaluate.tallies import TallySource
-from monitor.formatting import count, day, moment, percent, plural, score
+from monitor.formatting import segment_names
 
-KEY = "flag_rate"
-WINDOWS = (1, 2, 3, 6, 12, 24, MAX_WINDOW)
-MIN_Z, MIN_COUNT_Z = 5.5, 3.5
-# How many times over or under its usual level a share must be, with 0, 1 and 2 whole weeks of history.
-COLLAPSE = 10
-FAR = (COLLAPSE, 3, 1.75)
-MIN_EXCESS = 15
-MIN_UNSCORED = 0.02
-NEAR, RECOVERY_Z, RECOVERY_HOURS = 1.25, 3.5, 3
-NEW_USUAL_DAYS = 14
 # A daily export is a day old when it lands.
 OLDEST_DATA = timedelta(hours=48)
 
@@ -36,165 +25,93 @@ OLDEST_DATA = timedelta(hours=48)
 def judge_flag_rate(tallied: TallySource, health: Health, latest: LatestAlerts, now: datetime) -> list[Finding]:
     if health.newest is None or not health.is_fresh(now, max(tallied.model.stale_after, OLDEST_DATA)):
         return []
-    hour, previous = hour_of(health.newest, tallied.plan.zone), latest.get(("flag_rate", KEY))
-    was = previous.facts_of(FlagRateFacts) if previous else None
-    if previous and was and not previous.resolved_at:
-        hours = RecentHours.read(tallied, hour, was.first_hour)
-        finding = hours and (_recovery(tallied, hours, previous) or _still(_failure(tallied, hours), was))
+    hour, last = hour_of(health.newest, tallied.plan.zone), last_whole_day(tallied, health.newest, now)
+    alerts = [latest.get(("flag_rate", key)) for key in (signals.KEY, SEGMENTS)]
+    whole, partial = (alert if alert and not alert.resolved_at else None for alert in alerts)
+    # The last incidents are neither a reference nor news.
+    ended = (alert.facts_of(FlagRateFacts).recovery for alert in alerts if alert)
+    left_out = tuple(recovery.left_out for recovery in ended if recovery)
+
+    def reference(*firing: Alert | None) -> Reference:
+        began = min((alert.facts_of(FlagRateFacts).first_hour for alert in firing if alert), default=None)
+        return Reference.of(tallied, hour, began, left_out)
+
+    usual = reference(whole)
+    finding = _judge_whole(tallied, usual, hour, whole)
+    # Segments that are known to fail move the whole as well. Only a drastic move is news.
+    if finding and partial and not whole and signals.is_mild(signals.facts_of(finding)):
+        finding = None
+    if partial:
+        others = _judge_open(Segments(tallied, reference(partial), last), partial)
+    elif finding and finding.verdict == "failing":
+        # One incident is one alert, which says where it lies.
+        return [_located(finding, Segments(tallied, usual, last).failures())]
     else:
-        # The last incident is neither a reference nor news.
-        left_out = was.recovery.left_out if was and was.recovery else (0, 0)
-        hours = RecentHours.read(tallied, hour, None, left_out)
-        finding = hours and (_failure(tallied, hours) or _bunched(tallied, hours, left_out[1]))
-    return [finding] if finding else []
+        others = None if whole else _failing(Segments(tallied, usual, last).failures())
+    return [each for each in (finding, others) if each]
 
 
-def _failure(tallied: TallySource, hours: RecentHours) -> Finding | None:
-    """The first signal to fail, of those that would explain the rest."""
-    unscored, *others = hours.shares
-    return (
-        _shifted(tallied, hours, unscored)
-        or _stuck(tallied, hours)
-        or next(filter(None, (_shifted(tallied, hours, signal) for signal in others)), None)
-    )
-
-
-def _still(finding: Finding | None, was: FlagRateFacts) -> Finding | None:
-    """Fresh figures for an open alert, which keeps its beginning."""
-    if finding is None or not isinstance(finding.facts, FlagRateFacts):
+def _judge_whole(tallied: TallySource, reference: Reference, hour: int, firing: Alert | None) -> Finding | None:
+    if (hours := RecentHours.read(tallied, hour, reference)) is None:
         return None
-    facts = replace(finding.facts, since=was.since, first_hour=was.first_hour, seen_by_hour=was.seen_by_hour)
+    if firing:
+        return signals.recovery(tallied, hours, firing) or _still(signals.failure(tallied, hours), firing)
+    not_before = max((end for _, end in reference.left_out), default=0)
+    return signals.failure(tallied, hours) or signals.bunched(tallied, hours, not_before)
+
+
+def _still(finding: Finding | None, alert: Alert) -> Finding | None:
+    """Fresh figures for an open alert, which keeps its beginning."""
+    if finding is None:
+        return None
+    was = alert.facts_of(FlagRateFacts)
+    facts = replace(
+        signals.facts_of(finding), since=was.since, first_hour=was.first_hour, seen_by_hour=was.seen_by_hour
+    )
     return replace(finding, facts=facts)
 
 
-def _is_far(signal: str, window: Comparison) -> bool:
-    seen, far = window.seen, FAR[min(window.days // window.overlap // WEEK, 2)]
-    rises = seen > (level := window.same_weekday)
-
-    def beyond(level: float) -> bool:
-        if signal == "unscored" and seen - level < MIN_UNSCORED * window.volume:
-            return False
-        if rises:
-            return signal != "passed" and seen > far * level and seen - level >= MIN_EXCESS
-        return seen < level / far
-
-    if not (beyond(level) and beyond(window.expected)):
-        return False
-    # A wave of ordinary traffic thins the share and leaves the count alone. That is no fault of the model.
-    moved = deviance_z(seen, window.usual_count, window.dispersion) * (1 if rises else -1)
-    return moved >= MIN_COUNT_Z and abs(window.z) >= MIN_Z
+def _lines(failures: list[Failure]) -> list[str]:
+    return [f"In {segment_names([(each.column, each.value)])}, {each.finding.summary}." for each in failures]
 
 
-def _far_windows(hours: RecentHours, signal: str, lengths: Iterable[int]) -> Iterator[Comparison]:
-    """Those far from every reading of the past, on one side. Each is given by its nearest reading."""
-    for length in sorted({min(length, hours.end - hours.changed_at) for length in lengths}):
-        windows = [series.compare(length) for series in hours.shares[signal]]
-        far = [window for window in windows if window and _is_far(signal, window)]
-        if len(far) == len(windows) and len({window.z > 0 for window in far}) == 1:
-            yield min(far, key=lambda window: abs(window.z))
+def _with_names(facts: FlagRateFacts, failures: list[Failure]) -> FlagRateFacts:
+    return replace(facts, segments=[SegmentName(column=each.column, segment=each.value) for each in failures] or None)
 
 
-def _weight(window: Comparison) -> float:
-    """Greatest for the window that begins where the trouble did. Every hour taken in must earn its place."""
-    return abs(deviance_z(window.seen, window.expected + window.volume / 10_000, 0))
+def _located(finding: Finding, failures: list[Failure]) -> Finding:
+    *figures, advice = finding.details
+    return replace(
+        finding, details=[*figures, *_lines(failures), advice], facts=_with_names(signals.facts_of(finding), failures)
+    )
 
 
-def _shifted(tallied: TallySource, hours: RecentHours, signal: str) -> Finding | None:
-    # A few lengths decide whether to page. All of them then tell since when.
-    if not any(_far_windows(hours, signal, WINDOWS)):
+def _failing(failures: list[Failure]) -> Finding | None:
+    """The figures are those of the first."""
+    if not failures:
         return None
-    worst = max(_far_windows(hours, signal, range(1, MAX_WINDOW + 1)), key=_weight)
-    name, seen, expected = signal, worst.seen, worst.expected
-    if signal == "passed":
-        name, seen, expected = "flagged", worst.volume - seen, max(worst.volume - expected, 0)
-    value, usual = seen / worst.volume, min(expected / worst.volume, 1)
-    summary = f"{percent(value)} of predictions are {name}, against a usual {percent(usual)}"
-    details = [
-        f"{count(seen)} of {count(worst.volume)} since {_began(tallied, hours, worst.hours)}, "
-        f"where the same hours of {worst.days} earlier days would give about {count(expected)}."
-    ]
-    facts = replace(_facts(signal, hours, worst.hours), value=value, usual=usual, factor=worst.factor)
-    return _failing(summary, details, facts)
+    first, *others = failures
+    *figures, advice = first.finding.details
+    summary = f"in {segment_names([(first.column, first.value)])}, {first.finding.summary}"
+    details = [*figures, *_lines(others), advice]
+    return Finding("flag_rate", SEGMENTS, "failing", summary, details, _with_names(first.facts, failures))
 
 
-def _stuck(tallied: TallySource, hours: RecentHours) -> Finding | None:
-    run = stuck.trailing_run(hours.scores)
-    if run is None or not stuck.is_unusual(tallied, run, hours.scores, hours.end):
-        return None
-    details = [f"All {count(run.count)} scores since {_began(tallied, hours, run.hours)} are the same."]
-    at = tallied.plan.oriented(run.score)
-    facts = replace(_facts("stuck", hours, run.hours), score=at)
-    return _failing(f"scores are stuck at {score(at)}", details, facts)
-
-
-def _bunched(tallied: TallySource, hours: RecentHours, not_before: int) -> Finding | None:
-    last = (hours.end - 1) // 24
-    fullest = stuck.fullest_band(tallied, last) if last * 24 >= not_before else None
-    if fullest is None or fullest[1] < stuck.BUNCHED:
-        return None
-    band, held = fullest
-    if (most := stuck.most_held(tallied, band, last)) > stuck.SPREAD_OUT:
-        return None
-    at, beyond = tallied.plan.oriented(band), "over" if tallied.plan.flags_low else "under"
-    place = f"{beyond} `score_range`" if band == LOWEST else f"near {score(at)}"
-    details = [f"On no earlier day were more than {percent(most)} of them there."]
-    summary = f"{percent(held)} of the scores on {day(last)} are stuck {place}"
-    return _failing(summary, details, replace(_facts("bunched", hours, hours.end - last * 24), band=at))
-
-
-def _began(tallied: TallySource, hours: RecentHours, length: int) -> str:
-    return moment(hour_start(hours.end - length, tallied.plan.zone), tallied.plan.zone)
-
-
-def _facts(signal: str, hours: RecentHours, length: int) -> FlagRateFacts:
-    first = hours.end - length
-    since = f"{to_date(first // 24)} {first % 24:02d}:00"
-    return FlagRateFacts(signal=signal, since=since, first_hour=first, seen_by_hour=hours.end)
-
-
-def _failing(summary: str, details: list[str], facts: FlagRateFacts) -> Finding:
-    advice = "Look for a deploy, a dead feature feed or a change in traffic at that time."
-    return Finding("flag_rate", KEY, "failing", summary, [*details, advice], facts)
-
-
-def _recovery(tallied: TallySource, hours: RecentHours, alert: Alert) -> Finding | None:
-    """From hours that came after the alert opened, enough of them to tell its level from the usual one."""
-    facts = alert.facts_of(FlagRateFacts)
-    first, signal = facts.first_hour, facts.signal
-
-    def recovered(summary: str, start: int, end: int) -> Finding:
-        return Finding("flag_rate", KEY, "recovered", summary, facts=FlagRateRecovery(left_out=(start, end)))
-
-    if signal == "bunched":
-        fullest = stuck.fullest_band(tallied, (hours.end - 1) // 24)
-        if fullest and (fullest[0] != tallied.plan.oriented(facts.band) or fullest[1] <= stuck.SPREAD_OUT):
-            return recovered("scores are spread out again", first, hours.end)
-    for length in WINDOWS:
-        if RECOVERY_HOURS <= length <= hours.end - facts.seen_by_hour and _is_back(hours, facts, length):
-            what = "scores vary again" if signal == "stuck" else "the share is back at its usual level"
-            return recovered(f"{what} over the last {plural(length, 'hour')}", first, hours.end - length)
-    is_mild = signal != "unscored" and 1 / COLLAPSE < (facts.factor or 0) < COLLAPSE
-    # A drastic change is taken as meant only once someone has seen it, and a dead model never is.
-    is_meant = alert.acked_at and (signal == "bunched" or 0 < (facts.value or 0) < 1)
-    if (is_mild or is_meant) and hours.end - first >= NEW_USUAL_DAYS * 24:
-        return recovered(f"the change has lasted {NEW_USUAL_DAYS} days, and now counts as usual", 0, first)
-    return None
-
-
-def _is_back(hours: RecentHours, facts: FlagRateFacts, length: int) -> bool:
-    windows = {signal: [each.compare(length) for each in series] for signal, series in hours.shares.items()}
-    if any(all(w and _is_far(signal, w) for w in each) for signal, each in windows.items()):
-        return False
-    if facts.signal == "stuck":
-        return stuck.varies(hours.scores[:, -length:])
-    factor = facts.factor or 0
-    rose = factor > 1
-    for window in filter(None, windows.get(facts.signal, ())):
-        during = min(factor * (window.expected + 0.5), window.volume)
-        # A share that has no history to speak of has a vast dispersion, which says nothing about the incident.
-        left = deviance_z(window.seen, during, 0 if facts.signal == "unscored" else window.dispersion)
-        near = window.factor < NEAR if rose else window.factor > 1 / NEAR
-        slight = facts.signal == "unscored" and window.seen < MIN_UNSCORED / 2 * window.volume
-        if (near or slight or abs(window.z) < 1) and (-left if rose else left) >= RECOVERY_Z:
-            return True
-    return False
+def _judge_open(segments: Segments, alert: Alert) -> Finding | None:
+    tallied, facts = segments.tallied, alert.facts_of(FlagRateFacts)
+    assert facts.segments
+    column, value = facts.segments[0].column, facts.segments[0].segment
+    name, ended = segment_names([(column, value)]), None
+    # A version's rows end with its rollback. Other missing rows prove nothing, unless someone has seen to them.
+    wait = 1 if column == tallied.model.version_column else NEW_USUAL_DAYS if alert.acked_at else None
+    if wait and not segments.has_rows(column, value, wait):
+        ended = signals.recovered(f"{name} has no more predictions", facts.first_hour, (segments.last + 1) * 24)
+    elif (hours := segments.hours(column, value)) and (ended := signals.recovery(tallied, hours, alert)):
+        ended = replace(ended, summary=f"in {name}, {ended.summary}")
+    failures = segments.failures()
+    others = [each for each in failures if (each.column, each.value) != (column, value)]
+    if ended is None:
+        own = [each for each in failures if each not in others]
+        return _still(_failing(own + others), alert) if own else None
+    # Windows of several days still reach into the incident, so only a failure on the last day keeps it open.
+    return _still(_failing([*filter(segments.fails_now, others)]), alert) or replace(ended, key=SEGMENTS)

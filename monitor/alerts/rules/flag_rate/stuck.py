@@ -56,8 +56,11 @@ def varies(scores: Floats) -> bool:
     return bool(scores[0, ~alike].sum() >= enough and not (alike[-1] and scores[0, -1] >= MIN_SCORES / 3))
 
 
-def is_unusual(tallied: TallySource, stuck: Stuck, scores: Floats, end: int) -> bool:
-    """Whether earlier days rule out chance. A model of few distinct scores often repeats one."""
+def is_unusual(tallied: TallySource, stuck: Stuck, scores: Floats, end: int, whole: Floats | None = None) -> bool:
+    """Whether earlier days rule out chance. A model of few distinct scores often repeats one.
+
+    Where the `scores` are a segment's, `whole` has the model's three sums.
+    """
     earlier = scores[:, : -stuck.hours]
     # A nightly batch that always gets one score has shown itself before.
     alike = constant(earlier) & (earlier[0] >= min(stuck.count / 4, FULL_HOUR))
@@ -69,7 +72,19 @@ def is_unusual(tallied: TallySource, stuck: Stuck, scores: Floats, end: int) -> 
     if bands.sums[:, N].sum() < MIN_SCORES:
         return False
     inside = bands.sums[bands.band == _band_of(tallied, float(f"{stuck.score:.9g}")), N].sum()
-    return bool(stuck.count * math.log((inside + 1) / (bands.sums[:, N].sum() + 2)) < math.log(BY_CHANCE))
+    # Bands are the whole model's. A segment whose scores stray less from this one repeats it so much more often.
+    strays = (
+        1.0
+        if whole is None
+        else min(_mean_square(earlier.sum(axis=1), stuck.score) / _mean_square(whole, stuck.score), 1)
+    )
+    return bool(stuck.count * strays * math.log((inside + 1) / (bands.sums[:, N].sum() + 2)) < math.log(BY_CHANCE))
+
+
+def _mean_square(sums: Floats, score: float) -> float:
+    """Of the distances from a score. Never zero."""
+    n, total, squares = sums.tolist()
+    return float(max((squares - 2 * score * total + n * score**2) / max(n, 1), 1e-300))
 
 
 def _scored(tallied: TallySource, first: int, last: int) -> Tallies:
@@ -94,9 +109,9 @@ def fullest_band(tallied: TallySource, day: int) -> tuple[float, float] | None:
     return float(bands[counts.argmax()]), float(counts.max() / counts.sum())
 
 
-def most_held(tallied: TallySource, band: float, before: int) -> float:
+def most_held(tallied: TallySource, band: float, before: int, since: int) -> float:
     """The greatest share of an earlier day's scores that a band has held; 1 with under a week to go by."""
-    tallies = _scored(tallied, before - REFERENCE_DAYS, before - 1)
+    tallies = _scored(tallied, max(before - REFERENCE_DAYS, since), before - 1)
     ago, n = before - tallies.day, tallies.sums[:, N]
     inside, every = np.bincount(ago, n * (tallies.band == band)), np.bincount(ago, n)
     full = every >= MIN_SCORES
