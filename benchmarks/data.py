@@ -36,10 +36,23 @@ def predictions_sql(rows, days=90, first_day=0, segments=False, labelled=True):
     """
 
 
-def late_labels_sql(rows_a_day, today, count=10_000):
-    """Labels that come on day `today`, for predictions a log-normal time earlier (median 20 days, at most 89)."""
+def _wait():
+    """SQL for a label's delay in days: log-normal, with a median of 20 and at most 89."""
     normal = f"sqrt(-2 * ln(1 - {_chance(3)})) * cos(2 * pi() * {_chance(4)})"
-    number = f"(({today} - least(20 * exp(0.6 * {normal}), 89)) * {rows_a_day})::BIGINT + i % 1000"
+    return f"least(20 * exp(0.6 * {normal}), 89)"
+
+
+def chargebacks_sql(rows, days):
+    """A late label for each positive among the predictions with these arguments."""
+    return f"""
+        SELECT id, label, timestamp + to_seconds(86400 * {_wait()}) AS labelled_at
+        FROM (SELECT *, hash(id) >> 8 AS i FROM ({predictions_sql(rows, days)})) WHERE label = 1
+    """
+
+
+def late_labels_sql(rows_a_day, today, count=10_000):
+    """Labels that come on day `today`, for earlier predictions."""
+    number = f"(({today} - {_wait()}) * {rows_a_day})::BIGINT + i % 1000"
     return f"""
         SELECT md5(({number})::VARCHAR) AS id, 1 AS label,
             TIMESTAMP '{START + timedelta(days=today, hours=12):%Y-%m-%d %H:%M:%S}' AS labelled_at

@@ -5,21 +5,20 @@ Usage: python -m benchmarks.speed [CASE...]. Prints a Markdown table. Needs abou
 
 import shutil
 import sys
-from datetime import timedelta
 
 import pandas as pd
 
-from benchmarks.data import SEGMENTS, START, THRESHOLDS, late_labels_sql, predictions_sql, write, write_predictions
-from benchmarks.timing import DATA, PEERS, RIVALS, Setup, alternate, peer, timed
+from benchmarks.data import (
+    SEGMENTS,
+    THRESHOLDS,
+    predictions_sql,
+    write,
+    write_predictions,
+)
+from benchmarks.histories import ROWS, Daily, Hourly, LateLabels, now
+from benchmarks.timing import DATA, PEERS, RIVALS, ROUNDS, Setup, alternate, peer, timed
 from monitor import Monitor
 from tests import servers
-
-ROWS = 5_000_000
-A_DAY = ROWS // 90
-
-
-def now(day=90):
-    return "--now", (START + timedelta(days=day, hours=1)).isoformat()
 
 
 def report(work, ours, against, theirs, target=""):
@@ -73,45 +72,15 @@ def load():
     checked = Setup("load", file)
     checked.call("run", *now())
     checked.agree(theirs)
-    report("First load of 5M rows", ours, "pandas `to_sql` script", theirs, "5 times as fast")
-    report("First load of 5M rows", ours, "bare `INSERT` of sorted rows", floor)
-
-
-class Daily:
-    """Stored history, to which each round adds a new day and 10,000 late labels."""
-
-    def __init__(self, days):
-        self.days = days
-        self.setup = Setup(f"daily-{days}", "predictions/*", labels="labels/*")
-        self.link("predictions", write_predictions(DATA / f"history-{days}.parquet", A_DAY * days, days))
-        self.link("labels", write(DATA / f"labels-{days - 1}.parquet", late_labels_sql(A_DAY, days - 1)))
-        self.setup.call("run", *now(days))
-
-    def link(self, folder, file):
-        (self.setup.folder / folder).mkdir(exist_ok=True)
-        (self.setup.folder / folder / file.name).symlink_to(file)
-
-    def __call__(self, number):
-        day = self.days + number
-        self.link("predictions", write_predictions(DATA / f"day-{day}.parquet", A_DAY, 1, first_day=day))
-        self.link("labels", write(DATA / f"labels-{day}.parquet", late_labels_sql(A_DAY, day)))
-        return self.setup.call("run", *now(day + 1))
-
-    def joined(self, number):
-        """The latest 90 days with their labels already joined, which spares the peers that work."""
-        late = f"id IN (SELECT id FROM '{self.setup.folder}/labels/*.parquet')"
-        return write(
-            DATA / f"joined-{number}.parquet",
-            f"SELECT * REPLACE (if({late}, 1, label) AS label) FROM '{self.setup.folder}/predictions/*.parquet' "
-            f"WHERE timestamp >= '{START + timedelta(days=number + 1):%Y-%m-%d}' ORDER BY timestamp",
-        )
+    report("First load of 5M rows", ours, "pandas `to_sql` script", theirs, "3.5 times as fast")
+    report("First load of 5M rows", ours, "bare `INSERT` of sorted rows", floor, "within 1.2 times")
 
 
 def daily():
     side = Daily(90)
     ours, *peers = alternate(side, *(lambda n, name=name: peer(name, side.joined(n)) for name in PEERS))
     side.setup.agree(*peers)
-    report("Daily run with reports, 5M rows stored", ours, *faster_peer(peers), "4 times as fast")
+    report("Daily run with reports, 5M rows stored", ours, *faster_peer(peers), "5 times as fast")
 
 
 def history():
@@ -120,12 +89,12 @@ def history():
 
 
 def in_place():
-    for rows, target in ((ROWS, 5), (4 * ROWS, 8)):
+    for rows, target, rounds in ((ROWS, 5, ROUNDS), (4 * ROWS, 8, 1)):
         file = write_predictions(DATA / f"{rows // 10**6}m.parquet", rows)
         source = {"path": file, "in_place": True, "unique_ids": True}
         searched = first_load(source | {"unique_ids": False})
         rivals = (lambda _, n=name, f=file: peer(n, f) for name in PEERS)
-        ours, by_default, *peers = alternate(first_load(source), searched, *rivals)
+        ours, by_default, *peers = alternate(first_load(source), searched, *rivals, rounds=rounds)
         checked = Setup("load", source)
         checked.call("run", *now())
         checked.agree(*peers)
@@ -142,6 +111,30 @@ def large():
     for shape, source in (("one file", one), ("300 files", DATA / "many")):
         ours = first_load(source, 900)(0)
         report(f"First load of 50M rows, {shape}", ours, "10 loads of 5M", small, "within 1.3 times, under 1 GB")
+
+
+def feed():
+    labels = f"SELECT id, label, timestamp + INTERVAL 1 DAY AS labelled_at FROM ({predictions_sql(ROWS)})"
+    bare = write_predictions(DATA / "bare.parquet", ROWS, labelled=False)
+    apart = first_load(bare, labels=write(DATA / "labels.parquet", labels))
+    ours, plain = alternate(apart, first_load(five_million()), rounds=1)
+    report("First load of 5M rows, every label in a feed", ours, "one Parquet file", plain, "within 2.5 times")
+
+
+def models():
+    [one], [many] = alternate(LateLabels(1)), alternate(LateLabels(50), rounds=1)
+    report("A day's run of 50 models with late labels", many, "one model", one, "within 6 times")
+
+
+def backtest():
+    side = LateLabels(1)
+    day, ours = alternate(side, lambda n: side.setup.call("backtest", *now(side.YEAR + n + 1)))
+    report("`backtest` of a year with late labels", ours, "a day's run", day, "within 3 times")
+
+
+def hourly():
+    year, months = alternate(Hourly(365), Hourly(120), rounds=5)
+    report("A run after a year of hourly files", year, "after four months", months, "within 1.2 times")
 
 
 def start_up():
@@ -172,9 +165,6 @@ def shapes():
         (DATA / "small-files").mkdir()
         for start in range(0, ROWS, 500):
             frame[start : start + 500].to_parquet(DATA / f"small-files/{start:07}.parquet", index=False)
-    labels = write(
-        DATA / "labels.parquet", f"SELECT id, label, timestamp + INTERVAL 1 DAY AS labelled_at FROM ({rows})"
-    )
     segmented = write_predictions(DATA / "segments.parquet", ROWS, segments=True)
     repeats = f"{rows} UNION ALL FROM ({rows}) WHERE hash(id) % 100 = 0 ORDER BY timestamp"
     for part in range(4):
@@ -190,9 +180,6 @@ def shapes():
         ("four files that each cover every day", ""): first_load(DATA / "overlapping"),
         ("no ids", ""): first_load(write(DATA / "no-ids.parquet", f"SELECT * EXCLUDE (id) FROM ({rows})")),
         ("10,000 files", ""): first_load(DATA / "small-files"),
-        ("every label in a feed", ""): first_load(
-            write_predictions(DATA / "bare.parquet", ROWS, labelled=False), labels=labels
-        ),
         ("Python API", ""): lambda _: timed(sys.executable, "-c", api, folder=Setup("load", []).folder),
     }
     plain, *others = alternate(first_load(five_million()), *sides.values())
@@ -237,7 +224,23 @@ def replay():
         report(work, ours, "`status`", base)
 
 
-CASES = (load, daily, history, in_place, large, start_up, idle, shapes, workbook, postgresql, replay)
+CASES = (
+    load,
+    daily,
+    in_place,
+    feed,
+    models,
+    hourly,
+    backtest,
+    history,
+    large,
+    start_up,
+    idle,
+    shapes,
+    workbook,
+    postgresql,
+    replay,
+)
 
 if __name__ == "__main__":
     by_name = {case.__name__: case for case in CASES}

@@ -89,6 +89,11 @@ class Setup:
         config = {"models": {f"model-{n}": model for n in range(models)}} | (top or {})
         (self.folder / "monitor.yaml").write_text(json.dumps(config, default=str))
 
+    def link(self, folder, file):
+        """Put a cached file among a source's."""
+        (self.folder / folder).mkdir(exist_ok=True)
+        (self.folder / folder / file.name).hardlink_to(file)
+
     def call(self, *arguments, codes=(0,)):
         return timed(Path(sys.executable).with_name("monitor"), *arguments, folder=self.folder, codes=codes)
 
