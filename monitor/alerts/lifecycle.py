@@ -1,6 +1,5 @@
 """A run's part in judging: it stores the changes to alerts and, in the same transaction, the notices they call for."""
 
-import hashlib
 from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -14,6 +13,7 @@ from monitor.alerts.checks.records import read_records
 from monitor.alerts.facts import FloorFacts, SetupFacts
 from monitor.alerts.floors import floor_key
 from monitor.alerts.freshness import Health, read_health
+from monitor.alerts.identity import alert_id, digest, onset
 from monitor.alerts.judge import Change, Scope, dismiss, judge, judge_config
 from monitor.alerts.listings import latest_by_rule
 from monitor.config import Config, Floor
@@ -119,17 +119,13 @@ def close_removed(connection: sa.Connection, config: Config, now: datetime, resu
             store.save_judgement(connection, Judgement(row["model_id"], now, "", ""))
 
 
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
-
-
 def _judgement(history: History, health: Health, now: datetime) -> Judgement:
     assert history.stored is not None
-    data = _digest(history.stored.revision, history.model.model_dump_json(exclude_defaults=True))
+    data = digest(history.stored.revision, history.model.model_dump_json(exclude_defaults=True))
     # Rows dated ahead become present, and so change `newest`, with no change to the tallies.
     # Nor do labels that match nothing change them.
     sources = [(source.error, source.labels) for source in health.sources]
-    occasion = _digest(day_of(now, history.plan.zone), health.newest, sources)
+    occasion = digest(day_of(now, history.plan.zone), health.newest, sources)
     return Judgement(history.stored.id, now, data, occasion)
 
 
@@ -147,8 +143,13 @@ def _scope(history: History, last: Judgement | None, present: Judgement) -> Scop
 def _open(history: History, alert: Alert, now: datetime, result: RunResult) -> Alert:
     assert history.stored is not None
     number = store.next_alert_number(history.connection)
-    # The id is also the key by which a pager tells incidents apart, so it must differ between installations.
-    alert = replace(alert, id=f"{alert.kind}-{_digest(number, alert.model, alert.key, now)[:10]}")
+    try:
+        began = onset(history, alert, now)
+    except Exception as error:
+        # The alert matters more than an id that outlasts the database.
+        result.problem(f"{history.name}: cannot tell when an incident began: {unexpected(error)}")
+        began = now
+    alert = replace(alert, id=alert_id(history, alert, began))
     alert = _explained(history, alert, now, result)
     store.add_alert(history.connection, number, history.stored.id, alert.to_stored())
     return alert

@@ -64,6 +64,10 @@ def read_alerts(
     return connection.execute(chosen.filter_by(resolved_at=None) if only_open else chosen).mappings().all()
 
 
+def has_alert(connection: sa.Connection, alert_id: str) -> bool:
+    return connection.scalar(sa.select(alerts.c.number).where(alerts.c.id == alert_id)) is not None
+
+
 def next_alert_number(connection: sa.Connection) -> int:
     return (connection.scalar(sa.select(sa.func.max(alerts.c.number))) or 0) + 1
 
