@@ -82,7 +82,8 @@ def find_breaches(tallied: TallySource, floor: Floor, first: int, last: int, now
     # A year at a time, so that one stray row from 1970 does not cost a cell for every day and segment since.
     for start in range(first, last + 1, 366):
         segments, counts = _floor_counts(tallied, floor, start, min(start + 365, last))
-        values = counts.ratio(floor.metric)
+        # Where blocking only bounds a ratio, it breaches if even its best case does.
+        values = counts.supposing(right=True).ratio(floor.metric)
         days, places = np.nonzero(misses(floor, values))
         under = counts[days, places]
         figures = np.stack([values[days, places], under.tp, under.fp, under.fn, under.tn], axis=-1).tolist()

@@ -183,6 +183,8 @@ class FloorFigure(Window):
     rest: Number
     low: Number | None = None
     high: Number | None = None
+    bounded: Literal["best", "worst", "undecided"] | None = None
+    """Where blocking leaves only `low` and `high`: which case `value` is. If neither settles the floor, the best."""
     began: date | None = None
     """The first day of the drop, while an alert is about it."""
     evidence: Window | None = None

@@ -142,13 +142,10 @@ def _judge_floors(
         if finding.verdict == "recovered" and gaps:
             continue
         if finding.verdict == "failing":
-            unconfirmed = unconfirmed_flags(tallied, now)
             # Missing labels count as negatives here, so the drop is theirs and not the model's.
             starved = "no_labels" in gaps and tallied.model.unlabelled == "negative"
-            if (unconfirmed or starved) and rests_on_confirmations(floor):
+            if (starved and rests_on_confirmations(floor)) or unconfirmed_flags(tallied, now):
                 continue
-            if unconfirmed:
-                finding = replace(finding, details=[*finding.details, unconfirmed])
         yield finding
 
 

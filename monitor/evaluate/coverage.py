@@ -4,7 +4,7 @@ from datetime import datetime
 
 import numpy as np
 
-from monitor.config.model import Floor
+from monitor.config.model import Floor, Model
 from monitor.days import day_of
 from monitor.evaluate.counts import (
     FN,
@@ -13,7 +13,6 @@ from monitor.evaluate.counts import (
     PASSED,
     TN,
     TP,
-    UNKNOWN_FLAGGED,
     WEIGHT2,
     Counts,
     N,
@@ -21,9 +20,9 @@ from monitor.evaluate.counts import (
 )
 from monitor.evaluate.late.chain_ladder import MIN_LABELS
 from monitor.evaluate.late.delay import learn_delay
-from monitor.evaluate.plan import BY_BAND, UNSCORED, WITHHELD
+from monitor.evaluate.plan import BY_BAND, BY_DAY, UNSCORED, WITHHELD, Route
 from monitor.evaluate.tallies import Tallies, TallySource
-from monitor.formatting import percent
+from monitor.formatting import percent, plural
 from monitor.metrics import METRICS
 
 # Long enough that a model which did get confirmations, and then broke, is not excused.
@@ -32,7 +31,7 @@ ALMOST_NEVER = 0.02
 MIN_FLAGGED = 20
 # Labels are uneven if one side of some score has this many times the other's share of them,
 UNEVEN = 1.25
-# and by this many standard errors, since a hundred scores are tried.
+# and by this many standard errors. Any proof takes as many, since many scores are tried and checks run again and again.
 BEYOND_CHANCE = 4
 # A working model with this many flags has some that are right.
 _MANY_FLAGS = 30
@@ -49,21 +48,28 @@ def recent_counts(tallied: TallySource, now: datetime, days: int) -> Counts:
     return tallied.daily(*recent_days(tallied, now, days)).total()
 
 
+def may_block_unsaid(model: Model) -> bool:
+    """Whether flags without labels may be blocks. Users' reports leave most unlabelled, and so do rare events."""
+    rare = any(floor.metric == "precision" and floor.bound <= ALMOST_NEVER for floor in model.floors)
+    return model.blocked is None and not (model.classes or model.holdout or model.unlabelled == "as_predicted" or rare)
+
+
 def unconfirmed_flags(tallied: TallySource, now: datetime) -> str | None:
-    """Says so if flagged predictions almost never get a label."""
+    """Says so if what production flags almost never gets a label. No floor is judged then."""
     model = tallied.model
-    if model.classes or model.holdout or model.unlabelled == "as_predicted":
+    if not may_block_unsaid(model):
         return None
-    counts = recent_counts(tallied, now, LOOK_BACK_DAYS)
-    flagged, labelled = int(counts.flagged), int(counts.of(TP, FP, measure=LABELLED))
+    tallies = tallied.exact(BY_DAY, *recent_days(tallied, now, LOOK_BACK_DAYS), None)
+    n, acted, known = tallies.sums[:, N], tallied.acted_on(tallies), tallies.label >= 0
+    flagged, labelled = int(n[acted].sum()), int(n[acted & known].sum())
     if flagged < MIN_FLAGGED or labelled >= ALMOST_NEVER * flagged:
         return None
     # Where labels are merely scarce, or only a sample is reviewed, the flagged ones get their share.
-    if counts.of(FN, TN, measure=LABELLED) <= labelled or (model.unlabelled == "unknown" and labelled >= 10):
+    if n[known & ~acted].sum() <= labelled or (model.unlabelled == "unknown" and labelled >= 10):
         return None
     return (
         f"Flagged predictions almost never get a label ({labelled:,} of {flagged:,}), as when blocked "
-        "payments cannot charge back, so precision cannot be measured and recall reads too low. Let a sample "
+        "payments cannot charge back, so no ratio can be measured. Say what is `blocked` and let a sample "
         "through (`holdout`), add a review feed under `labels`, or set `unlabelled: as_predicted`."
     )
 
@@ -93,6 +99,13 @@ def rests_on_confirmations(floor: Floor) -> bool:
     return "fp" in METRICS[floor.metric].cells and (floor.min is None or floor.min > ALMOST_NEVER)
 
 
+def hidden_by_blocks(counts: Counts) -> str:
+    return (
+        f"{plural(counts.hidden, 'blocked prediction')} can never show an outcome, so the figures are only bounded. "
+        "Let some through as a `holdout`"
+    )
+
+
 def selection_bias(tallied: TallySource, first: int, last: int) -> str | None:
     """Why the labels of these days cannot tell what another threshold would have done, if they cannot."""
     model, tallies = tallied.model, tallied.total(BY_BAND, first, last)
@@ -102,6 +115,8 @@ def selection_bias(tallied: TallySource, first: int, last: int) -> str | None:
             "with `unlabelled: as_predicted` every unreported decision counts as right, which favours the "
             "live threshold over any other. Label a random sample, and give it a `weight`"
         )
+    if live.hidden:
+        return hidden_by_blocks(live)
     if not live.of(TP, FN):
         return "no prediction of these days is labelled positive"
     if model.holdout and live.flagged and not live.of(TP, FP):
@@ -118,7 +133,10 @@ def _uneven_labels(tallied: TallySource, tallies: Tallies) -> str | None:
     counts = tallied.count(tallies, places, len(bands))
     known, known2 = counts.of(TP, FP, FN, TN), counts.of(TP, FP, FN, TN, measure=WEIGHT2)
     rate = tallied.plan.holdout_rate or 1
-    let_through = np.isin(tallied.outcomes(tallies), (TP, FP, UNKNOWN_FLAGGED)) & (tallies.label != WITHHELD)
+    withheld = tallies.label == WITHHELD
+    let_through = (tallies.route == Route.LET_THROUGH) | (tallied.acted_on(tallies) & (not tallied.plan.blocks))
+    let_through &= ~withheld
+    held = np.bincount(places, tallies.sums[:, N] * withheld, len(bands))
     logged = np.bincount(places, tallies.sums[:, 1] * np.where(let_through, rate, 1), len(bands))
     heaviest = max(np.nanmax(safe_divide(known2, known)), 1 / rate)
     # Weights stand either for rows that were left unlabelled or for rows that were never logged.
@@ -126,12 +144,14 @@ def _uneven_labels(tallied: TallySource, tallies: Tallies) -> str | None:
     found = []
     for population in (counts.of(measure=N), logged):
         under, whole = (
-            np.cumsum([known, known2, population], axis=1)[:, :-1],
-            np.sum([known, known2, population], axis=1),
+            np.cumsum([known, known2, population, held], axis=1)[:, :-1],
+            np.sum([known, known2, population, held], axis=1),
         )
         sides = np.stack([under, whole[:, None] - under])
         covered = safe_divide(sides[:, 0], sides[:, 2])
         weight = np.where(sides[:, 0] > 1e-9, safe_divide(sides[:, 1], sides[:, 0]), heaviest)
+        # A side may have had no heavy case by chance, though some of it was blocked.
+        weight = np.fmax(weight, safe_divide(sides[:, 3], sides[:, 2] * rate))
         variance = safe_divide(covered.max(axis=0) * weight, sides[:, 2]).sum(axis=0)
         gap = safe_divide(abs(covered[0] - covered[1]), np.sqrt(variance))
         uneven = (covered.max(axis=0) > UNEVEN * covered.min(axis=0)) & (gap > BEYOND_CHANCE)

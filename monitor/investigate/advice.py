@@ -12,7 +12,7 @@ from monitor.config.model import Floor
 from monitor.days import FIRST_DAY, LAST_DAY, DayRange, day_of
 from monitor.errors import UsageError
 from monitor.evaluate.counts import AMOUNT, FN, FP, LABELLED, SCORE, TP, Counts, Floats, N, safe_divide
-from monitor.evaluate.coverage import selection_bias
+from monitor.evaluate.coverage import hidden_by_blocks, selection_bias
 from monitor.evaluate.late.estimates import FinalCounts, final_counts
 from monitor.evaluate.late.maturity import awaits_labels, maturity_days
 from monitor.evaluate.plan import BY_BAND, LOWEST, UNSCORED, Plan
@@ -91,7 +91,7 @@ def meets(counts: Counts, floor: Floor) -> Any:
 
 def f_beta(counts: Counts, beta: float) -> Floats:
     hits = (1 + beta**2) * counts.tp
-    return safe_divide(hits, hits + beta**2 * counts.fn + counts.fp)
+    return safe_divide(hits, (hits + beta**2 * counts.fn + counts.fp) * (counts.hidden == 0))
 
 
 def has_scores(tallied: TallySource, first: int, last: int) -> bool:
@@ -100,6 +100,8 @@ def has_scores(tallied: TallySource, first: int, last: int) -> bool:
 
 def hidden_outcomes(tallied: TallySource, now: datetime, first: int, last: int) -> str | None:
     """Why the labels cannot tell what another threshold would have done on these days, if they cannot."""
+    if tallied.plan.blocks and (counts := tallied.daily(first, last).total()).hidden:
+        return hidden_by_blocks(counts)
     # Labels that are merely late would look uneven, so their reach is judged on final days.
     late = awaits_labels(tallied, now, last) and tallied.model.unlabelled != "as_predicted"
     judged = final_days(tallied, now) if late else (first, last)

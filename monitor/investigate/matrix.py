@@ -41,7 +41,10 @@ def matrix(tallied: TallySource, now: datetime, first: int = FIRST_DAY, last: in
         for guess, count in zip(predicted, count_cells(counts), strict=True)
     ]
     lines = [f"{tallied.name}, {formatting.days(first, last)}{' (provisional)' * shared['provisional']}."]
-    if labelled := cells.sum():
+    if total.hidden:
+        low, high = (percent(end, tallied.model.bounds("accuracy")) for end in total.interval("accuracy"))
+        lines.append(f"Accuracy is between {low} and {high}, since blocked predictions show no outcome.")
+    elif labelled := cells.sum():
         accuracy = percent(cells.trace() / labelled, tallied.model.bounds("accuracy"))
         at_most = "at most " * (tallied.model.unlabelled == "as_predicted")
         lines.append(

@@ -183,7 +183,7 @@ def _labelled_columns(counts: Counts, with_amounts: bool) -> Columns:
         "positives": count_cells(positives),
         "negatives": count_cells(negatives),
         "positive_rate": cells(counts.positive_rate),
-        "positive_share": cells(safe_divide(positives, positives.sum())),
+        "positive_share": cells(safe_divide(positives, positives.sum() * (not counts.hidden.any()))),
     }
     if with_amounts:
         columns["positive_amount"] = cells(counts.of(TP, FN, measure=AMOUNT).round(6))

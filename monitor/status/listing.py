@@ -25,7 +25,7 @@ from monitor.tables import one_line
 COLUMNS = (
     *("model", "state", "floor", "floor_state", "metric", "value", "min", "max", "estimated", "too_few"),
     *("newest_prediction", "newest_label", "label_coverage", "unmatched_labels", "bad_rows", "open_alerts"),
-    *("silences", "unsent_notices", "last_run", "summary", "warnings"),
+    *("silences", "unsent_notices", "last_run", "summary", "warnings", "value_low", "value_high"),
 )
 _STATES = {
     "broken": "BROKEN: its config cannot be used, so it is not watched",
@@ -41,6 +41,7 @@ _FLOOR_STATES = {
     "alert": "ALERT",
     "under": "missed",
     "blind": "cannot tell",
+    "bounded": "cannot tell",
     "too_few": "cannot tell",
     "unknown": "unknown",
     "unmeasurable": "not measurable",
@@ -177,6 +178,8 @@ def _floor_cells(floor: FloorStatus) -> Row:
         "floor_state": floor.state,
         "metric": floor.floor.metric,
         "value": floor.value,
+        "value_low": floor.bounds[0],
+        "value_high": floor.bounds[1],
         "min": floor.floor.min,
         "max": floor.floor.max,
         "estimated": floor.estimated,

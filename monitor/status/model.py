@@ -16,7 +16,6 @@ from monitor.config.model import Floor
 from monitor.evaluate.counts import LABELLED, Counts
 from monitor.evaluate.coverage import (
     recent_counts,
-    rests_on_confirmations,
     rests_on_misses,
     unconfirmed_flags,
     unseen_misses,
@@ -29,7 +28,7 @@ from monitor.store.sources import StoredSource, bad_rows, doubts, stored_sources
 
 RECENT_DAYS = 28
 
-FloorState = Literal["alert", "under", "blind", "too_few", "unknown", "unmeasurable", "ok"]
+FloorState = Literal["alert", "under", "blind", "bounded", "too_few", "unknown", "unmeasurable", "ok"]
 ModelState = Literal["broken", "alert", "never_run", "stale", "unknown", "history", "warning", "ok"]
 Level = Literal["alert", "warning", "unknown", "ok"]
 LEVELS: tuple[Level, ...] = ("alert", "warning", "unknown", "ok")
@@ -49,6 +48,7 @@ class Condition(Enum):
     WARNINGS = "warning", "The data needs a look"
     NO_LABELS = "unknown", "No labels yet"
     MISSES_UNSEEN = "unknown", "Cannot tell how much is missed"
+    BOUNDED = "unknown", "Blocking hides whether a floor is met"
     TOO_FEW = "unknown", "Too few cases to judge"
     NO_CASES = "unknown", "No cases to judge"
     NO_FLOORS = "unknown", "No floors set"
@@ -82,7 +82,13 @@ class FloorStatus:
     @property
     def value(self) -> float | None:
         figure = self.finding.facts.figure
-        return figure.value if figure and self.state not in ("unmeasurable", "blind") else None
+        return figure.value if figure and not figure.bounded and self.state not in ("unmeasurable", "blind") else None
+
+    @property
+    def bounds(self) -> tuple[float | None, float | None]:
+        """In place of `value`, where blocking only bounds it."""
+        figure = self.finding.facts.figure
+        return (figure.low, figure.high) if figure and figure.bounded and self.state != "blind" else (None, None)
 
     @property
     def estimated(self) -> bool:
@@ -164,6 +170,7 @@ class ModelStatus:
             Condition.WARNINGS: bool(self.warnings),
             Condition.NO_LABELS: self.newest_label is None and self.coverage == 0,
             Condition.MISSES_UNSEEN: "blind" in floors,
+            Condition.BOUNDED: "bounded" in floors,
             Condition.TOO_FEW: "too_few" in floors,
             Condition.NO_CASES: bool(floors - {"ok"}),
             Condition.NO_FLOORS: not floors,
@@ -286,10 +293,11 @@ def _floor_status(
         return FloorStatus(floor, "alert" if alert else "blind", untold, alert)
     ranked: dict[FloorState, object] = {
         "alert": alert,
-        "unmeasurable": unconfirmed and rests_on_confirmations(floor),
+        "unmeasurable": unconfirmed,
         "unknown": figure is None,
         "under": figure and misses(floor, figure.value),
         "blind": blind and rests_on_misses(floor.metric),
+        "bounded": figure and figure.bounded == "undecided",
         "too_few": finding.facts.too_few,
     }
     state: FloorState = next((state for state, holds in ranked.items() if holds), "ok")

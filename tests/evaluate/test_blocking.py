@@ -1,34 +1,15 @@
 """Production approves, reviews and blocks, and that settles which labels can exist."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from pytest import approx
 from sklearn.metrics import confusion_matrix
 
-NOW = "2026-03-11T06:00Z"
-THREE_WAYS = {"flagged": ["review", "block"], "unlabelled": "negative"}
-HOLDOUT = {"column": "let_through", "rate": 0.05}
-
-
-def payments(days=10, missed=15):
-    """Each day: 15 frauds approved, 45 frauds and 40 good payments reviewed, 40 frauds blocked, 2 of them let through.
-
-    Recall is 0.85 and precision 0.68.
-    """
-    kinds = [("approve", 0.1, 0, 200), ("approve", 0.2, 1, missed), ("review", 0.6, 1, 45), ("review", 0.6, 0, 40)]
-    day = [(*kind, False) for *kind, many in kinds for _ in range(many)]
-    day += [("block", 0.95, 1, n < 2) for n in range(40)]
-    rows = pd.DataFrame(day * days, columns=["predicted", "score", "fraud", "let_through"])
-    made = pd.Timestamp("2026-03-11T12:00") - pd.to_timedelta(days - rows.index // len(day), "D")
-    return rows.assign(id=rows.index, timestamp=made, amount=10, country=np.where(rows.index % 2, "DE", "FR"))
-
-
-def labelled(rows, holdout=True):
-    """Analysts judge what is reviewed, and frauds that get through charge back."""
-    through = (rows.predicted == "approve") | (rows.let_through & holdout)
-    seen = (rows.predicted == "review") | (through & (rows.fraud == 1))
-    return rows.assign(label=rows.fraud.astype("Int64").where(seen))
+from benchmarks.blocking import FIRST, simulate, true_ratio
+from monitor.days import day_start
+from monitor.evaluate.late.estimates import estimate
+from monitor.evaluate.late.replay import as_known_on
+from tests.payments import HOLDOUT, NOW, THREE_WAYS, labelled, payments, shadowed
 
 
 def total(site, *options):
@@ -47,21 +28,6 @@ def test_a_holdout_stands_for_what_is_blocked_and_verdicts_count_once(site, bloc
     row = total(site)
     assert (*cells(row), row["unlabelled"]) == (850, 400, 150, 2000, 380)
     assert (row["recall"], row["precision"]) == approx((0.85, 0.68))
-
-
-def shadowed(size, seed):
-    """Production blocks on one score and lets a tenth through. The shadow has another, and a threshold for each row."""
-    rng = np.random.default_rng(seed)
-    fraud = rng.random(size) < 0.3
-    live, shadow = (np.clip(rng.normal(0.3 + 0.35 * fraud, 0.15), 0, 1).round(2) for _ in range(2))
-    action = np.select([live >= 0.7, live >= 0.5], ["block", "review"], "approve")
-    let_through = (action == "block") & (rng.random(size) < 0.1)
-    rows = {"id": np.arange(size), "score": shadow, "review_at": rng.choice([0.45, 0.55], size), "done": action}
-    rows["timestamp"] = pd.Timestamp("2026-03-01") + pd.to_timedelta(rng.integers(0, 864_000, size), "s")
-    seen = (action == "review") | (fraud & ((action == "approve") | let_through))
-    return pd.DataFrame(rows).assign(
-        let_through=let_through, label=pd.Series(fraud * 1, dtype="Int64").where(seen)
-    ), fraud
 
 
 @pytest.mark.parametrize(("side", "logged"), [("high", "block"), ("low", "approve")])
@@ -102,3 +68,44 @@ def test_columns_called_action_and_threshold_are_read_only_where_they_are_named(
 def test_a_config_that_leaves_open_what_is_blocked_is_refused(site, keys, said):
     site.configure(**THREE_WAYS, **keys)
     assert said in site.run(NOW, code=2).output
+
+
+def ends(row, name):
+    return row[name], row[f"{name}_low"], row[f"{name}_high"]
+
+
+@pytest.mark.parametrize("unlabelled", ["unknown", "negative", "as_predicted"])
+def test_without_a_holdout_every_figure_is_only_bounded(site, unlabelled):
+    rows = payments()
+    site.write("predictions/a.csv", rows.assign(label=rows.fraud.astype("Int64").where(rows.predicted != "block")))
+    keys = {"blocked": ["block"], "unlabelled": unlabelled, "segments": ["country"], "costs": {"fp": 5, "fn": "amount"}}
+    site.configure(**THREE_WAYS | keys)
+    site.run(NOW)
+
+    row = total(site)
+    assert (*cells(row), row["unlabelled"]) == (450, 400, 150, 2000, 400)
+    assert ends(row, "recall") == ends(row, "amount_recall") == (None, approx(0.75), approx(0.85))
+    assert ends(row, "precision") == (None, approx(0.36), approx(0.68))
+    assert ends(row, "fpr") == (None, approx(400 / 2400), approx(800 / 2800))
+    assert (ends(row, "cost"), ends(row, "amount_caught")) == ((None, 3500, 5500), (None, 4500, 8500))
+    assert (row["amount_missed"], row["positive_rate"], row["roc_auc"]) == (1500, None, None)
+    assert ends(total(site, "--by", "country"), "precision")[0] is None
+    with site.open() as monitor, monitor.database.read() as connection:
+        stored = connection.exec_driver_sql("SELECT DISTINCT f1, cost_low, cost_high FROM daily_metrics").all()
+    assert stored == [(None, 350, 550)]
+
+    # Over every score the blocked payments are passed, and are misses at worst.
+    curve = {each["threshold"]: each for each in site.list("thresholds", "--now", NOW)}
+    assert ends(curve[0.96], "recall") == (None, 0, 0) and ends(curve[0.9], "recall") == (None, 0, approx(0.4))
+    assert not any(each["advice"] or each["f_beta"] for each in curve.values())
+
+
+def test_estimates_of_late_labels_hold_the_truth_or_its_bounds():
+    for rate, shadow in ((0.05, True), (None, False)):
+        whole, truth = simulate(7, rate, shadow)
+        first, last = FIRST + 120, FIRST + 147
+        known, now = as_known_on(whole, last), day_start(last + 1, "UTC")
+        value, low, high = (each[0] for each in estimate(known, now, first, last, "recall", total=True))
+        true = true_ratio(truth, "recall", first, last)
+        assert low < true < high < (low + 0.15 if rate else known.daily(first, last).total().interval("recall")[1])
+        assert value == approx(true, abs=0.03) if rate else np.isnan(value)

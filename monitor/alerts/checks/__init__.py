@@ -1,6 +1,7 @@
 """Checks for data that contradicts the config. A new check is one function, and one line in CHECKS."""
 
 from monitor.alerts.checks.amounts import unpriced_currencies
+from monitor.alerts.checks.blocking import blocked_by_another, blocked_never_seen, holdout_disagrees, unlabelled_action
 from monitor.alerts.checks.decisions import flagged_never_seen, labels_copy_decisions, unrelated_decisions
 from monitor.alerts.checks.ids import ambiguous_labels, shared_ids, unmatched_labels
 from monitor.alerts.checks.problem import Check, Observed, Problem
@@ -11,6 +12,10 @@ CHECKS: tuple[Check, ...] = (
     ambiguous_labels,
     unmatched_labels,
     flagged_never_seen,
+    blocked_never_seen,
+    unlabelled_action,
+    holdout_disagrees,
+    blocked_by_another,
     unrelated_decisions,
     labels_copy_decisions,
     scores_off_scale,

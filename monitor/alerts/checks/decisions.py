@@ -4,8 +4,9 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 
-from monitor.alerts.checks.problem import BEYOND_CHANCE, MIN_ROWS, Observed, Problem
+from monitor.alerts.checks.problem import MIN_ROWS, Observed, Problem
 from monitor.evaluate.counts import DECIDED, FLAGGED, FN, FP, LABELLED, PASSED, SCORE, SCORE2, TN, TP, Counts, N
+from monitor.evaluate.coverage import BEYOND_CHANCE
 from monitor.evaluate.plan import BY_BAND
 from monitor.formatting import plural
 

@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator, Sequence
 
 from monitor import formatting
-from monitor.alerts.checks.problem import BEYOND_CHANCE, MIN_ROWS, Observed, Problem
+from monitor.alerts.checks.problem import MIN_ROWS, Observed, Problem
 from monitor.days import DAY, to_micros
-from monitor.evaluate.coverage import recent_counts
+from monitor.evaluate.coverage import BEYOND_CHANCE, recent_counts
 from monitor.evaluate.late.delay import RARE_AFTER_DAYS
 from monitor.formatting import percent, plural
 from monitor.store.matching import ID_DAYS, LabelDay

@@ -15,8 +15,6 @@ from monitor.metrics import METRICS
 
 # Fewer rows than this raise not even a suspicion.
 MIN_ROWS = 10
-# Checks are repeated on every run, so proof takes this many standard errors.
-BEYOND_CHANCE = 4
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from monitor.alerts.checks.problem import BEYOND_CHANCE, MIN_ROWS, Observed, Problem
+from monitor.alerts.checks.problem import MIN_ROWS, Observed, Problem
 from monitor.evaluate.counts import (
     DECIDED,
     FLAGGED,
@@ -20,6 +20,7 @@ from monitor.evaluate.counts import (
     Counts,
     N,
 )
+from monitor.evaluate.coverage import BEYOND_CHANCE
 from monitor.evaluate.plan import BY_BAND, UNSCORED, Plan
 from monitor.evaluate.ranking import ordered_pairs
 from monitor.formatting import percent, score
@@ -82,8 +83,9 @@ def _off_scale(counts: Counts, plan: Plan, threshold: float, score_range: tuple[
 
 def scores_rank_backwards(observed: Observed) -> Iterator[Problem]:
     tallied, counts = observed.tallied, observed.counts
+    by_score = tallied.model.names_column("threshold") or (tallied.plan.tracked and _scores_decide(counts))
     # Most models show at their threshold that they beat chance, which spares reading the fine bands.
-    if not tallied.plan.tracked or not _scores_decide(counts) or counts.tp * counts.tn > counts.fp * counts.fn:
+    if not by_score or counts.tp * counts.tn > counts.fp * counts.fn:
         return
     tallies = tallied.total(BY_BAND, *observed.days)
     tallies = tallies[tallies.band != UNSCORED]

@@ -50,7 +50,7 @@ def judge_floor(
 def _judge(
     test: FloorTest, facts: FloorFacts, earlier: FloorFacts | None, describe_quiet: bool
 ) -> tuple[Conclusion, FloorFacts, list[FloorFigure]]:
-    """The figures come worst first."""
+    """The figures come worst first. Only the best case can show a drop, and only the worst that the floor is met."""
     floor, recovery, fresh_from = test.floor, earlier.recovery if earlier else None, to_day(facts.fresh_from)
     failing = test.failing(fresh_from)
     if floor.page == "every_breach":
@@ -58,13 +58,13 @@ def _judge(
         failing = failing or test.breached(fresh_from, all_fresh=recovery is not None)
     opened_on = earlier.opened_on if earlier and not recovery else None
     named = _named(earlier) if earlier and opened_on else []
-    recovered, waiting = _recovery(test, named, to_day(opened_on) + 1) if opened_on else ([], [])
+    recovered, waiting = _recovery(test.opposite, named, to_day(opened_on) + 1) if opened_on else ([], [])
     if failing:
         figures = _failing(test, failing, named)
         opened_on = opened_on or to_date(max(each.last for each in failing))
         return "failing", replace(facts, opened_on=opened_on, unrecovered=_others(waiting, figures)), figures
     if opened_on and not waiting:
-        figures = tested_figures(test, recovered)
+        figures = tested_figures(test.opposite, recovered)
         # An estimate can be wrong, so the labels that those days still lack may open another alert.
         settled = (to_day(each.since) if each.estimated else to_day(each.until) + 1 for each in figures)
         return "recovered", replace(facts, fresh_from=to_date(max(settled, default=to_day(opened_on) + 1))), figures
@@ -74,16 +74,21 @@ def _judge(
     if not describe_quiet:
         return "unproven", facts, []
     since = to_day(recovery.figure.since) if recovery and recovery.figure else FIRST_DAY
+    if test.opposite is not test:
+        test = test.opposite
+        test.failing(fresh_from)
     for longest in (LATEST_DAYS, 3 * LATEST_DAYS):
         stretches, met = test.latest(since, longest)
         figures = shown_figures(test, _up_to_date(test, stretches))
-        if met.all() or any(misses(floor, each.value) for each in figures):
+        if met.all() or any(misses(floor, each.value) or each.bounded == "undecided" for each in figures):
             break
     few = dict(zip(test.segments, (~met).tolist(), strict=True))
     # The worst value to show is not that of a segment with three cases.
     scarce = {each.segment: few[each.segment] and each.cases < MIN_CASES for each in figures}
-    figures.sort(key=lambda each: (scarce[each.segment], each.value if floor.max is None else -each.value))
-    return "unproven", replace(facts, too_few=not figures or few[figures[0].segment]), figures
+    sign = 1 if floor.max is None else -1
+    figures.sort(key=lambda each: (scarce[each.segment], each.bounded == "worst", sign * each.value))
+    too_few = not figures or few[figures[0].segment] or figures[0].bounded == "undecided"
+    return "unproven", replace(facts, too_few=too_few), figures
 
 
 def _up_to_date(test: FloorTest, stretches: list[Stretch]) -> list[Stretch]:

@@ -1,6 +1,7 @@
 """How a floor stands on the latest days: for the whole model, or for each segment that it looks at."""
 
 from datetime import datetime, time
+from functools import cached_property
 from operator import index
 from typing import Literal, NamedTuple, SupportsIndex
 from zoneinfo import ZoneInfo
@@ -57,7 +58,12 @@ class Stretch(NamedTuple):
 
 
 class FloorTest:
-    def __init__(self, tallied: TallySource, floor: Floor, now: datetime, delay: Delay, last: int) -> None:
+    """Blocked predictions that nothing stands for are supposed to be `right`, the best case, or else all wrong."""
+
+    def __init__(
+        self, tallied: TallySource, floor: Floor, now: datetime, delay: Delay, last: int, right: bool = True
+    ) -> None:
+        self.right = right
         self.source, self.tallied = tallied, known_now(tallied, delay)
         self.floor, self.now, self.delay = floor, now, delay
         self.threshold = tallied.plan.oriented(floor.threshold)
@@ -69,7 +75,7 @@ class FloorTest:
         self._read()
         self.cells = Cells.of(
             *(self.tallied, delay, self.tallies, self.days, floor.metric, self.threshold, self.class_),
-            *(self.groups, len(self.segments)),
+            *(self.groups, len(self.segments), right),
         )
         self.hits, self.rest = (self.cells.sum(self.cells.weight, s) for s in (self.cells.hits, self.cells.rest))
         self.evidence, self.readings = weigh(self.cells, floor, delay, tallied.plan.holdout_rate, self._dated_later())
@@ -81,6 +87,13 @@ class FloorTest:
         """For each group, the first day after every drop that `failing` found to have ended."""
         self.suspect: list[Stretch] = []
         """The runs that `failing` found under the floor, on too little evidence for an alert."""
+
+    @cached_property
+    def opposite(self) -> "FloorTest":
+        """The other case, which is the same where nothing is hidden."""
+        if not self.tallies.hidden.any():
+            return self
+        return FloorTest(self.source, self.floor, self.now, self.delay, self.last, not self.right)
 
     def _read(self) -> None:
         floor = self.floor

@@ -27,6 +27,8 @@ def describe(model: Model, floor: Floor, verdict: Conclusion, facts: FloorFacts,
         summary = f"{subject} is {value}, {wrong} {limit}{others}."
     elif verdict == "failing":
         summary = f"{subject} is {value}, and its worst days are {wrong} {limit}{others}."
+    elif figure.bounded == "undecided":
+        summary = f"{subject} is {value}, so whether it meets {limit} cannot be told."
     elif is_open:
         summary = f"{subject} is {value}, against {limit}; the alert waits for evidence of recovery."
     elif verdict == "recovered" and figure.reason == "withdrawn":
@@ -48,7 +50,9 @@ def describe(model: Model, floor: Floor, verdict: Conclusion, facts: FloorFacts,
         details.append(f"No one day stands out: the last {LATEST_DAYS} final days miss it together.")
     if facts.waiting and misses(floor, figure.value):
         details.append("The alert stays open until later days give evidence of recovery.")
-    if facts.too_few and not figure.unsure:
+    if facts.waiting and figure.bounded == "undecided":
+        details.append("The alert stays open until the worst case meets the floor, or the floor is changed.")
+    if facts.too_few and not figure.unsure and figure.bounded != "undecided":
         details.append("With this few cases, chance alone could have put the figure on this side of the floor.")
     return summary, details
 
@@ -72,9 +76,11 @@ def limit_of(floor: Floor) -> str:
 
 
 def _value(model: Model, floor: Floor, figure: FloorFigure) -> str:
-    is_bound = model.unlabelled == "as_predicted" or (figure.unsure and figure.value != figure.seen)
-    best_case = ("at most " if floor.max is None else "at least ") * is_bound
     value, low, high = (percent(each, floor.bound) for each in (figure.value, figure.low, figure.high))
+    if figure.bounded and not (figure.estimated and figure.bounded == "best"):
+        return f"{'estimated to be ' * figure.estimated}between {low} and {high}"
+    is_bound = model.unlabelled == "as_predicted" or (figure.unsure and figure.value != figure.seen) or figure.bounded
+    best_case = ("at most " if floor.max is None else "at least ") * bool(is_bound)
     return f"{best_case}{'an estimated ' * figure.estimated}{value}{f' ({low} to {high})' * (low != high)}"
 
 
@@ -91,13 +97,16 @@ def _days(figure: FloorFigure, delay: Delay) -> str:
 def _counts(floor: Floor, figure: FloorFigure) -> str:
     tp, fp, fn, tn = figure.tp, figure.fp, figure.fn, figure.tn
     caught = f"Caught {count(tp)} of {count(tp + fn)}; missed {count(fn)}"
+    by_amount = f". By amount, caught {money(figure.hits)} and missed {money(figure.rest)}"
     said = {
         "precision": f"Of {count(tp + fp)} flagged, {count(tp)} were right and {count(fp)} wrong",
         "f1": f"{caught}; wrongly flagged {count(fp)}",
         "accuracy": f"Right on {count(tp + tn)} of {count(tp + fp + fn + tn)}; wrong on {count(fp + fn)}",
         "fpr": f"Wrongly flagged {count(fp)} of {count(fp + tn)} negatives",
-        "amount_recall": f"{caught}. By amount, caught {money(figure.hits)} and missed {money(figure.rest)}",
+        "amount_recall": caught + by_amount * (not figure.bounded),
     }.get(floor.metric, caught)
+    if figure.bounded:
+        said = f"Of the outcomes that are known: {said[0].lower()}{said[1:]}"
     return f"{said}{', by the labels so far' * (figure.estimated or figure.unsure)}."
 
 
@@ -114,6 +123,8 @@ def _caveats(model: Model, floor: Floor, figure: FloorFigure, delay: Delay) -> l
         notes.append(f"{delay.note} Only what the labels so far prove is judged.")
     elif metric.hit_worth == 1 and figure.cases < 0.9 * unweighted:
         notes.append(f"Cases differ in weight, so these tell as much as {plural(figure.cases, 'plain case')}.")
+    if figure.bounded:
+        notes.append("What is blocked shows no outcome, so there are only bounds. A `holdout` would give a figure.")
     if model.unlabelled == "as_predicted":
         notes.append("Only reported mistakes are counted, so the true figure may be worse.")
     return notes

@@ -1,0 +1,194 @@
+"""Checks that the config says what production blocks, since that settles which labels can exist."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.alerts.checks.decisions import MANY_DECISIONS
+from monitor.alerts.checks.problem import MIN_ROWS, Observed, Problem
+from monitor.alerts.checks.records import UNLABELLED_ACTION
+from monitor.evaluate.counts import FLAGGED, WEIGHT, Floats, N
+from monitor.evaluate.coverage import BEYOND_CHANCE, UNEVEN, may_block_unsaid, recent_days, unconfirmed_flags
+from monitor.evaluate.plan import BY_BAND, BY_DAY, WITHHELD, Route
+from monitor.evaluate.tallies import Tallies, TallySource
+from monitor.formatting import bound, percent, plural, score
+
+# A group has almost no labels at this part of what it is due, and that is proven once so many are due.
+FEW, MANY_DUE = 0.2, 20
+# A flag that has this share of labels goes to review. Otherwise its share is its risk, and another's may be far less.
+REVIEWED, LESS_RISKY = 0.5, 0.1
+# A holdout's rate and a model's place in production can change, so they are judged on the latest days.
+LATEST_DAYS = 28
+# Counts of different predictions differ, in squares, by about their sum. Those of the same ones hardly do.
+ALIKE, MIN_DAYS = 0.02, 3
+
+_NOTHING_BLOCKED = "If nothing is blocked, set `blocked: []`."
+_NAME_THE_ACTION = (
+    "If another model or a rule decides, name the column with what production did as `action` under `columns`, and "
+    "list its values that block under `blocked`."
+)
+
+
+class _Labelled(NamedTuple):
+    rows: float
+    labels: float
+    share: float
+    """By weight, so that a reviewed sample stands for the rest."""
+
+    @classmethod
+    def of(cls, tallies: Tallies) -> "_Labelled":
+        whole, known = (each[:, [N, WEIGHT]].sum(axis=0) for each in (tallies.sums, tallies.sums[tallies.label >= 0]))
+        return cls(whole[0], known[0], known[1] / whole[1] if whole[1] > 0 else 0.0)
+
+    def lacks(self, usual: float) -> bool:
+        return self.share <= FEW * usual and self.rows * usual >= MANY_DUE
+
+
+def unlabelled_action(observed: Observed) -> Iterator[Problem]:
+    tallied = observed.tallied
+    if not may_block_unsaid(tallied.model):
+        return
+    tallies = tallied.exact(BY_DAY, *observed.days, None)
+    acted = tallied.acted_on(tallies)
+    flagged, passed = _Labelled.of(tallies[acted]), _Labelled.of(tallies[~acted])
+    if unconfirmed_flags(tallied, observed.now):
+        # Where only positives are reported, a working model has caught some by now.
+        many = tallied.model.unlabelled == "negative" and flagged.rows >= MANY_DECISIONS and passed.labels >= MANY_DUE
+        fix = "If production blocks them, list its actions that block, or give the score from which it does"
+        yield _unlabelled("flagged predictions", flagged, fix, many or flagged.lacks(passed.labels / passed.rows))
+    elif tallied.plan.tells_actions_apart:
+        each = {word: _Labelled.of(tallies[tallies.action == code]) for word, code in tallied.plan.action_codes.items()}
+        best = max(own.labels / max(own.rows, MIN_ROWS) for own in each.values())
+        usual = max(best if best >= REVIEWED else best * LESS_RISKY, passed.labels / max(passed.rows, 1))
+        if lacking := [word for word, own in each.items() if own.lacks(usual)]:
+            fix = f"If production blocks them, write [{', '.join(lacking)}]"
+            yield _unlabelled(f"'{lacking[0]}' decisions", each[lacking[0]], fix)
+    elif flagged.labels >= MANY_DUE and flagged.share < 0.98 and tallied.plan.tracked:
+        yield from _unlabelled_scores(observed)
+
+
+def _unlabelled_scores(observed: Observed) -> Iterator[Problem]:
+    """The lower flags are reviewed, and the labels stop at some score."""
+    tallied = observed.tallied
+    tallies = tallied.total(BY_BAND, *observed.days)
+    tallies = tallies[tallied.acted_on(tallies)]
+    cuts = {
+        cut: (_Labelled.of(tallies[tallies.band >= cut]), _Labelled.of(tallies[tallies.band < cut]))
+        for cut in np.unique(tallies.band)[1:].tolist()
+    }
+    missing = {
+        cut: over.rows * under.share - over.labels / FEW
+        for cut, (over, under) in cuts.items()
+        if under.labels >= max(REVIEWED * under.rows, MANY_DUE) and over.lacks(under.labels / under.rows)
+    }
+    if missing:
+        cut = max(missing, key=missing.__getitem__)
+        at, onward = score(tallied.plan.oriented(cut)), "down" if tallied.plan.flags_low else "up"
+        fix = "If production blocks them, give the score from which it does"
+        yield _unlabelled(f"scores from {at} {onward}", cuts[cut][0], fix)
+
+
+def _unlabelled(subject: str, own: _Labelled, fix: str, proven: bool = True) -> Problem:
+    return Problem(
+        UNLABELLED_ACTION,
+        "blocked",
+        f"{subject} almost never get a label ({own.labels:,.0f} of {own.rows:,.0f})",
+        f"{fix} under `blocked`, and add a `holdout` if it lets some through. {_NOTHING_BLOCKED}",
+        bool(proven),
+    )
+
+
+def blocked_never_seen(observed: Observed) -> Iterator[Problem]:
+    tallied = observed.tallied
+    if not (blocked := tallied.plan.blocked):
+        return
+    tallies = tallied.exact(BY_DAY, *observed.days, None)
+    if not _blocked(tallied, tallies).any() and (flags := float(observed.counts.flagged)) >= MANY_DECISIONS:
+        yield Problem(
+            "blocked values",
+            "blocked",
+            f"beside {plural(flags, 'flag')}, no action is one of `blocked` ({', '.join(blocked)})",
+            "Spell the values under `blocked` as the source does, and name their column as `predicted` or `action` "
+            f"under `columns`. {_NOTHING_BLOCKED}",
+            proven=flags >= 10 * MANY_DECISIONS,
+        )
+
+
+def _blocked(tallied: TallySource, tallies: Tallies) -> np.ndarray:
+    """With those that were let through."""
+    if tallied.plan.holdout_rate and not tallied.plan.blocks:
+        return np.asarray(tallied.acted_on(tallies) | (tallies.route == Route.LET_THROUGH))
+    return np.isin(tallies.route, (Route.HIDDEN, Route.BLOCKED, Route.LET_THROUGH))
+
+
+def holdout_disagrees(observed: Observed) -> Iterator[Problem]:
+    tallied = observed.tallied
+    if not (rate := tallied.plan.holdout_rate):
+        return
+    tallies = tallied.exact(BY_DAY, *recent_days(tallied, observed.now, LATEST_DAYS), None)
+    n, blocked, withheld = tallies.sums[:, N], _blocked(tallied, tallies), tallies.label == WITHHELD
+    passed = ~blocked & ~np.isin(tallied.outcomes(tallies), FLAGGED)
+    let_through, strays = n[blocked & ~withheld].sum(), n[passed & (tallies.route == Route.STRAY)].sum()
+    # The column may mark a share of all traffic, of which only the blocked part matters.
+    if strays >= max(MIN_ROWS, 0.05 * let_through) and _differs(strays, n[passed].sum() * rate):
+        yield Problem(
+            "holdout of another model",
+            "predictions.columns.action",
+            f"{strays:,.0f} of the {strays + let_through:,.0f} predictions that were let through are not ones that "
+            "this model flags",
+            f"{_NAME_THE_ACTION} Otherwise give `threshold` the values that were live.",
+        )
+        return
+    # A log may be a weighted sample, or leave out what was blocked.
+    weighed = tallies.sums[withheld, WEIGHT].sum()
+    if weighed and all(_differs(let_through, (let_through + rest) * rate) for rest in (n[withheld].sum(), weighed)):
+        yield Problem(
+            "holdout rate",
+            "holdout.rate",
+            f"{percent(let_through / n[blocked].sum())} of {plural(n[blocked].sum(), 'blocked prediction')} were let "
+            f"through, where the holdout's `rate` says {bound(rate)}",
+            "Set `rate` to the share of all that was to be blocked, and mark only those that were let through. "
+            + _NAME_THE_ACTION * (not tallied.model.names_column("action")),
+        )
+
+
+def _differs(seen: float, due: float) -> bool:
+    """The square root of a count has a standard error of a half."""
+    return max(seen, due) > UNEVEN * min(seen, due) and 2 * abs(math.sqrt(seen) - math.sqrt(due)) > BEYOND_CHANCE
+
+
+def blocked_by_another(observed: Observed) -> Iterator[Problem]:
+    """Another model has the same predictions and labels, and blocks others of them than this one is said to."""
+    tallied = observed.tallied
+    for peer in observed.records.peers:
+        # Either may have been read before the other in this run.
+        last = min(recent_days(each, observed.now, 1)[1] for each in (tallied, peer)) - 1
+        (volume, labels, blocked, shown), theirs = (_daily(each, last) for each in (tallied, peer))
+        both = (volume > 0) & (theirs[0] > 0)
+        if both.sum() < MIN_DAYS or labels[both].sum() < MIN_ROWS or not _alike(volume[both], theirs[0][both]):
+            continue
+        # Labels that came since the other was read are few beside those that both have.
+        if not _alike(labels[both], theirs[1][both], 10 * ALIKE):
+            continue
+        hides = theirs[2].sum() >= MANY_DUE or not (peer.plan.blocks or peer.plan.holdout_rate)
+        # Of two that are said to block, the one in production has the fewer labels on what it blocked.
+        overruled = shown.sum() > theirs[3].sum() + MIN_ROWS and not _alike(blocked[both], theirs[2][both])
+        if hides and (overruled or not (tallied.plan.blocks or tallied.plan.holdout_rate)):
+            said = f"it scores the same predictions as {peer.name}, whose blocks leave some of them without a label"
+            yield Problem("blocked by another model", "predictions.columns.action", said, _NAME_THE_ACTION)
+            return
+
+
+def _daily(tallied: TallySource, last: int) -> list[Floats]:
+    """Each day's predictions, labels, blocked predictions, and labels of those that no holdout let through."""
+    first = last - LATEST_DAYS + 1
+    tallies = tallied.exact(BY_DAY, first, last, None)
+    labelled = tallies.label >= 0
+    kinds = True, labelled, _blocked(tallied, tallies), labelled & (tallies.route == Route.HIDDEN)
+    return [np.bincount(tallies.day - first, tallies.sums[:, N] * each, LATEST_DAYS).astype(float) for each in kinds]
+
+
+def _alike(ours: Floats, theirs: Floats, within: float = ALIKE) -> bool:
+    return bool(((ours - theirs) ** 2).sum() <= within * (ours + theirs).sum())
