@@ -15,7 +15,7 @@ from benchmarks.data import (
     write,
     write_predictions,
 )
-from benchmarks.histories import ROWS, Daily, Hourly, LateLabels, now
+from benchmarks.histories import A_DAY, ROWS, Daily, Hourly, LateLabels, now
 from benchmarks.timing import DATA, PEERS, RIVALS, ROUNDS, Setup, alternate, peer, timed
 from monitor import Monitor
 from tests import servers
