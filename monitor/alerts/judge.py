@@ -64,7 +64,7 @@ def judge_config(model: str, fault: str | None, latest: LatestAlerts, now: datet
     if fault:
         details = [*fault.split("\n"), "Its history and open alerts are kept. Try a correction with `monitor check`."]
         finding = replace(
-            finding, verdict="failing", summary="it is not watched: its config is broken", details=details
+            finding, verdict="failing", summary="the model is not watched, since its config is broken", details=details
         )
     return list(_change(model, finding, latest.get(("config", "config")), now))
 

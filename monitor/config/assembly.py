@@ -4,7 +4,7 @@ import glob
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -71,7 +71,7 @@ class Assembly:
             **{key: secrets[key,] for key in ("database", "heartbeat") if (key,) in secrets},
         )
 
-    def _attempt(self, step: Any, file: str, *arguments: Any) -> None:
+    def _attempt(self, step: Callable[..., None], file: str, *arguments: object) -> None:
         try:
             step(file, *arguments)
         except UsageError as error:
@@ -178,13 +178,10 @@ class Assembly:
                 raise UsageError(part.fault(keys, why))
 
         def known(names: list[str] | None, *keys: str | int) -> None:
-            for name in names or ():
-                if name not in self.layout.channel_files and may_be_unread:
-                    self.layout.unusable[name] = f"no file that can be read has it. {may_be_unread}"
-                elif name not in self.layout.channel_files:
-                    require(
-                        False, keys, f"'{name}' is not under `channels`. {suggest(name, self.layout.channel_files)}"
-                    )
+            defined = self.layout.channel_files
+            for name in (name for name in names or () if name not in defined):
+                require(may_be_unread, keys, f"'{name}' is not under `channels`. {suggest(name, defined)}")
+                self.layout.unusable[name] = f"no file that can be read has it. {may_be_unread}"
 
         for name, model in settings.models.items():
             known(model.notify, "models", name, "notify")

@@ -118,10 +118,12 @@ class Config(Section):
 
     def readable(self, name: str | None = None) -> list[str]:
         """The one model asked for, or all but the broken ones, which must not stop a listing of the others."""
-        left_out = self.layout.broken if name is None else {}
-        for model, why in left_out.items():
-            log.warning("%s is left out: %s", model, why.partition("\n")[0])
-        return [each for each in self.model_names(name) if each not in left_out]
+        names, broken = self.model_names(name), self.layout.broken
+        if names and broken.keys() >= set(names):
+            self.require_settings(names[0])
+        for model in filter(broken.__contains__, names):
+            log.warning("%s is left out: %s", model, broken[model].partition("\n")[0])
+        return [each for each in names if each not in broken]
 
     def covered_by(self, report: ScheduledReport) -> list[str]:
         return [name for name in self.models if report.file in ("", self.layout.model_files.get(name))]

@@ -28,7 +28,6 @@ def tried_histories(config: Config, database: Database, names: list[str], now: d
     with database.peek() as connection:
         revision = connection and database.revision(connection)
         for name in names:
-            config.require_settings(name)
             if connection and revision == REVISIONS[-1]:
                 history = open_history(connection, config, name)
                 if history.stored and not history.stale and _has_read_all(config, history.stored):

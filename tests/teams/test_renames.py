@@ -6,6 +6,9 @@ from contextlib import closing
 import pandas as pd
 import pytest
 
+from monitor.clock import moment
+from monitor.serve.app import create_app
+from monitor.serve.runner import Runner
 from tests.site import day_of_counts
 
 pytestmark = pytest.mark.usefixtures("no_pages")
@@ -35,8 +38,8 @@ def test_a_mistyped_old_name_changes_nothing(alerting):
     assert (alerting.firing(), alerting.heard()) == ([("a", "floor")], [])
 
 
-def test_alertmanager_knows_an_open_alert_by_the_name_that_it_opened_under(site, receiver):
-    model = {"predictions": "missing.csv"}
+def test_alertmanager_knows_an_open_alert_by_the_name_that_it_opened_under(each_site, receiver):
+    site, model = each_site, {"predictions": "missing.csv"}
     channels = {"am": {"type": "alertmanager", "url": receiver.url}}
     for models in ({"old": model}, {"new": model | {"renamed_from": "old"}}):
         site.configure({"channels": channels, "models": models})
@@ -76,3 +79,22 @@ def test_a_moved_table_without_ids_counts_once_and_a_mistyped_move_is_refused(si
         site.configure(predictions={"url": "sqlite:///dw.db", "table": "scores_v2", "moved_from": old})
         assert ("is not one of its earlier sources" in site.run("2026-03-02", code=code).stderr) == bool(code)
         assert site.counts() == {"2026-03-01": (5, 0, 5, 0)}
+
+
+def test_rows_that_are_pushed_to_the_old_name_count_and_a_broken_model_takes_none(site):
+    site.write(
+        "monitor.yaml", "include: team.yaml\nserve: {token: the-token}\ndefaults: {predictions: [], threshold: 0.5}"
+    )
+
+    def push(models, day):
+        site.write("team.yaml", f"models: {models}")
+        runner = Runner(site.config, None, lambda: moment("2026-03-04", "UTC"))
+        with closing(runner.setup.database):
+            request = {"json": day_of_counts(day, tp=2), "headers": {"Authorization": "Bearer the-token"}}
+            return create_app(runner).test_client().post("/v1/models/old/predictions", **request).status_code
+
+    assert push("{old: {}}", "2026-03-01") == 202
+    assert push("{old: {treshold: 1}}", "2026-03-02") == 503
+    assert push("{new: {renamed_from: old}}", "2026-03-03") == 202
+    site.run("2026-03-04")
+    assert site.counts() == {"2026-03-01": (2, 0, 0, 0), "2026-03-03": (2, 0, 0, 0)}
