@@ -118,7 +118,7 @@ class ModelStatus:
     never_run: bool = False
     has_classes: bool = False
     broken: str | None = None
-    """Why its settings are not known. Only its alerts and silences are then."""
+    """Why its settings are not known. It then has no floors, sources or figures."""
     stale: str | None = None
     """Why its counts cannot be shown. It then has no floors, recent counts or coverage."""
     floors: list[FloorStatus] = field(default_factory=list)
@@ -205,8 +205,10 @@ def model_status(history: History, now: datetime) -> ModelStatus:
     connection, stored, limit = history.connection, history.stored, history.model.stale_after
     silences = [each for each in active_silences(connection, now) if each.model in (None, history.name)]
     if history.broken:
-        firing = open_alerts(connection, history.name)
-        return ModelStatus(history.name, broken=history.broken, stale=history.stale, alerts=firing, silences=silences)
+        firing, bad = open_alerts(connection, history.name), bad_rows(connection, stored.id) if stored else 0
+        return ModelStatus(
+            history.name, broken=history.broken, stale=history.stale, alerts=firing, bad_rows=bad, silences=silences
+        )
     if stored is None:
         return ModelStatus(history.name, never_run=True, silences=silences)
     health, latest = read_health(history, now, arrivals_kept=1), latest_by_rule(history)

@@ -26,16 +26,16 @@ log = logging.getLogger(__name__)
 def tried_histories(config: Config, database: Database, names: list[str], now: datetime) -> Iterator[History]:
     """Each is good until the next is asked for."""
     with database.peek() as connection:
-        revision = connection and database.revision(connection)
+        is_current = connection and database.revision(connection) == REVISIONS[-1]
         for name in names:
-            if connection and revision == REVISIONS[-1]:
+            if connection and is_current:
                 history = open_history(connection, config, name)
                 if history.stored and not history.stale and _has_read_all(config, history.stored):
                     yield history
                     continue
             with spill_folder() as folder, scratch_database(folder) as scratch:
-                if connection and revision:
-                    copy_history(connection, revision, [name, config.models[name].renamed_from or name], scratch)
+                if connection:
+                    copy_history(database, connection, [name, config.models[name].renamed_from or name], scratch)
                 _count(config, scratch, name, now)
                 with scratch.read() as counted:
                     yield open_history(counted, config, name)

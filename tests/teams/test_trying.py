@@ -154,3 +154,15 @@ def test_check_parses_the_users_templates(site):
     site.configure({"templates": "mine"})
     site.write("mine/alerts/alert.txt.j2", "\n{% if %}")
     assert "alert.txt.j2, line 2" in site.call("check", "--no-sources", code=2).stderr
+
+
+def test_the_log_that_a_killed_run_left_is_read_and_not_merged(site):
+    write_days(site)
+    with site.open() as monitor:
+        monitor.run(NOW)
+        left = {path: path.read_bytes() for path in (site.folder / "monitor.db", site.folder / "monitor.db-wal")}
+    for path, content in left.items():
+        path.write_bytes(content)
+    site.configure(predictions=[], floors=RECALL, threshold=0.95)
+    assert [row["kind"] for row in site.list("backtest", "--now", NOW)] == ["floor"]
+    assert {path: path.read_bytes() for path in left} == left
