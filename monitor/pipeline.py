@@ -27,7 +27,7 @@ from monitor.result import RunResult
 from monitor.store.config_files import remember_files
 from monitor.store.database import Database, TransactionLost
 from monitor.store.log import add_entry
-from monitor.store.models import StoredModel, finish_run, start_run, stored_models
+from monitor.store.models import StoredModel, finish_run, last_run, start_run, stored_models
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -79,7 +79,10 @@ def run(
         with _step(result, "send due reports"):
             send_due_reports(config, database, now, result, only)
         with _step(result, "finish run"), database.write() as connection:
-            finish_run(connection, number, now, len(result.problems), result.failure)
+            # A good run of some models does not show that the others are well again.
+            before = last_run(connection) if len(names) < len(config.models) else None
+            failure = result.failure or (before.failure if before else None)
+            finish_run(connection, number, now, len(result.problems), failure)
     # The watcher would take one team's run for everyone's.
     if only is None:
         beat(config, result)

@@ -3,7 +3,7 @@
 import logging
 from datetime import timedelta
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, PrivateAttr, SecretStr, ValidationInfo, model_validator
 
@@ -30,6 +30,7 @@ from monitor.metrics import METRICS
 log = logging.getLogger(__name__)
 
 MAX_MODELS = 2000
+Permission = Literal["act", "cases"]
 
 
 class Serve(Section):
@@ -40,6 +41,8 @@ class Serve(Section):
     """Asked for by HTTP basic authentication, with any user name."""
     token: Secret | None = Field(None, min_length=1)
     """Switches on the endpoints that take predictions and labels, which ask for it as a bearer token."""
+    allow: OneOrMore[Permission] | None = None
+    """Whether readers may `act` on alerts and see single `cases`. Default: both, unless others can reach the server."""
     run_timeout: Duration = timedelta(hours=1)
     """A run that takes longer is stopped, so that a source that hangs cannot hold up the later ones."""
 

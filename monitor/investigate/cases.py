@@ -23,6 +23,7 @@ from monitor.store.rows import RowFilter
 
 COLUMNS = ("model", "id", "kind", "timestamp", "day", "score", "predicted", "label", "amount", "provisional")
 KINDS = {"missed": FN, "wrongly_flagged": FP}
+FOR_MORE = "For more, raise --limit."
 _SPARE = 2000
 
 
@@ -58,7 +59,7 @@ def cases(
     kinds = (f"{counted[outcome]:,} {name.replace('_', ' ')}" for name, outcome in KINDS.items() if outcome in wanted)
     lines = [f"{history.name}, {formatting.days(first, last)}: {' and '.join(kinds)}."]
     if len(rows) < sum(counted.values()):
-        lines.append(f"These are the first {len(rows):,}. For more, raise --limit.")
+        lines.append(f"These are the first {len(rows):,}. {FOR_MORE}")
     if any(row["label"] is None for row in rows):
         lines.append("A case without a label counts as a mistake only through `unlabelled`: its label may yet come.")
     return Answer(rows, [*COLUMNS, *(_listed_name(column) for column in history.model.segments)], lines)

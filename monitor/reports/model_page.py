@@ -40,6 +40,7 @@ from monitor.reports.charts.trends import Trends
 from monitor.reports.environment import render
 from monitor.reports.incidents import Explanation, Incident, explain, period_incidents
 from monitor.reports.measures import MetricSpec, leading_measures, measurable
+from monitor.reports.names import download_name, page_name
 from monitor.reports.period import DEFAULT_DAYS, choose_period
 from monitor.reports.segments import SegmentTable, segment_tables
 from monitor.reports.summary import positive_noun, summarise
@@ -74,6 +75,11 @@ class ModelPage:
     def csv(self) -> str:
         rows = daily_rows(self.history, self.now, *self.days) if self.summary.period else []
         return to_csv(rows, columns_of(rows, COLUMNS))
+
+    @property
+    def download_name(self) -> str:
+        stem = page_name(self.history.name).removesuffix(".html")
+        return download_name(stem, self.days if self.summary.period else None)
 
     def ratio(self, counts: Counts, metric: Metric, estimated: bool = False) -> str:
         """As text, marked where it is only a bound, and withheld where labels cannot measure it."""

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from urllib.parse import quote
 
 from monitor.config import Config
+from monitor.days import DayRange, to_date
 
 OVERVIEW = "index.html"
 LONGEST_BYTES = 120
@@ -41,6 +42,11 @@ def page_name(model: str, among: Iterable[str] = ()) -> str:
 
 def csv_name(page: str) -> str:
     return page.removesuffix(".html") + ".csv"
+
+
+def download_name(stem: str, days: DayRange | None) -> str:
+    """What a CSV is saved as."""
+    return "{}_{}_to_{}.csv".format(stem, *map(to_date, days)) if days else f"{stem}.csv"
 
 
 def page_url(config: Config, model: str | None = None) -> str | None:

@@ -81,8 +81,13 @@ def choose_period(
     # Predictions that stopped lately must leave a gap in the charts.
     end = min(last, today)
     stopped = int(end == today) < end - held[-1] <= LONGEST_GAP_SHOWN
-    period = ReportPeriod(max(first, min(history.newest_by_day)), end if stopped else held[-1])
-    daily = history.daily(period.first, period.last)
+    chosen = max(first, min(history.newest_by_day)), end if stopped else held[-1]
+    return stepped(*chosen, history.daily(*chosen))
+
+
+def stepped(first: int, last: int, daily: Counts) -> ReportPeriod:
+    """With the step that suits the period's length and its `daily` counts."""
+    period = ReportPeriod(first, last)
     cases = float(np.median((daily.tp + daily.fn)[daily.volume > 0]))
     thin = daily.total().ratio("recall") >= 0 and cases < MIN_CASES
     if period.days > 7 * MAX_STEPS or (thin and 7 * cases < MIN_CASES and period.days > 2 * MAX_STEPS):

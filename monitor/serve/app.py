@@ -1,37 +1,36 @@
-"""The read-only web application: the same pages as on disk, drawn from the database as it is now."""
+"""The web application: the same pages as on disk, drawn from the database as it is now."""
 
 import functools
-import hmac
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
-from typing import Self
-from urllib.parse import quote, urlencode, urlsplit
 
 from flask import Flask, Response, request
 from prometheus_client import CONTENT_TYPE_LATEST
-from werkzeug.exceptions import HTTPException, NotFound
+from werkzeug.exceptions import HTTPException
 
-from monitor.clock import period
 from monitor.config import Config
 from monitor.errors import MonitorError, UsageError
-from monitor.evaluate.history import History, open_histories, open_history
+from monitor.evaluate.history import History
 from monitor.redaction import redact
 from monitor.reports.cache import Memo, cached_pages, input_digests
 from monitor.reports.environment import render
 from monitor.reports.model_page import ModelPage
 from monitor.reports.names import OVERVIEW, csv_name, page_names
 from monitor.reports.overview import OverviewRow, overview_page, overview_row
-from monitor.reports.period import DEFAULT_DAYS, choose_period
+from monitor.reports.period import choose_period
 from monitor.reports.summary import summarise
 from monitor.serve import push
+from monitor.serve.access import admitted
+from monitor.serve.actions import action_endpoints
+from monitor.serve.cases import case_views
+from monitor.serve.live import Choice, Live, WrongPeriod, csv_download, model_of
 from monitor.serve.prometheus import Sample, exposition, model_samples
-from monitor.serve.runner import Runner, is_loopback
+from monitor.serve.runner import Runner
+from monitor.serve.segment import segment_view
 from monitor.store.models import last_run
 from monitor.store.notices import unsent
 
-MAX_DAYS = 36_500
 PERIODS_REMEMBERED = 6
 RELOAD_SECONDS = 300
+RETRY_SECONDS = 15
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; "
     "form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
@@ -41,46 +40,18 @@ HEADERS = {
 }
 
 
-@dataclass(frozen=True)
-class Choice:
-    """What the period picker asks for."""
-
-    start: str | None = None
-    end: str | None = None
-    days: int = DEFAULT_DAYS
-
-    @classmethod
-    def of(cls, query: Mapping[str, str]) -> Self:
-        days = query.get("days") or str(DEFAULT_DAYS)
-        if not (days.isdecimal() and len(days) < 6 and 1 <= int(days) <= MAX_DAYS):
-            raise UsageError(f"`days` is a whole number from 1 to {MAX_DAYS:,}, such as 30.")
-        return cls(query.get("from") or None, query.get("to") or None, int(days))
-
-    @property
-    def period(self) -> tuple[int, int]:
-        return period(self.start, self.end)
-
-    def link(self, name: str) -> str:
-        """To another page, for the same period."""
-        given = {"from": self.start, "to": self.end, "days": self.days != DEFAULT_DAYS and self.days}
-        query = urlencode({key: value for key, value in given.items() if value})
-        return quote(name) + f"?{query}" * bool(query)
-
-
 def create_app(runner: Runner) -> Flask:
     app = Flask(__name__, static_folder=None)
-    app.register_blueprint(push.push_endpoints(runner))
+    for views in (push.push_endpoints, action_endpoints, case_views, segment_view):
+        app.register_blueprint(views(runner))
     rows_memo = functools.lru_cache(PERIODS_REMEMBERED)(lambda _: Memo[OverviewRow]())
     samples_memo = Memo[list[Sample]]()
-
-    def live(choice: Choice) -> dict[str, object]:
-        return asdict(choice) | {"problems": runner.problems(runner.clock())}
 
     @app.before_request
     def guard() -> Response | None:
         config = runner.setup.config
         # Probes cannot always log in, and /healthz tells them nothing of the data. A push has its own token.
-        if _admitted(config) or request.endpoint == "healthz" or request.blueprint == push.BLUEPRINT:
+        if admitted(config) or request.endpoint == "healthz" or request.blueprint == push.BLUEPRINT:
             return None
         if config.serve.password is None:
             return _text("This host name is not expected. Use localhost, or set `report_url` to it.", 403)
@@ -96,45 +67,41 @@ def create_app(runner: Runner) -> Flask:
     @app.get("/")
     @app.get(f"/{OVERVIEW}")
     def overview() -> Response:
-        _, config, database = runner.setup
-        choice = Choice.of(request.args)
-        now, days, names, memo = runner.clock(), choice.period, page_names(config.models), rows_memo(choice)
+        choice, now = Choice.asked(), runner.clock()
+        days, memo = choice.period, rows_memo(choice)
 
         def row(history: History) -> OverviewRow:
             summary = summarise(history, now, choose_period(history, now, *days, choice.days), days)
             return overview_row(history, now, summary, choice.link(names[history.name]))
 
-        if choice == Choice():
-            # The last run has most likely worked these rows out already.
-            kept = {name: each for name, each in cached_pages(config.output).items() if each.written}
-            memo.offer({model: (kept[name].key, kept[name].row) for model, name in names.items() if name in kept})
-        with database.read() as connection:
-            histories = open_histories(connection, config)
+        with runner.reading() as view:
+            config, histories, names = view.config, view.histories(), page_names(view.config.models)
+            if choice == Choice():
+                # The last run has most likely worked these rows out already.
+                kept = {name: each for name, each in cached_pages(config.output).items() if each.written}
+                memo.offer({model: (kept[name].key, kept[name].row) for model, name in names.items() if name in kept})
             rows = memo.values(histories, now, input_digests(histories, now, days), row)
-            page = overview_page(config, connection, now, rows, live(choice))
+            page = overview_page(config, view.connection, now, rows, Live.of(runner, choice))
         # Left open on a wall, it must not go on showing an old verdict.
         return Response(page, headers={"Refresh": str(RELOAD_SECONDS)})
 
-    @app.get("/<file>")
-    def model_file(file: str) -> Response:
-        _, config, database = runner.setup
-        choice = Choice.of(request.args)
-        for model, name in page_names(config.models).items():
-            if file in (name, csv_name(name)):
-                with database.read() as connection:
-                    history = open_history(connection, config, model)
-                    page = ModelPage(history, runner.clock(), *choice.period, choice.days)
-                    if file != name:
-                        return Response(page.csv(), mimetype="text/csv", headers={"Content-Disposition": "attachment"})
-                    return Response(page.html(choice.link(OVERVIEW), choice.link(csv_name(name)), live(choice)))
-        raise NotFound("No model in the config has a page of this name.")
+    @app.get("/<stem>.<any(html, csv):kind>")
+    def model_file(stem: str, kind: str) -> Response:
+        choice, name = Choice.asked(), f"{stem}.html"
+        with runner.reading() as view:
+            page = ModelPage(view.history(model_of(view.config, name)), runner.clock(), *choice.period, choice.days)
+            if kind == "csv":
+                return csv_download(page.csv(), page.download_name)
+            return Response(
+                page.html(choice.link(OVERVIEW), choice.link(csv_name(name)), Live.of(runner, choice, name))
+            )
 
     @app.get("/metrics")
     def metrics() -> Response:
-        _, config, database = runner.setup
         now = runner.clock()
-        with database.read() as connection:
-            histories, run = open_histories(connection, config), last_run(connection)
+        with runner.reading() as view:
+            connection, histories = view.connection, view.histories()
+            run = last_run(connection)
             samples: list[Sample] = [
                 ("healthy", {}, not runner.problems(now)),
                 ("last_run_timestamp_seconds", {}, run.started_at.timestamp() if run else None),
@@ -147,46 +114,51 @@ def create_app(runner: Runner) -> Flask:
 
     @app.get("/healthz")
     def healthz() -> Response:
-        _, config, database = runner.setup
-        problems = runner.problems(runner.clock())
         try:
-            with database.read() as connection:
-                last_run(connection)
+            with runner.reading():
+                problems = runner.problems(runner.clock())
         except MonitorError as error:
-            problems["the database cannot be read"] = str(error)
-        lines = [f"{problem}: {detail}" if _admitted(config) else problem for problem, detail in problems.items()]
+            problems = runner.problems(runner.clock()) | {"the database cannot be read": str(error)}
+        config = runner.setup.config
+        lines = [f"{problem}: {detail}" if admitted(config) else problem for problem, detail in problems.items()]
         return _text("\n".join(lines), 503) if problems else _text("ok", 200)
-
-    def problem_page(title: str, message: str, status: int) -> Response:
-        context = {"title": title, "message": redact(message), "live": None}
-        try:
-            return Response(render(runner.setup.config, "problem.html", **context), status)
-        except MonitorError:
-            return _text(message, status)
 
     @app.errorhandler(MonitorError)
     def explain(error: MonitorError) -> Response:
-        if isinstance(error, UsageError):
-            return problem_page("That period cannot be shown", str(error), 400)
-        return problem_page("This page cannot be shown", str(error), 503)
+        config = runner.setup.config
+        if isinstance(error, WrongPeriod):
+            return _problem_page(config, "That period cannot be shown", str(error), 400)
+        return _problem_page(config, None, str(error), 400 if isinstance(error, UsageError) else 503)
 
-    @app.errorhandler(404)
-    def missing(error: HTTPException) -> Response:
-        return problem_page("No such page", str(error.description), 404)
+    @app.errorhandler(HTTPException)
+    def refuse(error: HTTPException) -> Response:
+        title = "No such page" if error.code == 404 else None
+        page = _problem_page(runner.setup.config, title, str(error.description), error.code or 500)
+        page.headers.update(error.get_headers())
+        return page
 
     return app
 
 
-def _admitted(config: Config) -> bool:
-    if config.serve.password is None:
-        # This keeps a web site from reading the pages by pointing its own name at loopback.
-        try:
-            name = urlsplit(f"//{request.headers.get('Host', '')}").hostname or ""
-        except ValueError:
-            return False
-        return is_loopback(name) or name == urlsplit(config.report_url or "").hostname
-    given = (request.authorization and request.authorization.password) or ""
-    return hmac.compare_digest(given.encode(), config.serve.password.get_secret_value().encode())
+def _problem_page(config: Config, title: str | None, message: str, status: int) -> Response:
+    """It leads back to the overview, and from a view or a form to its model."""
+    is_form, (stem, _, view) = request.method == "POST", request.path[1:].partition("/")
+    models = [model for model, name in page_names(config.models).items() if view and name == f"{stem}.html"]
+    # Reloading a form's address would not send it again.
+    retry = RETRY_SECONDS if status == 503 and not is_form else None
+    context = {
+        "title": title or ("Nothing was changed" if is_form else "This page cannot be shown"),
+        "message": redact(message),
+        "overview": Choice().link(OVERVIEW),
+        "model": models and (models[0], Choice().link(f"{stem}.html")),
+        "retry": retry,
+        "live": None,
+    }
+    try:
+        page = render(config, "problem.html", **context)
+    except MonitorError:
+        page = render(config.model_copy(update={"templates": None}), "problem.html", **context)
+    return Response(page, status, {"Refresh": str(retry), "Retry-After": str(retry)} if retry else None)
 
 
 def _text(text: str, status: int) -> Response:

@@ -6,11 +6,13 @@ import logging
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
+
+import sqlalchemy as sa
 
 from monitor import formatting
 from monitor.clock import next_time
@@ -18,10 +20,10 @@ from monitor.config import Config
 from monitor.config.load import parse_config, read_config
 from monitor.delivery.scheduled import next_report_time
 from monitor.errors import MonitorError, UsageError, unexpected
-from monitor.evaluate.history import open_histories
+from monitor.serve.view import Earlier, View, after_edit
 from monitor.store.config_files import recalled
 from monitor.store.database import Database
-from monitor.store.models import last_run
+from monitor.store.models import last_run, newest_run_id
 from monitor.tables import one_line
 
 log = logging.getLogger(__name__)
@@ -60,13 +62,38 @@ class Runner:
         self.run_problem: str | None = None
         self._child: subprocess.Popen[bytes] | None = None
         self._stopping, self._starting = False, threading.Lock()
+        self._earlier: Earlier = {}
+        self._newest_run: int | None = None
+        self._finished_run = 0
+        self._following = threading.RLock()
+
+    @contextmanager
+    def reading(self) -> Iterator[View]:
+        """The database as it is now, under the config that its latest run has read, whoever started that run."""
+        while True:
+            database = self.setup.database
+            with database.read() as connection:
+                with self._following:
+                    self._follow(connection)
+                    setup, earlier = self.setup, self._earlier
+                if setup.database is database:
+                    yield View(setup.config, connection, earlier)
+                    return
+
+    def _follow(self, connection: sa.Connection) -> None:
+        if (run := last_run(connection)) and run.id > self._finished_run:
+            self._finished_run, self.run_problem = run.id, run.failure
+        seen, self._newest_run = self._newest_run, newest_run_id(connection)
+        if seen is not None and seen != self._newest_run:
+            # Numbers start again in a database that was restored or replaced.
+            self._finished_run = min(self._finished_run, self._newest_run)
+            self._reload()
 
     def resume(self) -> None:
         """Carry on from the last stored run, unless it left something to do."""
-        _, config, database = self.setup
         try:
-            with database.read() as connection:
-                run, histories = last_run(connection), open_histories(connection, config)
+            with self.reading() as view:
+                run, histories = last_run(view.connection), view.histories()
                 if run and not run.problems and all(each.stored and not each.stale for each in histories):
                     self.started_at = run.started_at
         except MonitorError as error:
@@ -95,8 +122,13 @@ class Runner:
             return
         self.running, self.started_at = True, now
         try:
-            self._reload()
-            self.run_problem = self._run(now)
+            with self._following:
+                self._reload()
+            problem = self._run(now)
+            # What it has stored is taken up first, since it may have failed after that.
+            with suppress(MonitorError), self.reading():
+                pass
+            self.run_problem = problem
         # Whatever went wrong, it is reported and the next run is tried.
         except Exception as error:
             self.run_problem = _failure(f"the run could not be made: {unexpected(error)}")
@@ -104,7 +136,7 @@ class Runner:
             self.running = False
 
     def stop(self, grace: float) -> None:
-        """Let a run finish for this many seconds. Killing it then is safe, since each step is a transaction."""
+        """Let a run finish for this many seconds. Killing it then is safe, since each model is a transaction."""
         with self._starting:
             self._stopping, child = True, self._child
         if child:
@@ -122,11 +154,13 @@ class Runner:
             if config.database != before.database:
                 database, old = Database(config.database.get_secret_value(), config.folder), database
                 old.close()
+                self._newest_run, self._finished_run = None, 0
         except MonitorError as error:
             self.config_problem = str(error)
             log.error("Error: %s\nRunning with the last good config until that is fixed.", error)
         else:
             self.setup, self.config_problem = _set_up(text, config, database), None
+            self._earlier = after_edit(self._earlier, before, self.setup.config)
 
     def _run(self, now: datetime) -> str | None:
         """Returns why it failed, if it did."""
@@ -157,9 +191,11 @@ class Runner:
         report = json.loads(output)
         for note in report["notes"]:
             log.info("%s", one_line(note))
-        problems = [_failure(problem) for problem in report["problems"]]
+        for problem in report["problems"]:
+            _failure(problem)
         log.info("Run finished. The next is due at %s.", self.due_after(now).isoformat(timespec="seconds"))
-        return " ".join(problems[:3]) if report["failed"] else None
+        failure: str | None = report["failure"]
+        return failure
 
 
 def _failure(problem: str) -> str:

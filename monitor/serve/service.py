@@ -94,7 +94,14 @@ def serve(path: Path, host: str | None, port: int | None, now: str | None, ready
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     # Over the limit of a push, so that one which is a little too large hears from us what to do.
     largest = 2 * MAX_BODY_BYTES
-    server = create_server(create_app(runner), sockets=[listener], ident="monitor", max_request_body_size=largest)
+    server = create_server(
+        create_app(runner),
+        sockets=[listener],
+        ident="monitor",
+        max_request_body_size=largest,
+        # They are not believed, but show that others may be reading.
+        clear_untrusted_proxy_headers=False,
+    )
     runner.resume()
     # Python writes each signal's number to this socket, whichever thread the system hands it to.
     signals, writer = socket.socketpair()

@@ -40,7 +40,7 @@ def main() -> None:
     log_to_stderr()
     with redirect_stdout(sys.stderr):
         result = _run(sys.stdin.buffer.read(), Path(sys.argv[1]), datetime.fromisoformat(sys.argv[2]))
-    json.dump({"notes": result.notes, "problems": result.problems, "failed": result.failed}, sys.stdout)
+    json.dump({"notes": result.notes, "problems": result.problems, "failure": result.failure}, sys.stdout)
 
 
 if __name__ == "__main__":

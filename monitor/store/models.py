@@ -80,6 +80,11 @@ def run_started(connection: sa.Connection, run: int) -> datetime | None:
     return started
 
 
+def newest_run_id(connection: sa.Connection) -> int:
+    """Finished or not. 0 before the first."""
+    return connection.scalar(_THIS_RUN) or 0
+
+
 def last_run(connection: sa.Connection) -> StoredRun | None:
     """The latest run that reached its end."""
     finished = runs.select().where(runs.c.finished_at.is_not(None)).order_by(runs.c.id.desc()).limit(1)
