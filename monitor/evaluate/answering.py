@@ -49,11 +49,12 @@ def recount(
     by: "Counting | None" = None,
 ) -> TallySource:
     """These days counted afresh, with more thresholds tracked. A refusal begins with the `question`."""
+    from monitor.evaluate.sql.aggregate import DAILY
     from monitor.evaluate.sql.stored_rows import recounted
 
     counter = history.recounter if history.model.in_place and history.recounter else recounted
     plan = replace(history.plan, tracked=sorted({*history.plan.tracked, *thresholds}))
-    counted = counter(history, first, last, question, plan, *([by] if by else []))
+    counted = counter(history, first, last, question, plan, by or DAILY)
     return replace(counted, groupings={name: history.priced(each) for name, each in counted.groupings.items()})
 
 
