@@ -27,10 +27,12 @@ N, WEIGHT, WEIGHT2, AMOUNT, AMOUNT2, SCORE, SCORE2, LABELLED, UNSCORED, DECIDED 
 # Of blocked predictions: those that nothing stands for, and then the weight of those that a holdout stands for.
 # HELD2 over HELD is what one weighs that is let through.
 HIDDEN, HIDDEN_WEIGHT, HIDDEN_AMOUNT, HELD, HELD2 = range(10, 15)
-MEASURES = 15
+# The predictions that a review sample's verdicts stand for. ONE_IN over that is what a verdict weighs.
+REPRESENTED, ONE_IN = range(15, 17)
+MEASURES = 17
 
 Z_95 = 1.959963984540054
-_UNSEEN = 2
+UNSEEN = 2
 
 
 class Ratio(NamedTuple):
@@ -163,28 +165,54 @@ class Counts:
 
     def amount(self, outcome: int) -> Floats:
         """Undefined where hidden predictions may add to it."""
-        return np.where(self.hides(outcome), np.nan, self.of(outcome, measure=AMOUNT))
+        return np.where(self.hides(outcome) | self.lacks_verdicts(outcome), np.nan, self.of(outcome, measure=AMOUNT))
 
     def ratio(self, metric: str) -> Floats:
-        """Undefined where it is only bounded, or where an earlier release took refunds off a sum."""
+        """Undefined where it is only bounded, lacks verdicts, or an earlier release took refunds off a sum."""
         hits, rest, _, _ = self.parts(metric)
         is_negative = METRICS[metric].of_amounts & (np.minimum(hits, rest) < -1e-6 * abs(hits + rest))
-        return np.where(self.is_bounded(metric) | is_negative, np.nan, safe_divide(hits, hits + rest))
+        untold = self.is_bounded(metric) | self.lacks_verdicts(*RATIOS[metric].hits, *RATIOS[metric].rest)
+        return np.where(untold | is_negative, np.nan, safe_divide(hits, hits + rest))
+
+    def lacks_verdicts(self, *outcomes: int) -> NDArray[np.bool_]:
+        """Whether the verdicts that stand for most of such an outcome's side all lie elsewhere, in other segments."""
+        lacking = np.zeros(self.sums.shape[:-2], bool)
+        for *known, unknown in (FLAGGED, PASSED):
+            if {*known} & {*outcomes} and (represented := self.of(unknown, measure=REPRESENTED)).any():
+                rows = self.of(*known, measure=N)
+                lacking |= (represented > rows) & np.isclose(self.of(*known), rows)
+        return lacking
 
     def cases(self, metric: str) -> Floats:
         """The effective sample size: how many unweighted cases would pin the ratio down as well."""
         hits, rest, hits2, rest2 = self.parts(metric)
         ratio, (hit_outcomes, rest_outcomes, measure, worth) = safe_divide(hits, hits + rest), RATIOS[metric]
         typical = self._typical_weights(measure)
+        if measure == WEIGHT and {*hit_outcomes, *rest_outcomes} in ({TP, FN}, {FP, TN}):
+            hits2, rest2 = (self._squares(outcome) for outcome in (*hit_outcomes, *rest_outcomes))
         # Each outcome is given a few cases more, since a heavy one may by chance have few or none.
         hit_weight, rest_weight = (
-            safe_divide(squares + _UNSEEN * (each**2).sum(axis=-1), total + _UNSEEN * each.sum(axis=-1))
+            safe_divide(squares + UNSEEN * (each**2).sum(axis=-1), total + UNSEEN * each.sum(axis=-1))
             for total, squares, each in (
                 (hits, hits2, typical[..., hit_outcomes] * worth),
                 (rest, rest2, typical[..., rest_outcomes]),
             )
         )
         return np.nan_to_num(safe_divide(hits + rest, (1 - ratio) * hit_weight + ratio * rest_weight))
+
+    def _squares(self, outcome: int) -> Floats:
+        """An outcome's squared weights, less what a review sample cannot add to its variance.
+
+        Where verdicts are scaled to the number of predictions on their side, only their split is left to chance.
+        """
+        side, squares = FLAGGED if outcome in FLAGGED else PASSED, self.of(outcome, measure=WEIGHT2)
+        if not (represented := self.of(side[2], measure=REPRESENTED)).any():
+            return squares
+        (other,), own, known = {*side[:2]} - {outcome}, self.of(outcome), self.of(*side[:2])
+        share = safe_divide(own, known)
+        split = (1 - share) ** 2 * (squares - own) + share**2 * (self.of(other, measure=WEIGHT2) - self.of(other))
+        is_scaled = (represented > 0) & np.isclose(known, self.of(*side[:2], measure=N) + represented, rtol=1e-9)
+        return np.where(is_scaled, own + split, squares)
 
     def _typical_weights(self, measure: int) -> Floats:
         """What a case of each of the four outcomes weighs, seen or not.
@@ -195,8 +223,21 @@ class Counts:
         seen = safe_divide(self.sums[..., :4, measure + 1], self.sums[..., :4, measure])
         alike = seen if measure == AMOUNT else np.where(np.isnan(seen), seen[..., [FP, TP, TN, FN]], seen)
         typical = np.where(np.isnan(alike), np.fmax.reduce(seen, axis=-1, keepdims=True), alike)
-        # Beside reviewed cases, a holdout's heavy ones may be missing altogether.
-        return np.asarray(np.fmax(typical, self.let_through_units(measure)))
+        # Beside reviewed cases, a holdout's or a sample's heavy ones may be missing altogether.
+        return np.asarray(np.fmax(typical, self.unseen_units(measure)))
+
+    def unseen_units(self, measure: int) -> Floats:
+        return np.fmax(self.let_through_units(measure), self.verdict_units(measure))
+
+    def verdict_units(self, measure: int) -> Floats:
+        """For each of the four outcomes: the weight or amount of a case that a review sample finds, if one can."""
+        known, unknown = self.sums[..., :4, :], self.sums[..., _UNKNOWN_SIDE, :]
+        represented = unknown[..., REPRESENTED]
+        weight = np.minimum(safe_divide(unknown[..., ONE_IN], represented), unknown[..., WEIGHT] + 1)
+        if measure != AMOUNT:
+            return np.asarray(weight)
+        own, usual = (safe_divide(each[..., AMOUNT], each[..., WEIGHT]) for each in (known, unknown))
+        return np.asarray(weight * np.fmax(own, usual))
 
     def let_through_units(self, measure: int) -> Floats:
         """For each of the four outcomes: the weight or amount of one case that is let through, if any can be."""

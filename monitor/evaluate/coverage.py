@@ -20,7 +20,7 @@ from monitor.evaluate.counts import (
 )
 from monitor.evaluate.late.chain_ladder import MIN_LABELS
 from monitor.evaluate.late.delay import learn_delay
-from monitor.evaluate.plan import BY_BAND, BY_DAY, UNSCORED, WITHHELD, Route
+from monitor.evaluate.plan import BY_BAND, BY_DAY, REPRESENTED, UNSCORED, WITHHELD, Route
 from monitor.evaluate.tallies import Tallies, TallySource
 from monitor.formatting import percent, plural
 from monitor.metrics import METRICS
@@ -62,7 +62,8 @@ def unconfirmed_flags(tallied: TallySource, now: datetime) -> str | None:
     tallies = tallied.exact(BY_DAY, *recent_days(tallied, now, LOOK_BACK_DAYS), None)
     n, acted, known = tallies.sums[:, N], tallied.acted_on(tallies), tallies.label >= 0
     flagged, labelled = int(n[acted].sum()), int(n[acted & known].sum())
-    if flagged < MIN_FLAGGED or labelled >= ALMOST_NEVER * flagged:
+    is_sampled = (tallies.label[acted] == REPRESENTED).any()
+    if flagged < MIN_FLAGGED or is_sampled or labelled >= ALMOST_NEVER * flagged:
         return None
     # Where labels are merely scarce, or only a sample is reviewed, the flagged ones get their share.
     if n[known & ~acted].sum() <= labelled or (model.unlabelled == "unknown" and labelled >= 10):
@@ -110,10 +111,10 @@ def selection_bias(tallied: TallySource, first: int, last: int) -> str | None:
     """Why the labels of these days cannot tell what another threshold would have done, if they cannot."""
     model, tallies = tallied.model, tallied.total(BY_BAND, first, last)
     live = tallied.count(tallies, np.zeros(len(tallies), np.int64), 1)[0]
-    if model.unlabelled == "as_predicted":
+    if tallied.is_best_case(first, last):
         return (
             "with `unlabelled: as_predicted` every unreported decision counts as right, which favours the "
-            "live threshold over any other. Label a random sample, and give it a `weight`"
+            "live threshold over any other. Have a random sample reviewed, as `monitor sample` draws it"
         )
     if live.hidden:
         return hidden_by_blocks(live)

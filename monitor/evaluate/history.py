@@ -14,6 +14,8 @@ from monitor.config.read_options import reading_digests
 from monitor.errors import StaleCounts
 from monitor.evaluate.currencies import Unpriced, unpriced
 from monitor.evaluate.plan import BY_BAND, BY_CURRENCY, BY_DAY, BY_DELAY, BY_HOUR, Plan, by_segment
+from monitor.evaluate.reviews.codes import WEIGHTED_LABELS
+from monitor.evaluate.reviews.weights import Reviews
 from monitor.evaluate.tallies import MemoryTallies, Tallies, TallySource
 from monitor.store.models import StoredModel, stored_model, stored_models
 from monitor.store.sources import stored_sources
@@ -44,6 +46,8 @@ class History(TallySource):
         """Why its settings are not known. It is then `stale` too."""
         self._totals: dict[tuple[str, int, int], Tallies] = {}
         self._held: dict[str, tuple[int, int, Tallies]] = {}
+        if self.has(WEIGHTED_LABELS):
+            self.reviews = Reviews(self, self._counted, equal_weights=not self.has("weight"))
 
     @cached_property
     def stale(self) -> str | None:
@@ -73,6 +77,10 @@ class History(TallySource):
         return tallies.without_amounts() if self.unpriced else tallies
 
     def tallies(self, grouping: str, first: int = days.FIRST_DAY, last: int = days.LAST_DAY) -> Tallies:
+        counted = self._counted(grouping, first, last)
+        return self.reviews.weighed(counted, grouping) if self.reviews else counted
+
+    def _counted(self, grouping: str, first: int, last: int) -> Tallies:
         if self.stale:
             raise StaleCounts(self.stale)
         if self.stored is None:
@@ -162,7 +170,7 @@ class History(TallySource):
     def total(self, grouping: str, first: int, last: int, threshold: float | None = None) -> Tallies:
         """Summed by the database, which leaves far less to read."""
         gaps = any(first <= day <= last for day in self.unanswerable_days(grouping, threshold))
-        if gaps or self.stale or self.stored is None:
+        if gaps or self.reviews or self.stale or self.stored is None:
             return self.exact(grouping, first, last, threshold)
         if (grouping, first, last) not in self._totals:
             starts = [first, *(day for day in self.plan.live_days if first < day <= last), last + 1]

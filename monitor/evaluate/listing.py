@@ -12,7 +12,7 @@ import numpy as np
 
 from monitor.days import FIRST_DAY, LAST_DAY, DayRange, day_of, to_date, to_day
 from monitor.evaluate.answering import answering, check_scores, check_segment
-from monitor.evaluate.counts import DECIDED, FN, TP, Counts, Floats, safe_divide
+from monitor.evaluate.counts import DECIDED, FN, LABELLED, TP, Counts, Floats, safe_divide
 from monitor.evaluate.coverage import unconfirmed_flags, unseen_misses
 from monitor.evaluate.figures import Columns, Row, cells, estimate_columns, figure_columns, to_rows
 from monitor.evaluate.history import History
@@ -177,7 +177,10 @@ class Table:
             columns["segment"] = list(compress(bins.segments, kept))
         shared: Row = {"model": self.history.name, "segment": None, "threshold": self.history.plan.oriented(threshold)}
         shared["class"] = None if class_ is None or not model.classes else model.classes[class_]
-        return to_rows(shared | ({"upper_bound": True} if model.unlabelled == "as_predicted" else {}), columns)
+        if model.unlabelled == "as_predicted":
+            assumed = counts.volume - counts.unlabelled > counts.of(measure=LABELLED)
+            columns["upper_bound"] = (assumed | (self.history.reviews is None))[kept].tolist()
+        return to_rows(shared, columns)
 
     def class_rows(self) -> list[Row]:
         """A row for each class, each also with the figures over all classes."""

@@ -28,12 +28,16 @@ LOWEST, UNSCORED = -1e300, -2e300
 # A decision or label is a class: 0 negative and 1 positive, or a place in `classes`. Otherwise:
 NONE = -1
 WITHHELD = -2  # blocked outside the holdout, so its truth can never be seen
+# Where a review sample is weighed: no label, with verdicts to stand for it; or on a day that the sample leaves out.
+# The WEIGHT2 of a REPRESENTED tally is its number of rows times what a mistake among those verdicts weighs.
+REPRESENTED, UNTOLD = -3, -4
 # A tally's decision is the model's own, plus ROUTE_STEP times its Route, plus TERM_STEP times the number of its action
 # where the plan `tells_actions_apart`.
 ROUTE_STEP, TERM_STEP = 1000, 10_000
 UNKNOWN_DELAY = -1
 # A BY_DELAY tally's value is its delay in days, plus this times its feed: the id of the source that first gave the
-# label, or 0 for a label in the prediction's own row. An unknown delay has no feed.
+# label, or 0 for a label in the prediction's own row. An unknown delay has no feed, except that it is
+# subtracted where the model has a review sample.
 FEED_STEP = 100_000
 # The way of counting. Tallies of version 1, which release 0.1.0 stored, name no feed and have no END_EDGES.
 VERSION = 2

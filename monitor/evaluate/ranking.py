@@ -2,7 +2,22 @@
 
 import numpy as np
 
-from monitor.evaluate.counts import FLAGGED, FN, FP, PASSED, TN, TP, WEIGHT, WEIGHT2, Counts, Floats, N, safe_divide
+from monitor.evaluate.counts import (
+    FLAGGED,
+    FN,
+    FP,
+    LABELLED,
+    PASSED,
+    REPRESENTED,
+    TN,
+    TP,
+    WEIGHT,
+    WEIGHT2,
+    Counts,
+    Floats,
+    N,
+    safe_divide,
+)
 from monitor.evaluate.coverage import BEYOND_CHANCE, UNEVEN
 from monitor.evaluate.plan import UNSCORED
 from monitor.evaluate.tallies import Ints, Tallies, TallySource
@@ -41,7 +56,9 @@ def represents_all(tallied: TallySource, live: Counts) -> np.ndarray:
     rows, logged = (sides(measure, FLAGGED, PASSED) for measure in (N, WEIGHT))
     covered = ((known > 0) | (rows == 0)).all(axis=0)
     if tallied.model.unlabelled != "unknown":
-        return np.asarray(covered & (tallied.model.unlabelled == "negative"))
+        assumed = live.of(TP, FP, FN, TN, measure=N) > live.of(measure=LABELLED)
+        sampled = (live.of(measure=REPRESENTED) > 0) & ~assumed
+        return np.asarray(covered & (sampled | (tallied.model.unlabelled == "negative")))
     # A weight stands either for rows without a label or for rows that were never logged, and either reading will do.
     gaps = [abs(np.log(safe_divide(*safe_divide(np.where(known > 0, known, np.nan), each)))) for each in (rows, logged)]
     chance = BEYOND_CHANCE * np.sqrt(safe_divide(squares, known**2).sum(axis=0))

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from monitor.config import Model
 from monitor.days import FIRST_DAY, LAST_DAY
+from monitor.evaluate import counts
 from monitor.evaluate.counts import (
     AMOUNT,
     AMOUNT2,
@@ -30,6 +31,7 @@ from monitor.evaluate.plan import (
     BY_HOUR,
     FEED_STEP,
     NONE,
+    REPRESENTED,
     ROUTE_STEP,
     TERM_STEP,
     UNKNOWN_DELAY,
@@ -41,6 +43,8 @@ from monitor.store.schema import TALLY_SUMS
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+    from monitor.evaluate.reviews.weights import Reviews
 
 Ints = NDArray[np.int64]
 _STORED = np.dtype(",".join(["i8", "O", "f8", "i8", "i8", *["f8"] * len(TALLY_SUMS)]))
@@ -83,7 +87,7 @@ class Tallies:
 
     @property
     def feed(self) -> Ints:
-        return np.asarray(np.maximum(self.value, 0) // FEED_STEP)
+        return np.asarray(abs(self.value) // FEED_STEP)
 
     @property
     def decided(self) -> Ints:
@@ -144,6 +148,8 @@ class TallySource(ABC):
     plan: Plan
     part_of: "TallySource | None" = None
     """For one segment's tallies, the whole model's, which tell how late labels come."""
+    reviews: "Reviews | None" = None
+    """What weighs its tallies, if any label has a weight or any prediction was drawn for review."""
 
     @abstractmethod
     def tallies(self, grouping: str, first: int = FIRST_DAY, last: int = LAST_DAY) -> Tallies: ...
@@ -156,6 +162,13 @@ class TallySource(ABC):
     def unpriced(self) -> Unpriced | None:
         """Why amounts cannot be added up. The tallies then have none."""
         return None
+
+    def is_best_case(self, first: int | None = None, last: int | None = None) -> bool:
+        """Whether predictions of these days, or else of the latest, count as right for want of a label."""
+        if self.model.unlabelled != "as_predicted" or not (self.part_of or self).reviews or not (span := self.span()):
+            return self.model.unlabelled == "as_predicted"
+        last = span[1] if last is None else last
+        return bool((self.tallies(BY_DAY, last if first is None else first, last).label == NONE).any())
 
     def unanswerable_days(self, grouping: str, threshold: float | None) -> list[int]:
         """The days whose tallies cannot answer this exactly. They count as having no predictions."""
@@ -208,6 +221,9 @@ class TallySource(ABC):
         sums = np.zeros((size * OUTCOMES, MEASURES))
         for place, measure in enumerate(measures):
             sums[:, place] = np.bincount(cell, measure, size * OUTCOMES)
+        if (represented := tallies.label == REPRESENTED).any():
+            for place, measure in ((counts.REPRESENTED, N), (counts.ONE_IN, WEIGHT2)):
+                sums[:, place] = np.bincount(cell, tallies.sums[:, measure] * represented, size * OUTCOMES)
         return Counts(sums.reshape(size, OUTCOMES, MEASURES))
 
     def each_class(self, tallies: Tallies, bins: Ints, size: int) -> Counts:
@@ -259,14 +275,21 @@ class MemoryTallies(TallySource):
     plan: Plan
     groupings: Mapping[str, Tallies] = field(default_factory=dict)
     part_of: TallySource | None = None
+    reviews: "Reviews | None" = field(default=None, kw_only=True)
 
     @classmethod
-    def from_arrow(cls, name: str, model: Model, plan: Plan, counted: "pa.Table") -> Self:
+    def from_arrow(
+        cls, name: str, model: Model, plan: Plan, counted: "pa.Table", reviews: "Reviews | None" = None
+    ) -> Self:
         """From a table of the grouping, then the columns that `Tallies.from_rows` takes."""
         rows: dict[str, list[Sequence[Any]]] = {}
         for grouping, *tally in zip(*(column.to_pylist() for column in counted.columns), strict=True):
             rows.setdefault(grouping, []).append(tally)
-        return cls(name, model, plan, {grouping: Tallies.from_rows(grouping, held) for grouping, held in rows.items()})
+        groupings = {grouping: Tallies.from_rows(grouping, held) for grouping, held in rows.items()}
+        if reviews is None:
+            return cls(name, model, plan, groupings)
+        weighed = {grouping: reviews.weighed(held, grouping) for grouping, held in groupings.items()}
+        return cls(name, model, plan, weighed, reviews=reviews.of(cls(name, model, plan, groupings).tallies))
 
     def tallies(self, grouping: str, first: int = FIRST_DAY, last: int = LAST_DAY) -> Tallies:
         if grouping not in self.groupings:

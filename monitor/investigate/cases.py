@@ -15,6 +15,7 @@ from monitor.evaluate.counts import FN, FP, N
 from monitor.evaluate.figures import Row
 from monitor.evaluate.history import History
 from monitor.evaluate.late.maturity import first_provisional
+from monitor.evaluate.reviews.codes import SAMPLED, Codes
 from monitor.evaluate.sql.stored_rows import marked_rows, of_segment, segment_column
 from monitor.evaluate.tallies import Ints
 from monitor.investigate.answer import Answer, latest_days
@@ -52,7 +53,8 @@ def cases(
     first, last = latest_days(history, now, first, last)
     wanted = [KINDS[kind]] if kind else list(KINDS.values())
     search = _Search(history, (first, last), wanted, threshold, segment, place, limit)
-    found, counted = search.largest() if limit and threshold is None and not segment else search.among(None)
+    is_tallied = threshold is None and not segment and not history.reviews
+    found, counted = search.largest() if limit and is_tallied else search.among(None)
     provisional_from = first_provisional(history, now)
     weighted = any(record.get("weight", 1) != 1 for record in found)
     rows = [_row(history, record, provisional_from, weighted) for record in found]
@@ -81,7 +83,9 @@ class _Search:
         counted = dict.fromkeys(self.wanted, 0)
         sieve = replace(_sieve(self.history, self.threshold), most=most)
         for marked, tallies in marked_rows(self.history, *self.days, sieve):
-            outcomes = self.history.outcomes(tallies, self.threshold, self.class_)
+            # A reported mistake is listed even on a day that a review sample leaves without figures.
+            known = replace(tallies, label=Codes.of(tallies.label).label)
+            outcomes = self.history.outcomes(known, self.threshold, self.class_)
             chosen = np.isin(outcomes, self.wanted)
             for column, value in self.segment.items():
                 chosen &= of_segment(self.history, marked, column, str(value))
@@ -133,22 +137,27 @@ def _order(record: Row) -> tuple[bool, float, int, str]:
 
 def _row(history: History, record: Row, provisional_from: int, weighted: bool) -> Row:
     labels = history.model.classes or ("negative", "positive")
+    row = dict.fromkeys(COLUMNS) | prediction_cells(history, record)
+    row["kind"] = "missed" if record["outcome"] == FN else "wrongly_flagged"
+    row["label"] = labels[record["label"] % SAMPLED] if record["label"] >= 0 else None
+    row["provisional"] = record["day"] >= provisional_from
+    return row | ({"weight": record["weight"]} if weighted else {})
+
+
+def prediction_cells(history: History, record: Row) -> Row:
+    """What a listing shows of a marked row."""
     row = {
         "model": history.name,
         "id": record["id"],
-        "kind": "missed" if record["outcome"] == FN else "wrongly_flagged",
         "timestamp": to_moment(record["ts"]),
         "day": to_date(record["day"]),
         "score": history.plan.oriented(record.get("score")),
         "predicted": record.get("predicted"),
-        "label": labels[record["label"]] if record["label"] >= 0 else None,
         "amount": record.get("amount"),
-        "provisional": record["day"] >= provisional_from,
     }
     row |= {"currency": record["currency"]} if "currency" in record else {}
-    row |= {_listed_name(column): record[segment_column(history, column)] for column in history.model.segments}
-    return row | ({"weight": record["weight"]} if weighted else {})
+    return row | {_listed_name(column): record[segment_column(history, column)] for column in history.model.segments}
 
 
 def _listed_name(column: str) -> str:
-    return f"segment_{column}" if column in (*COLUMNS, "weight") else column
+    return f"segment_{column}" if column in (*COLUMNS, "weight", "stands_for") else column

@@ -65,7 +65,7 @@ def compare(
             "Labels for these days are still arriving, and final recall cannot be estimated yet. "
             "Figures as seen would flatter the younger side, so they are not compared."
         )
-    if any(side.history.model.unlabelled == "as_predicted" for side in sides):
+    if any(side.history.is_best_case(*side.days) for side in sides):
         notes.append("With `unlabelled: as_predicted` the ratios are upper bounds.")
     return Answer(rows, COLUMNS, lines + notes)
 

@@ -32,7 +32,7 @@ def cost_lines(
     if present is None or not price(present.counts):
         return []
     name += "" if segment is None else f" in {floor.column} {formatting.segment_value(segment)}"
-    if tallied.model.unlabelled == "as_predicted":
+    if tallied.is_best_case(*days):
         name += ", as far as reported,"
     elif _known(present.counts) < _NEARLY_ALL * present.counts.volume:
         name += ", on labelled predictions alone,"

@@ -46,7 +46,7 @@ def matrix(tallied: TallySource, now: datetime, first: int = FIRST_DAY, last: in
         lines.append(f"Accuracy is between {low} and {high}, since blocked predictions show no outcome.")
     elif labelled := cells.sum():
         accuracy = percent(cells.trace() / labelled, tallied.model.bounds("accuracy"))
-        at_most = "at most " * (tallied.model.unlabelled == "as_predicted")
+        at_most = "at most " * tallied.is_best_case(first, last)
         lines.append(
             f"Accuracy {at_most}{accuracy}; always guessing the commonest class "
             f"scores {percent(baseline(tallied, tallies, one_bin, 1, None)[0])}."

@@ -202,4 +202,5 @@ def _top_rows(side: Side, least_score: float) -> Tallies:
         tallies[of_segment(side.history, marked, *side.segment)] if side.segment else tallies
         for marked, tallies in marked_rows(side.history, *side.days, sieve)
     ]
-    return Tallies.joined([Tallies.from_rows(BY_DAY, []), *parts])
+    top = Tallies.joined([Tallies.from_rows(BY_DAY, []), *parts])
+    return side.history.reviews.weighed(top, BY_DAY) if side.history.reviews else top

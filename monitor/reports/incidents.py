@@ -122,7 +122,7 @@ def floor_sentence(
         )
     when = f"on {formatting.day(days[0])}" if days[0] == days[1] else f"over {formatting.days(*days)}"
     side = ("under" if floor.max is None else "over") if misses(floor, value) else "against"
-    reported = ", counting only reported mistakes" * (history.model.unlabelled == "as_predicted")
+    reported = ", counting only reported mistakes" * history.is_best_case(*days)
     return f"{subject_of(floor, segment)} was {said} {when}, {side} {limit_of(floor)}{reported}."
 
 

@@ -164,7 +164,7 @@ def _from_labels(
         present = replace(present, unsettled=True)
     comparable = all(each.cases >= MIN_TO_COMPARE and not each.unsettled for each in (present, before))
     standing = next((each for each in status.floors if each.floor is floor), None)
-    best_case, lately = model.unlabelled == "as_predicted", None
+    best_case, lately = history.is_best_case(period.first, period.last), None
     shown = standing.finding.facts.figure if standing else None
     if standing and shown and standing.value is not None and misses(standing.floor, standing.value):
         since, until = shown.days

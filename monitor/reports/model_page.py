@@ -68,6 +68,10 @@ class ModelPage:
             self.period = self.summary.period
             self.days = self.period.first, self.period.last
 
+    @cached_property
+    def best_case(self) -> bool:
+        return self.history.is_best_case(*self.days) if self.summary.period else self.history.is_best_case()
+
     def html(self, overview: str, download: str, live: Any = None) -> str:
         config, links = self.history.config, {"overview": overview, "download": download}
         return render(config, "model.html", page=self, now=self.now, zone=config.timezone, live=live, **links)
@@ -94,8 +98,7 @@ class ModelPage:
         return self.ratio(final.counts, metric, bool(final.errors))
 
     def worded(self, value: float | None, metric: str, estimated: bool = False) -> str:
-        best_case = self.model.unlabelled == "as_predicted"
-        return formatting.ratio(value, metric, best_case, estimated, self.model.bounds(metric))
+        return formatting.ratio(value, metric, self.best_case, estimated, self.model.bounds(metric))
 
     def measurable(self, metric: Metric) -> bool:
         is_blind = rests_on_misses(metric) and any(figure.blind for figure in self.summary.figures)

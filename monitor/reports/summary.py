@@ -140,7 +140,7 @@ def _reasons(history: History, status: ModelStatus) -> list[str]:
     match status.condition:
         case Condition.WARNINGS | Condition.MISSES_UNSEEN | Condition.TOO_FEW | Condition.NO_CASES:
             reasons += floors("unknown", "too_few")
-        case Condition.OK if history.model.unlabelled == "as_predicted":
+        case Condition.OK if history.is_best_case():
             reasons.append("A mistake that nobody reports counts as right, so the true figures may be worse.")
     return reasons
 
@@ -179,7 +179,7 @@ def _sentence(history: History, now: datetime, status: ModelStatus, period: Repo
             kind = "labelled flag" if counts.unlabelled else "flag"
             wrong = f"{about * bool(counts.fp != seen.fp)}{count(counts.fp)} of {plural(flags, kind)}"
             said += f"; {wrong} {'was' if counts.fp == 1 else 'were'} wrong"
-    if model.unlabelled == "as_predicted":
+    if history.is_best_case(*days):
         return f"{said}, if every mistake {'is' if estimated else 'was'} reported.{to_come}"
     if estimated:
         return f"{said}, allowing for labels still to come."

@@ -22,7 +22,7 @@ from monitor.evaluate.coverage import (
 )
 from monitor.evaluate.history import History
 from monitor.formatting import bound, plural
-from monitor.status.warnings import day_warnings, decision_warnings, label_warnings
+from monitor.status.warnings import day_warnings, decision_warnings, label_warnings, sample_warnings
 from monitor.store.alerts import Silence, active_silences
 from monitor.store.sources import StoredSource, bad_rows, doubts, stored_sources, waiting_labels
 
@@ -226,7 +226,7 @@ def model_status(history: History, now: datetime) -> ModelStatus:
             _is_empty(history, source),
         )
         for source in known
-        if (source.role, source.name) in errors or source.id in waiting
+        if (source.role, source.name) in errors or (source.id in waiting and source.role == "labels")
     ]
     unconfirmed = None if history.stale else unconfirmed_flags(history, now)
     previous = {key: alert for (kind, key), alert in latest.items() if kind == "floor" and not alert.dismissed}
@@ -244,6 +244,7 @@ def model_status(history: History, now: datetime) -> ModelStatus:
         *(line for alert, _ in contradictions for line in alert.details),
         *doubts(connection, [source.id for source in known if (source.role, source.name) in errors]),
         *label_warnings(history, known, waiting),
+        *sample_warnings(history, now),
         *day_warnings(history, now),
         *([] if voided else decision_warnings(history, recent)),
     ]

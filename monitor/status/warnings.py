@@ -3,23 +3,30 @@
 from collections.abc import Iterator
 from datetime import datetime
 
+import numpy as np
+
 from monitor import formatting
 from monitor.alerts.checks.decisions import MANY_DECISIONS
 from monitor.config.source import HANDED_SOURCES
 from monitor.days import day_of
 from monitor.evaluate.counts import DECIDED, Counts
+from monitor.evaluate.coverage import recent_days
 from monitor.evaluate.history import History
+from monitor.evaluate.reviews.design import GAP_DAYS
 from monitor.formatting import plural
 from monitor.store.sources import StoredSource
 
 # Some labels always wait for predictions that were never logged. Past this share, the ids are suspect.
 MOSTLY_UNMATCHED = 0.5
+VERDICT_DAYS = 3
 
 
 def label_warnings(history: History, sources: list[StoredSource], waiting: dict[int, int]) -> Iterator[str]:
     model = history.model
     configured = {source.name for source in model.labels} | {*HANDED_SOURCES}
     for source in sources:
+        if source.role != "labels":
+            continue
         if source.labels and source.name not in configured:
             yield (
                 f"{plural(source.labels, 'label')} from {source.name} still count, though the config no longer "
@@ -30,10 +37,28 @@ def label_warnings(history: History, sources: list[StoredSource], waiting: dict[
                 f"{unmatched:,} of {plural(source.labels, 'label')} from {source.name} match no prediction. "
                 "Check that its `id` column holds the predictions' ids: until then, missed cases go uncounted."
             )
-    if history.has("label_weight") and model.unlabelled != "unknown":
+
+
+def sample_warnings(history: History, now: datetime) -> Iterator[str]:
+    if history.reviews is None or history.stale:
+        return
+    first, last = recent_days(history, now, GAP_DAYS)
+    design, days = history.reviews.design(np.arange(first, last + 1))
+    # The latest days' verdicts may still be on their way.
+    if untold := int(design.untold[days[:-VERDICT_DAYS]].sum()):
         yield (
-            f"Weighted labels already stand for the unlabelled predictions, which `unlabelled: {model.unlabelled}` "
-            "counts a second time. For a reviewed sample, set `unlabelled: unknown`."
+            f"{plural(untold, 'recent day')} without verdicts from a review sample, and so without figures. "
+            "Sample every day, and have each part of each draw reviewed."
+        )
+    if design.doubled[days].any():
+        yield (
+            "A source gives both the review sample's verdicts and other labels, so those others are left to the "
+            "sample. For narrower intervals, return the verdicts through a source of their own."
+        )
+    if design.unweighed[days].any():
+        yield (
+            "Labels have come for drawn predictions, but none says that the model rightly passed one, so they count "
+            "as reports. Return a verdict on every drawn prediction, positive or not."
         )
 
 

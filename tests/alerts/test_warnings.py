@@ -28,15 +28,6 @@ def test_a_mistyped_flagged_value_is_named(site):
     assert "No recent decision" not in status(site)
 
 
-def test_a_weighted_sample_beside_assumed_labels_is_named(site):
-    site.write("predictions/a.csv", f"id,timestamp,score\n1,{DAYS[-1]},0.9\n2,{DAYS[-1]},0.9\n")
-    site.write("sample.csv", "id,label,weight\n1,0,2\n")
-    site.configure(labels="sample.csv", unlabelled="as_predicted")
-    assert "counts a second time" in status(site)
-    site.configure(labels="sample.csv")
-    assert "counts a second time" not in status(site)
-
-
 def test_a_model_without_floors_is_not_called_ok(site):
     site.write("predictions/a.csv", day_of_counts(DAYS[-1], tp=2))
     assert "fraud: ok" not in status(site)

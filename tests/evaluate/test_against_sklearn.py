@@ -76,7 +76,7 @@ def check(site, rows, *arguments):
     [
         (1, "unit", "unknown", (), "plain", False),
         (2, "points", "negative", ("predictions",), "dated", False),
-        (3, "logits", "as_predicted", ("labels",), "recorded", False),
+        (3, "logits", "unknown", ("labels",), "recorded", False),
         (4, "unit", "negative", (), "plain", True),
         (5, "points", "unknown", ("predictions", "labels"), "recorded", True),
         (6, "logits", "as_predicted", (), "dated", True),

@@ -5,6 +5,7 @@ from monitor.alerts.checks.blocking import blocked_by_another, blocked_never_see
 from monitor.alerts.checks.decisions import flagged_never_seen, labels_copy_decisions, unrelated_decisions
 from monitor.alerts.checks.ids import ambiguous_labels, shared_ids, unmatched_labels
 from monitor.alerts.checks.problem import Check, Observed, Problem
+from monitor.alerts.checks.reviews import scores_left_out
 from monitor.alerts.checks.scores import scores_off_scale, scores_rank_backwards
 
 CHECKS: tuple[Check, ...] = (
@@ -20,6 +21,7 @@ CHECKS: tuple[Check, ...] = (
     labels_copy_decisions,
     scores_off_scale,
     scores_rank_backwards,
+    scores_left_out,
     unpriced_currencies,
 )
 

@@ -1,6 +1,6 @@
 """How late a model's labels come, learned once for each day that it is asked about."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -56,11 +56,16 @@ class Delay:
     """Outcomes whose labels replace negative ones, as when a chargeback turns a 0 into a 1."""
     confirming: frozenset[int] = frozenset()
     """Outcomes whose labels come late, or may, and can show one of the model's own flags to be right."""
+    sampled: dict[int, Ints] = field(default_factory=dict)
+    """For each pool, the days on which a review sample stands for the labels that have not come."""
 
     def known(self, outcome: int, days: Ints, slip: int = 0) -> Floats:
         """The share of each day's labels with this outcome that is known. 1 unless that has been learned."""
         stream = self.learned.get(outcome)
-        return np.ones(len(days)) if stream is None else stream.known(days, slip)
+        if stream is None:
+            return np.ones(len(days))
+        known = stream.known(days, slip)
+        return np.where(np.isin(days, self.sampled[outcome // 2]), 1.0, known) if self.sampled else known
 
     @property
     def note(self) -> str | None:
@@ -88,7 +93,7 @@ def learn_delay(tallied: TallySource, now: datetime) -> Delay:
     tallied, today = tallied.part_of or tallied, day_of(now, tallied.plan.zone)
     learned = _learned.setdefault(tallied, {})
     if today not in learned:
-        learned[today] = _learn(tallied, today)
+        learned[today] = _beside_sample(tallied, _learn(tallied, today))
     return learned[today]
 
 
@@ -200,17 +205,42 @@ def _learn(tallied: TallySource, today: int) -> Delay:
             kind.update([own] if twin in kind else [])
     overruled = (in_pool(tallied, tallies, FN) & np.isin(tallied.outcomes(tallies), FLAGGED)).any()
     confirming = {TP, LET_THROUGH_POSITIVE, *([FN] if overruled and not model.classes else [])} & {*learned, *unlearned}
-    kinds = map(frozenset, (overturning, confirming))
+    kinds = frozenset(overturning), frozenset(confirming)
     return Delay(
         today, last, bool(ahead.any()), bool(late), learned, frozenset(unlearned), maturity, doubt_from, *kinds
     )
 
 
+def _beside_sample(tallied: TallySource, delay: Delay) -> Delay:
+    """A verdict already stands for the labels that would come later, so none is awaited where there is a sample."""
+    if not tallied.reviews or delay.last is None:
+        return delay
+    open_from = min(delay.today - delay.maturity_days, delay.last)
+    days = np.arange(open_from - LOOK_BACK_DAYS, delay.last + 1)
+    if not (sampled := tallied.reviews.sampled(days)).any():
+        return delay
+    ran = np.isin(days, tallied.tallies(BY_DAY, int(days[0]), delay.last).day)
+    waits = np.sum(~sampled[ran & (days >= open_from)], axis=0) > 0
+    learned = {outcome: stream for outcome, stream in delay.learned.items() if waits[outcome // 2]}
+    unlearned = frozenset(outcome for outcome in delay.unlearned if not sampled[-1, outcome // 2])
+    return replace(
+        delay,
+        learned=learned,
+        unlearned=unlearned,
+        confirming=delay.confirming & {*learned, *unlearned},
+        sampled={pool: days[each] for pool, each in enumerate(sampled.T)},
+    )
+
+
 def _read(tallied: TallySource, last: int) -> Tallies:
-    """The delay tallies of enough days to show the longest delays."""
+    """The delay tallies of enough days to show the longest delays, without a review sample's verdicts."""
     days = max(LOOK_BACK_DAYS, (tallied.model.maturity_days or 0) + LEARNING_DAYS)
     while True:
-        tallies = tallied.exact(BY_DELAY, last - days, last, None)
+        if reviews := tallied.reviews:
+            tallies = reviews.reports(reviews.counted(BY_DELAY, last - days, last))
+            tallies = tallies[~np.isin(tallies.day, tallied.unanswerable_days(BY_DELAY, None))]
+        else:
+            tallies = tallied.exact(BY_DELAY, last - days, last, None)
         # Only what came by the last day tells, or any later load of old labels would.
         waited = (tallies.delay > 2 * days // 3) & (tallies.day + tallies.delay <= last + 1)
         dated = (tallies.delay > 0) & (tallies.day < last - 2 * days // 3)

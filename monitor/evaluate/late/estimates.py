@@ -14,6 +14,7 @@ from monitor.evaluate.counts import (
     FN,
     FP,
     HELD,
+    REPRESENTED,
     TN,
     TP,
     WEIGHT,
@@ -67,8 +68,8 @@ class FinalCounts:
         return FinalCounts(self.counts.supposing(right), errors, [doubt.supposing(right) for doubt in self.doubts])
 
     def _figure(self, of: Callable[[Counts], Floats]) -> Estimate:
-        """The errors of the kinds of label, and of a holdout, add in squares."""
-        value, errors = of(self.counts), [*self.errors, *_holdout_errors(self.counts)]
+        """The errors of the kinds of label, and of a holdout or review sample, add in squares."""
+        value, errors = of(self.counts), [*self.errors, *_sampling_errors(self.counts)]
         shifts = np.nan_to_num([[of(end) - value for end in ends] + [0 * value] for ends in errors])
         shifts = shifts.reshape(-1, 3, *value.shape)
         down, up = (np.sqrt((side**2).sum(axis=0)) for side in (shifts.min(axis=1), shifts.max(axis=1)))
@@ -80,14 +81,14 @@ class FinalCounts:
         return Estimate(*np.clip(self.figure(lambda counts: counts.ratio(metric)), 0, 1))
 
 
-def _holdout_errors(counts: Counts) -> Iterator[tuple[Counts, Counts]]:
-    """For each outcome: the counts at the ends of its score interval, since chance picks what is let through."""
-    for outcome in (TP, FP, FN, TN) if counts.of(measure=HELD).any() else ():
+def _sampling_errors(counts: Counts) -> Iterator[tuple[Counts, Counts]]:
+    """For each outcome: the counts at the ends of its score interval, since chance picks whose truth is seen."""
+    for outcome in (TP, FP, FN, TN) if (counts.of(measure=HELD) + counts.of(measure=REPRESENTED)).any() else ():
         own, low, high = counts.sums[..., outcome, :], counts.sums.copy(), counts.sums.copy()
         # A case of weight 1 adds as much to both sums, and nothing to the variance.
         sampled = np.clip(1 - np.nan_to_num(safe_divide(own[..., WEIGHT], own[..., WEIGHT2])), 0, 1)
         for measure in (WEIGHT, AMOUNT):
-            skew = Z_95**2 * counts.let_through_units(measure)[..., outcome] / 2
+            skew = Z_95**2 * counts.unseen_units(measure)[..., outcome] / 2
             reach = np.sqrt(Z_95**2 * np.maximum(own[..., measure + 1], 0) * sampled + skew**2)
             low[..., outcome, measure] -= np.nan_to_num(np.minimum(reach - skew, own[..., measure]))
             high[..., outcome, measure] += np.nan_to_num(reach + skew)
@@ -220,7 +221,7 @@ def estimate(
     class_: int | None = None,
     total: bool = False,
 ) -> Estimate | None:
-    """A ratio of `final_counts`. A final day is its own estimate, and only blocking gives its interval a width."""
+    """A ratio of `final_counts`. A final day is its own estimate, which only blocking or a sample makes unsure."""
     final = final_counts(tallied, now, first, last, threshold, class_, total)
     return final.ratio(metric) if final else None
 

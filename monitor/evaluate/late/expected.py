@@ -11,7 +11,7 @@ from monitor.evaluate.late.chain_ladder import LEARNING_DAYS, MIN_LABELS
 from monitor.evaluate.late.delay import LONGEST_LOOK_BACK, Delay, known_now, learn_delay
 from monitor.evaluate.late.maturity import first_provisional
 from monitor.evaluate.late.pools import ACTED_ON, LET_THROUGH, pools_of
-from monitor.evaluate.plan import BY_BAND, BY_DAY, UNSCORED, WITHHELD, Route
+from monitor.evaluate.plan import BY_BAND, BY_DAY, UNSCORED, UNTOLD, WITHHELD, Route
 from monitor.evaluate.tallies import Ints, Tallies, TallySource
 from monitor.evaluate.versions import eras
 
@@ -51,6 +51,7 @@ class Expectation:
         asked = tallied.exact(BY_BAND, int(starts[wanted[0]]), last, None)
         asked = asked[np.isin(self._steps(asked.day), wanted)]
         earlier = known.exact(BY_BAND, int(begins[0]), int(ends[-1]) - 1, None)
+        earlier = earlier[earlier.label != UNTOLD]
         if tallied.model.unlabelled == "unknown" and not delay.late:
             earlier = earlier[np.isin(earlier.day, labelled)]
         bands = np.union1d(asked.band, earlier.band)

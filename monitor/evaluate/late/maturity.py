@@ -4,6 +4,7 @@ from datetime import datetime
 
 from monitor.days import day_of
 from monitor.evaluate.late.delay import learn_delay
+from monitor.evaluate.plan import BY_DAY, NONE
 from monitor.evaluate.tallies import TallySource
 
 
@@ -20,4 +21,12 @@ def first_provisional(tallied: TallySource, now: datetime) -> int:
 
 def awaits_labels(tallied: TallySource, now: datetime, day: int) -> bool:
     """Without late labels even today's counts are whole, as far as they go."""
-    return day >= first_provisional(tallied, now) and maturity_days(tallied, now) > 0
+    first = first_provisional(tallied, now)
+    if day < first or not maturity_days(tallied, now):
+        return False
+    if reviews := (tallied.part_of or tallied).reviews:
+        # A review sample stands for whatever labels are still to come.
+        tallies = tallied.tallies(BY_DAY, first, day)
+        spoken_for = reviews.speaks_for(tallies)
+        return not spoken_for.any() or bool((~spoken_for & (tallies.label == NONE) & ~tallies.hidden).any())
+    return True

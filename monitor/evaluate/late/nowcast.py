@@ -174,6 +174,8 @@ class Nowcast:
     def _pool(self, grouping: str, outcome: int) -> _Pool:
         if (grouping, outcome) not in self._pools:
             tallies = self.tallied.exact(grouping, int(self.days[0]), int(self.days[-1]), None)
+            if reviews := (self.tallied.part_of or self.tallied).reviews:
+                tallies = tallies[~reviews.speaks_for(tallies)]
             self._pools[grouping, outcome] = _Pool(self.tallied, tallies, outcome, self.days, self._eras)
         return self._pools[grouping, outcome]
 

@@ -6,7 +6,9 @@ import numpy as np
 
 from monitor.days import FIRST_DAY, LAST_DAY
 from monitor.evaluate.counts import N, safe_divide
-from monitor.evaluate.plan import BY_DAY, BY_DELAY, BY_HOUR, LOWEST, NONE, UNKNOWN_DELAY
+from monitor.evaluate.plan import BY_DAY, BY_DELAY, BY_HOUR, LOWEST, UNKNOWN_DELAY
+from monitor.evaluate.reviews.codes import before_labelling
+from monitor.evaluate.reviews.weights import Reviews
 from monitor.evaluate.tallies import Tallies, TallySource
 
 
@@ -24,6 +26,8 @@ class _Replay(TallySource):
         self.name, self.model, self.plan = whole.name, whole.model, whole.plan
         self.whole, self.day = whole, day
         self._held: dict[tuple[str, int, int], Tallies] = {}
+        self._read = whole.reviews.counted if whole.reviews else whole.tallies
+        self.reviews = whole.reviews and Reviews(self, self._counted, whole.reviews.equal_weights)
 
     def span(self) -> tuple[int, int] | None:
         span = self.whole.span()
@@ -38,32 +42,36 @@ class _Replay(TallySource):
         return self.whole.unanswerable_days(grouping, threshold)
 
     def tallies(self, grouping: str, first: int = FIRST_DAY, last: int = LAST_DAY) -> Tallies:
+        counted = self._counted(grouping, first, last)
+        return self.reviews.weighed(counted, grouping) if self.reviews else counted
+
+    def _counted(self, grouping: str, first: int, last: int) -> Tallies:
         if (asked := (grouping, first, min(last, self.day))) not in self._held:
             self._held[asked] = self._known(*asked)
         return self._held[asked]
 
     def _known(self, grouping: str, first: int, last: int) -> Tallies:
         if grouping == BY_HOUR:
-            return self.whole.tallies(grouping, first, last)
-        delays = self.whole.tallies(BY_DELAY, first, last)
+            return self._read(grouping, first, last)
+        delays = self._read(BY_DELAY, first, last)
         unseen = (delays.day + delays.delay > self.day) & (delays.label >= 0)
         if not unseen.any():
-            return delays if grouping == BY_DELAY else self.whole.tallies(grouping, first, last)
+            return delays if grouping == BY_DELAY else self._read(grouping, first, last)
         if grouping in (BY_DAY, BY_DELAY):
             value = np.where(unseen, UNKNOWN_DELAY, delays.value)
             return replace(
                 delays,
                 value=value if grouping == BY_DELAY else np.full(len(delays), "", object),
-                label=np.where(unseen, NONE, delays.label),
+                label=np.where(unseen, before_labelling(delays.label), delays.label),
             )
-        tallies = self.whole.tallies(grouping, first, last)
+        tallies = self._read(grouping, first, last)
         cells, n = self._cells(delays, tallies), delays.sums[:, N]
         ours, theirs = cells[: len(delays)], cells[len(delays) :]
         lacking = safe_divide(*(np.bincount(ours, rows, cells.max() + 1) for rows in (n * unseen, n)))
         lacking = np.nan_to_num(lacking)[theirs, None]
         some = lacking[:, 0] > 0
         lost = tallies[some]
-        unlabelled = replace(lost, label=np.full(len(lost), NONE), sums=lost.sums * lacking[some])
+        unlabelled = replace(lost, label=before_labelling(lost.label), sums=lost.sums * lacking[some])
         return Tallies.joined([replace(tallies, sums=tallies.sums * (1 - lacking)), unlabelled])
 
     def _cells(self, *parts: Tallies) -> np.ndarray:

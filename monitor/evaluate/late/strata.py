@@ -14,7 +14,7 @@ import numpy as np
 from monitor.evaluate.counts import FLAGGED, FN, FP, RATIOS, TN, TP, Floats, N
 from monitor.evaluate.late.delay import Delay
 from monitor.evaluate.late.pools import ACTED_ON, APPROVED, CLOSED, pools_of
-from monitor.evaluate.plan import NONE, WITHHELD, Route
+from monitor.evaluate.plan import NONE, REPRESENTED, Route
 from monitor.evaluate.tallies import Ints, Tallies, TallySource
 
 # Truths.
@@ -41,6 +41,8 @@ class Cells:
     production: Ints
     """Shaped (pool), like `flagged`: its place among the `pools` of what production did."""
     flagged: Ints
+    verdict_units: list[Floats]
+    """For hits and rest, shaped (group, day): what a case that a review sample finds adds to it, or else NaN."""
 
     @classmethod
     def of(
@@ -75,7 +77,7 @@ class Cells:
             pools = pools_of(tallied, tallies)
         truth = np.select([tallies.hidden, tallies.label == NONE], [flagged == right, UNLABELLED], positive)
         cell = ((groups * len(days) + tallies.day - days[0]) * len(sides) + 2 * pools + flagged) * 3 + truth
-        seen, shape = tallies.label != WITHHELD, (size, len(days), len(sides), 3)
+        seen, shape = tallies.label >= NONE, (size, len(days), len(sides), 3)
         n, weight, weight2 = (
             np.bincount(cell[seen], tallies.sums[seen, measure], np.prod(shape)).astype(np.float64).reshape(shape)
             for measure in (N, ratio.measure, ratio.measure + 1)
@@ -87,7 +89,16 @@ class Cells:
         outcomes = np.column_stack([_OUTCOME[sides], assumed.get(model.unlabelled, as_acted)])
         hits, rest = (sum(outcomes == outcome for outcome in side) * np.ones(1) for side in ratio[:2])
         overturning = np.isin(streams, list(delay.overturning))
-        return cls(days, n, weight, weight2, hits * ratio.hit_worth, rest, streams, overturning, production, sides)
+        units = []
+        if (tallies.label == REPRESENTED).any():
+            daily = tallied.count(
+                tallies, groups * len(days) + tallies.day - days[0], size * len(days), threshold, class_
+            )
+            each = daily.verdict_units(ratio.measure).reshape(size, len(days), -1)
+            units = [np.fmax.reduce(each[..., side], axis=-1) for side in (ratio.hits, ratio.rest)]
+            units[0] *= ratio.hit_worth
+        hits *= ratio.hit_worth
+        return cls(days, n, weight, weight2, hits, rest, streams, overturning, production, sides, units)
 
     def sum(self, measure: Floats, worth: Floats) -> Floats:
         """A measure summed over pools and truths, each at its worth."""

@@ -21,6 +21,8 @@ def handled(rows: sa.FromClause, plan: Plan, day: Sql) -> Handled:
     """For resolved rows. An empty cell counts just as a missing column does, since stored rows gain columns."""
     score, decision = oriented(optional(rows, "score"), plan), _own_decision(rows, plan)
     label: Sql = sa.func.coalesce(rows.c.truth, whole(NONE))
+    if "sample" in rows.c:
+        label = sa.func.coalesce(rows.c["sample"] + sa.func.coalesce(rows.c.truth, whole(0)), label)
     key: Sql = sa.func.coalesce(decision, whole(NONE))
     taken = action_of(optional(rows, "action"), plan)
     action = sa.func.coalesce(taken, action_of(optional(rows, "predicted"), plan))

@@ -71,8 +71,12 @@ def _keyed(rows: sa.FromClause, plan: Plan, span: Span) -> sa.Subquery:
             (rows.c.known_at <= rows.c.ts, whole(0)),
             else_=wall_clock(rows.c.known_at, plan.zone, span) // whole(days.DAY) - day,
         )
+        undated = whole(UNKNOWN_DELAY)
+        if {"sample", "feed"} <= {*rows.c.keys()}:
+            undated -= rows.c.feed * whole(FEED_STEP)
         keys["delay"] = sa.case(
-            (rows.c.truth.is_(None) | rows.c.known_at.is_(None), whole(UNKNOWN_DELAY)),
+            (rows.c.truth.is_(None), whole(UNKNOWN_DELAY)),
+            (rows.c.known_at.is_(None), undated),
             else_=waited + rows.c.feed * whole(FEED_STEP) if "feed" in rows.c else waited,
         )
     if not {*plan.tracked} <= {*fine_edges(plan).edges}:

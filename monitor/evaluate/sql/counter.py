@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from monitor.days import to_micros, to_moment
 from monitor.evaluate.plan import BY_DAY, MAX_SEGMENT_VALUES, Plan
+from monitor.evaluate.reviews.codes import WEIGHTED_LABELS
 from monitor.evaluate.sql.aggregate import DAILY, Counting, Span
 from monitor.evaluate.sql.duck import (
     Duck,
@@ -47,7 +48,7 @@ class BatchCounter:
         self, duck: Duck, model: StoredModel, plan: Plan, columns: Sequence[str], counting: Counting = DAILY
     ) -> None:
         self.duck, self.model, self.plan, self.columns, self.counting = duck, model, plan, columns, counting
-        self._queries = queries_for(plan, columns, counting)
+        self._queries = queries_for(plan, columns, counting, WEIGHTED_LABELS in model.filled)
         self._deferred: dict[tuple[int, bool], _Deferred] = {}
         sums = ", ".join(f"{name} {'BIGINT' if name == 'n' else 'DOUBLE'}" for name in TALLY_SUMS)
         self._counted = Relation("counted")

@@ -16,7 +16,9 @@ from monitor.store.rows import LABEL_COLUMNS
 class Queries:
     """They read stored rows from `predictions` and, if they are `labelled`, from `labels`."""
 
-    def __init__(self, plan: Plan, columns: Sequence[str], counting: Counting) -> None:
+    def __init__(self, plan: Plan, columns: Sequence[str], counting: Counting, weighted: bool) -> None:
+        """`weighted` says that some label has a weight. Only then is it worked out which are a review sample's."""
+        self._label_columns = [name for name in LABEL_COLUMNS if weighted or name != "weight"]
         self.plan, self.columns, self.counting = plan, columns, counting
         self._rows, self._tally_of = cache(self._resolve), cache(self._tally_of_columns)
         self.tally, self.resolved = cache(self._tally), cache(self._resolved)
@@ -43,14 +45,14 @@ class Queries:
     def _resolve(self, labelled: bool) -> sa.Subquery:
         segments = [f"segment_{place}" for place in range(len(self.plan.segments))]
         predictions = relation("predictions", [*(name for name in self.columns if name != "segments"), *segments])
-        labels = relation("labels", LABEL_COLUMNS) if labelled else None
+        labels = relation("labels", self._label_columns) if labelled else None
         return resolve(predictions, labels, self.plan, unique=True)
 
 
-def queries_for(plan: Plan, columns: Sequence[str], counting: Counting) -> Queries:
-    return _queries(json.dumps(plan.to_json()), tuple(columns), counting)
+def queries_for(plan: Plan, columns: Sequence[str], counting: Counting, weighted: bool) -> Queries:
+    return _queries(json.dumps(plan.to_json()), tuple(columns), counting, weighted)
 
 
 @lru_cache(32)
-def _queries(plan: str, columns: tuple[str, ...], counting: Counting) -> Queries:
-    return Queries(Plan.from_json(json.loads(plan)), columns, counting)
+def _queries(plan: str, columns: tuple[str, ...], counting: Counting, weighted: bool) -> Queries:
+    return Queries(Plan.from_json(json.loads(plan)), columns, counting, weighted)

@@ -13,7 +13,8 @@ import sqlalchemy as sa
 from monitor.columns import COLUMNS, VALUE_COLUMNS
 from monitor.days import DAY
 from monitor.evaluate.plan import Plan
-from monitor.evaluate.sql.expressions import Sql, once, whole
+from monitor.evaluate.reviews.codes import DRAWN, SAMPLED, STRATA
+from monitor.evaluate.sql.expressions import Sql, named, once, whole
 from monitor.store.matching import CONFLICT_MARK
 
 LABEL_COLUMNS = ("label", "labelled_at", "known_at", "label_ts", "label_run")
@@ -174,7 +175,7 @@ def _verdicts(labels: sa.FromClause, plan: Plan) -> sa.Subquery:
             *agreeing,
             rows.labelled_at,
             sa.func.min(rows.known_at).over(partition_by=agreeing).label("known_at"),
-            (first_given % _SOURCE_IDS).label("feed"),
+            sa.func.coalesce(first_given % _SOURCE_IDS, rows.source_id).label("feed"),
             optional(classed, "weight").label("weight"),
             sa.func.row_number().over(partition_by=same, order_by=order).label("place"),
         )
@@ -184,10 +185,46 @@ def _verdicts(labels: sa.FromClause, plan: Plan) -> sa.Subquery:
     return sa.select(ranked).where(ranked.c.place == 1).subquery()
 
 
+def _reviews(labels: sa.FromClause, plan: Plan) -> sa.Subquery:
+    """For each prediction: the draw that it is in, and whether its labels can all be a sample's verdicts."""
+    rows = labels.c
+    told, stratum = class_of(rows.label, plan.label_codes).is_not(None), class_of(rows.label, DRAWN)
+    if isinstance(rows.label.type, sa.Integer):
+        stratum = optional(labels, "stratum")
+    weights = sa.case((told, rows.weight))
+    found = {
+        "stratum": sa.func.max(stratum),
+        "drawn_weight": sa.func.max(sa.case((stratum.is_not(None), rows.weight))),
+        "source": sa.func.min(sa.case((told, rows.source_id))),
+        "last_source": sa.func.max(sa.case((told, rows.source_id))),
+        "unweighted": sa.func.count(sa.case((told, whole(1)))) - sa.func.count(weights),
+    }
+    return sa.select(rows.id, rows.utc_day, *named(found)).group_by(rows.id, rows.utc_day).subquery()
+
+
+def _in_sample(reviews: sa.FromClause, apart: sa.FromClause, own_truth: Sql) -> tuple[Sql, Sql]:
+    """What a tally's label says of the sample, without the class, and the weight. Both are NULL outside a sample.
+
+    A prediction that has a label from outside the sample too is counted by that label, once.
+    """
+    rows = reviews.c
+    drawn, told = rows.stratum.is_not(None), rows.source.is_not(None)
+    in_draw = drawn & own_truth.is_(None) & (~told | (rows.source == rows.last_source))
+    weighted = ~drawn & own_truth.is_(None) & told & (rows.unweighted == whole(0))
+    code = sa.case(
+        (weighted, whole(SAMPLED)),
+        (in_draw & told, (whole(1) + rows.stratum + whole(STRATA) * rows.source) * whole(SAMPLED)),
+        (in_draw, (whole(1) + rows.stratum) * whole(-SAMPLED)),
+        (drawn, (whole(1) + rows.stratum) * whole(SAMPLED)),
+    )
+    return code, sa.case((weighted, apart.c.weight), (in_draw, rows.drawn_weight))
+
+
 def resolve(predictions: sa.FromClause, labels: sa.FromClause | None, plan: Plan, unique: bool = False) -> sa.Subquery:
     """A row for each prediction, with its `truth` (a class, or NULL) and the time that was `known_at`.
 
     With labels, it also has the `feed` that first gave that truth: a source's id, or 0 for the prediction's own row.
+    With weighted labels, it has its `sample`: the part of its tally's label that `reviews.codes` describes.
     `unique` states that the predictions hold no repeats. Labels that have a `utc_day` are already owned.
     """
     predictions = predictions if unique else _without_repeats(predictions, plan)
@@ -198,8 +235,10 @@ def resolve(predictions: sa.FromClause, labels: sa.FromClause | None, plan: Plan
     known_at: Sql = sa.func.coalesce(filled, dated, rows.ts) if is_dated else rows.ts
     weight: Sql | None = rows.get("weight")
     feed: Sql | None = None
+    sample: Sql | None = None
     if labels is not None:
-        apart = _verdicts(labels if "utc_day" in labels.c else owned(labels, predictions), plan)
+        labels = labels if "utc_day" in labels.c else owned(labels, predictions)
+        apart = _verdicts(labels, plan)
         joined = predictions.outerjoin(apart, (apart.c.id == rows.id) & (apart.c.utc_day == utc_day(rows.ts)))
         # An undated label in the prediction's own row yields to any other, whichever was read first.
         outranked = sa.func.coalesce(dated, whole(0)) <= apart.c.labelled_at
@@ -208,12 +247,13 @@ def resolve(predictions: sa.FromClause, labels: sa.FromClause | None, plan: Plan
         known_at = sa.case((came_first, apart.c.known_at), else_=known_at)
         feed = sa.case((came_first, apart.c.feed), else_=whole(0)) if plan.has_feeds else None
         if "weight" in labels.c:
+            reviews = _reviews(labels, plan)
+            joined = joined.outerjoin(reviews, (reviews.c.id == rows.id) & (reviews.c.utc_day == utc_day(rows.ts)))
+            sample, one_in = _in_sample(reviews, apart, truth)
             # A sample of predictions, of which a sample is reviewed, stands for the product of the two.
             one = sa.cast(whole(1), sa.Double)
-            weight = sa.func.coalesce(optional(predictions, "weight"), one) * sa.func.coalesce(
-                sa.case((wins, apart.c.weight)), one
-            )
+            weight = sa.func.coalesce(optional(predictions, "weight"), one) * sa.func.coalesce(one_in, one)
         truth = sa.case((wins, apart.c.truth), else_=truth)
     kept = (c for c in rows if c.name not in (*LABEL_COLUMNS, "weight", "run", "lineage"))
-    found = {"weight": weight, "truth": truth, "known_at": known_at, "feed": feed}
+    found = {"weight": weight, "truth": truth, "known_at": known_at, "feed": feed, "sample": sample}
     return once(sa.select(*kept, *(v.label(k) for k, v in found.items() if v is not None)).select_from(joined))

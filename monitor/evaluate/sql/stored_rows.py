@@ -28,7 +28,7 @@ def counting(batches: Batches, name: str, total: int | None = None) -> Batches:
     return with_progress(batches, f"Counting {name}", total, lambda batch: len(batch[0]))
 
 
-def _require_rows(history: History, first: int, last: int, question: str) -> StoredModel:
+def require_rows(history: History, first: int, last: int, question: str) -> StoredModel:
     if history.stored is None:
         raise MonitorError(f"{history.name}: nothing is stored yet. Run `monitor run` first.")
     if history.stale:
@@ -52,22 +52,23 @@ def recounted(
     history: History, first: int, last: int, question: str, plan: Plan, by: Counting = DAILY
 ) -> MemoryTallies:
     """These days counted afresh from their stored rows."""
-    stored = _require_rows(history, first, last, question)
+    stored = require_rows(history, first, last, question)
     rows = StoredRows(history.connection, stored, to_count=True)
     with open_duck() as duck:
         counter = BatchCounter(duck, stored, plan, rows.columns, by)
         for predictions, labels in _batches(history, rows, first, last):
             counter.add_stored(predictions, labels)
         counted = counter.changes().select([*TALLY_KEYS, *TALLY_SUMS])
-    return MemoryTallies.from_arrow(history.name, history.model, plan, counted)
+    return MemoryTallies.from_arrow(history.name, history.model, plan, counted, history.reviews)
 
 
 def marked_rows(history: History, first: int, last: int, sieve: RowFilter) -> Iterator[tuple[pa.Table, Tallies]]:
     """Batches of the predictions that the sieve keeps (see `tally.mark`), each also as a tally of its own.
 
-    Such a tally's band is the oriented score itself, so it answers for any threshold.
+    Such a tally's band is the oriented score itself, so it answers for any threshold. Its label is as it was counted,
+    before any review sample is weighed.
     """
-    stored = _require_rows(history, first, last, "a list of single predictions")
+    stored = require_rows(history, first, last, "a list of single predictions")
     rows = StoredRows(history.connection, stored, to_count=True)
     batches = rows.candidates(
         *bounds(first, last, history.plan.zone),
@@ -78,6 +79,17 @@ def marked_rows(history: History, first: int, last: int, sieve: RowFilter) -> It
         for predictions, labels in counting(batches, history.name):
             marked = counter.marked(predictions, labels)
             yield marked, _one_each(marked)
+
+
+def every_row(history: History, first: int, last: int) -> Iterator[tuple[pa.Table, Tallies, pa.Table]]:
+    """The same for all predictions of these days, with their stored labels."""
+    stored = require_rows(history, first, last, "a list of single predictions")
+    rows = StoredRows(history.connection, stored, to_count=True)
+    with open_duck() as duck:
+        counter = BatchCounter(duck, stored, history.plan, rows.columns)
+        for predictions, labels in _batches(history, rows, first, last):
+            marked = counter.marked(predictions, labels)
+            yield marked, _one_each(marked), labels
 
 
 def segment_column(history: History, column: str) -> str:

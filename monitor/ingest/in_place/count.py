@@ -13,6 +13,7 @@ from monitor.errors import MonitorError, StaleCounts
 from monitor.evaluate.history import History
 from monitor.evaluate.late.maturity import maturity_days
 from monitor.evaluate.plan import Plan
+from monitor.evaluate.reviews.codes import CODED, WEIGHTED_LABELS
 from monitor.evaluate.tallies import MemoryTallies
 from monitor.formatting import plural
 from monitor.ingest.in_place import expiry
@@ -28,7 +29,7 @@ from monitor.ingest.in_place.day_ranges import (
     to_utc_days,
 )
 from monitor.ingest.in_place.sources import InPlaceFiles, InPlaceSource, SourceFailure
-from monitor.ingest.load.recount import why_counted_again
+from monitor.ingest.load.recount import lacks_codes, why_counted_again
 from monitor.ingest.load.retention import retention
 from monitor.ingest.source_errors import report_errors
 from monitor.result import RunResult
@@ -103,7 +104,7 @@ class _Count:
     def bring_up_to_date(self, recount_from: int | None) -> None:
         forgotten = ranges_of((self.checkpoint.counted | self.checkpoint.kept) - self.zones.keys())
         asked = [] if recount_from is None else since(recount_from)
-        forced = EVERY_DAY if self.config_changed else joined(forgotten + asked)
+        forced = EVERY_DAY if self.config_changed or lacks_codes(self.stored) else joined(forgotten + asked)
         changed = False
         for source in self.sources:
             with source.attribute_errors():
@@ -157,7 +158,8 @@ class _Count:
             is_alive = {each: dirty.labels.record(connection, each, queries.now, afresh) for each in feeds}
             pairs = zip(self.sources, self.stored_sources, strict=True)
             saving.record_sources(connection, pairs, self.run, self.now, is_alive)
-            filled = {*self.stored.filled, *queries.filled & {*OPTIONAL_COLUMNS, "label_weight"}}
+            filled = {*self.stored.filled, *queries.filled & {*OPTIONAL_COLUMNS, WEIGHTED_LABELS}}
+            filled |= {CODED} if WEIGHTED_LABELS in filled else set()
             update_model(connection, self.stored.id, filled=sorted(filled), readings=self.readings)
             self.checkpoint.counted_at = days.to_micros(self.now)
             self._save(connection)
@@ -277,4 +279,4 @@ def recounted_in_place(
             f"{history.name}: {question} needs rows that the sources no longer have. "
             f"Ask for days from {days.to_date(max(lost) + 1)} on (--from)."
         )
-    return MemoryTallies.from_arrow(history.name, history.model, plan, counted.on(counted.newest))
+    return MemoryTallies.from_arrow(history.name, history.model, plan, counted.on(counted.newest), history.reviews)

@@ -13,6 +13,7 @@ from monitor import days
 from monitor.columns import COLUMNS, VALUE_COLUMNS
 from monitor.config import Config, Model
 from monitor.evaluate.plan import Plan
+from monitor.evaluate.reviews.codes import WEIGHTED_LABELS
 from monitor.evaluate.sql.aggregate import DAILY, Counting, Span, day_end
 from monitor.evaluate.sql.expressions import Sql, named, whole
 from monitor.evaluate.sql.overflow import with_overflow
@@ -174,7 +175,7 @@ class Queries:
         if not parts:
             return None
         weighted = ["weight"] if any("weight" in part.c for part in parts) else []
-        self.filled |= {"label_weight"} if weighted else set()
+        self.filled |= {WEIGHTED_LABELS} if weighted else set()
         names = ["id", "label", "source_id", *weighted]
         given = _union(parts, [*names, "labelled_at"]).c
         # With no date of its own a label is read as new, and when it first became known cannot be told.

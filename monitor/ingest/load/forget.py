@@ -15,6 +15,7 @@ from monitor.days import bounds
 from monitor.errors import Unconfirmed, UsageError
 from monitor.evaluate.counts import N
 from monitor.evaluate.plan import BY_DAY
+from monitor.evaluate.reviews.codes import DRAW_SOURCE, DRAWN
 from monitor.evaluate.sql.duck import open_duck, view
 from monitor.evaluate.sql.spill import spill_folder
 from monitor.evaluate.tallies import Tallies
@@ -82,6 +83,10 @@ class Removal:
             result.note(f"{name}: {done}.")
             result.note("Remove them from the sources too: a file or table that is read again brings them back.")
             return formatting.sentence(f"{done}, by id")
+        if self.source == DRAW_SOURCE:
+            done = f"removed {plural(_forget_labels(connection, stored, self.source), 'draw')} of `monitor sample`"
+            result.note(f"{name}: {done}. Their verdicts now count like any other labels.")
+            return formatting.sentence(done)
         if self.source is not None:
             done = f"removed {plural(_forget_labels(connection, stored, self.source), 'label')}"
             result.note(f"{name}: {done}. While {self.source} is in the config, they are read again.")
@@ -123,7 +128,7 @@ def _forget_days(connection: sa.Connection, model: StoredModel, first: int, last
 
 def _forget_labels(connection: sa.Connection, model: StoredModel, name: str) -> int:
     """Remove the labels that one source gave. Returns how many there were."""
-    feeds = {source.name: source for source in stored_sources(connection, model.id) if source.role == "labels"}
+    feeds = {source.name: source for source in stored_sources(connection, model.id) if source.role != "predictions"}
     if name not in feeds:
         raise UsageError(f"{model.name} has no labels from '{name}'. {suggest(name, feeds)}")
     drop_labels(connection, feeds[name])
@@ -141,4 +146,4 @@ def _forget_ids(connection: sa.Connection, model: StoredModel, ids: Collection[s
         predictions = change.rows.predictions_until(dict.fromkeys(ids, 0))
         change.remove_labels(view(duck, "erased_labels", labels), change.gather_labels(labels["id"]))
         change.remove_predictions(change.gather_predictions(view(duck, "erased_predictions", predictions)))
-    return len(predictions), len(labels)
+    return len(predictions), sum(label not in DRAWN for label in labels["label"].to_pylist())

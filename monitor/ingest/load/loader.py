@@ -21,6 +21,7 @@ from monitor.ingest.load.feed_clock import FeedClock
 from monitor.ingest.load.labels import add_labels
 from monitor.ingest.load.other_files import OtherFiles
 from monitor.ingest.load.predictions import add_predictions
+from monitor.ingest.load.recount import allow_samples
 from monitor.ingest.load.rejects import set_aside
 from monitor.ingest.load.reread import remove_misread
 from monitor.ingest.load.rewritten import Rewrites
@@ -124,9 +125,8 @@ class Loader:
         assert model is not None
         given = {name for each in staged.results if each.rows for name in each.columns}
         if self.reading.role == "labels":
-            brought = {"label_weight"} if "weight" in given else set()
-        else:
-            brought = given & set(OPTIONAL_COLUMNS) | ({"let_through"} if self.reading.holdout else set())
+            return allow_samples(connection, model) if "weight" in given else model
+        brought = given & set(OPTIONAL_COLUMNS) | ({"let_through"} if self.reading.holdout else set())
         return update_model(connection, model.id, filled=sorted({*model.filled, *brought}))
 
     def _skip_frozen(self, connection: sa.Connection, model: StoredModel, staged: StagedFiles) -> None:

@@ -9,6 +9,7 @@ from monitor.config import Config
 from monitor.evaluate.counts import N
 from monitor.evaluate.history import History
 from monitor.evaluate.plan import BY_DAY, Plan
+from monitor.evaluate.reviews.codes import CODED, WEIGHTED_LABELS
 from monitor.evaluate.tallies import Tallies
 from monitor.result import RunResult
 from monitor.store.database import Database
@@ -31,6 +32,9 @@ def follow_config(
     With `restate`, a new threshold holds for earlier days too.
     """
     model = config.models[name]
+    if stored and lacks_codes(stored) and not model.in_place:
+        with database.write() as connection:
+            stored = allow_samples(connection, stored)
     if stored and Plan.of(model, config.timezone, earlier := Plan.from_json(stored.plan)) == earlier:
         return stored
     with database.write() as connection:
@@ -69,6 +73,19 @@ def follow_config(
             f"{name}: the days up to {formatting.day(frozen[-1])} have no rows left, so they keep the {changed} "
             "that they were counted with. What their tallies cannot answer exactly is left out."
         )
+    return stored
+
+
+def lacks_codes(stored: StoredModel) -> bool:
+    """Whether an earlier release counted its weighted labels, and so did not tell them from the others."""
+    return WEIGHTED_LABELS in stored.filled and CODED not in stored.filled
+
+
+def allow_samples(connection: sa.Connection, stored: StoredModel) -> StoredModel:
+    """From its first weighted label or draw on, a model is counted in the detail that a review sample needs."""
+    if CODED not in stored.filled:
+        stored = update_model(connection, stored.id, filled=sorted({*stored.filled, WEIGHTED_LABELS, CODED}))
+        recount(connection, stored)
     return stored
 
 

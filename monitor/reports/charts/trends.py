@@ -84,7 +84,8 @@ class Trends:
         if final is not None and not np.isnan(final[0]).all():
             chart.line("estimate", self.middles, np.where(self.joint, seen, final[0]), "Estimated final")
         chart.line("second", self.middles, expected, "Expected from scores")
-        chart.line("final", self.middles, settled, "Upper bound" if model.unlabelled == "as_predicted" else "Final")
+        is_bound = self.history.is_best_case(period.first, period.last)
+        chart.line("final", self.middles, settled, "Upper bound" if is_bound else "Final")
         chart.spans("segment-breach", _ticks(set(in_segments) - set(breaches)), "Breach in a segment", _RUG)
         chart.spans("breach", _ticks(breaches), "Breach day", _RUG)
         readings = _readings(counts, metric, model.bounds(metric), final, self.provisional, low, high)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from monitor.config.model import Floor
-from monitor.evaluate.counts import Floats, safe_divide
+from monitor.evaluate.counts import UNSEEN, Floats, safe_divide
 from monitor.evaluate.late.delay import Delay
 from monitor.evaluate.late.overdispersion import overdispersion
 from monitor.evaluate.late.pools import ACTED_ON, APPROVED, CLOSED, LET_THROUGH
@@ -92,6 +92,8 @@ class _Scales:
         self.holdout = holdout
         self.seen = [cells.sum(cells.weight, side) for side in self.sides]
         self.units, self.heavier = self._units(self.seen)
+        if cells.verdict_units:
+            self._allow_for_sample(cells.verdict_units[:: 1 if floor.max is None else -1])
 
     def read(self, known: Floats, unseen: float, slipped: Floats | None = None) -> Evidence:
         cells, p, today = self.cells, self.p, self.cells.days == self.delay.today
@@ -159,6 +161,20 @@ class _Scales:
                 square = cells.sum(cells.weight2, side**2).sum(axis=1, keepdims=True) + unseen**2
                 units[place] = square / (seen[place].sum(axis=1, keepdims=True) + unseen)
         return units, heavier
+
+    def _allow_for_sample(self, verdict_units: list[Floats]) -> None:
+        """On a sampled day the units follow the sample's size, and not what it happened to find among the reports."""
+        for place, (side, daily) in enumerate(zip(self.sides, verdict_units, strict=True)):
+            sampled = daily > 0
+            seen, squares, total = (
+                np.where(sampled, each, 0).sum(axis=1, keepdims=True)
+                for each in (self.seen[place], self.cells.sum(self.cells.weight2, side**2), daily)
+            )
+            usual = safe_divide(total, sampled.sum(axis=1, keepdims=True))
+            unit = safe_divide(squares + UNSEEN * usual**2, seen + UNSEEN * usual)
+            heavier = 1 if self.of_amounts else np.fmax(daily / usual, 1)
+            self.units[place] = np.where(sampled, unit * heavier, self.units[place])
+            self.heavier = np.where(sampled, 1.0, self.heavier)
 
     def _may_be_held(self, production: int) -> np.ndarray:
         return np.asarray((self.cells.production == production) & (self.cells.used | (self.cells.flagged == 1)))

@@ -43,7 +43,7 @@ def judge_floor(
             FloorTest(tallied, floor, now, delay, delay.last), facts, earlier, describe_quiet
         )
     facts = replace(facts, figure=figures[0] if figures else None, segments=figures if floor.each else None)
-    summary, details = describe(tallied.model, floor, verdict, facts, delay)
+    summary, details = describe(tallied.is_best_case(), floor, verdict, facts, delay)
     return FloorFinding("floor", floor_key(floor), verdict, summary, details, facts=facts, metric=floor.metric)
 
 

@@ -14,7 +14,7 @@ from monitor.alerts.rules.floor import likelihood
 from monitor.alerts.rules.floor.evidence import weigh
 from monitor.config.model import Floor
 from monitor.config.values import term
-from monitor.evaluate.counts import FN, Counts, Floats, N, safe_divide
+from monitor.evaluate.counts import FN, RATIOS, Counts, Floats, N, safe_divide
 from monitor.evaluate.late.delay import Delay, known_now
 from monitor.evaluate.late.strata import Cells
 from monitor.evaluate.plan import BY_DAY, BY_HOUR, by_segment
@@ -73,6 +73,7 @@ class FloorTest:
         self.days = np.arange(min(last - HISTORY_DAYS, self.last_final - LATEST_DAYS) + 1, last + 1)
         self.ended = self.days < delay.today
         self._read()
+        self._leave_out_unsampled()
         self.cells = Cells.of(
             *(self.tallied, delay, self.tallies, self.days, floor.metric, self.threshold, self.class_),
             *(self.groups, len(self.segments), right),
@@ -107,6 +108,17 @@ class FloorTest:
             (wanted,), (values, places) = floor.segment.values(), self.tallies.distinct()
             chosen = np.array([term(value) == term(wanted) for value in values], bool)[places]
             self.segments, self.tallies, self.groups = [wanted], self.tallies[chosen], self.groups[chosen]
+
+    def _leave_out_unsampled(self) -> None:
+        """Beside a review sample, reports alone say nothing: of a segment that it passes over, or of earlier days."""
+        tallied, tallies, ratio = self.tallied, self.tallies, RATIOS[self.floor.metric]
+        if not tallied.reviews or not (sampled := np.asarray(tallied.reviews.sampled(self.days).any(axis=1))).any():
+            return
+        kept, size = sampled[tallies.day - self.days[0]], len(self.segments)
+        counts = tallied.count(tallies[kept], self.groups[kept], size, self.threshold, self.class_)
+        passed_over = kept & counts.lacks_verdicts(*ratio.hits, *ratio.rest)[self.groups]
+        kept = ~passed_over & (kept | ~(sampled[-1] & (tallied.model.unlabelled == "as_predicted")))
+        self.tallies, self.groups = tallies[kept], self.groups[kept]
 
     def _dated_later(self) -> float:
         """Today's predictions in hours that have not begun. Any of them may be one of its mistakes."""

@@ -4,7 +4,7 @@ from monitor.alerts.alert import Conclusion
 from monitor.alerts.facts import FloorFacts, FloorFigure
 from monitor.alerts.floors import misses
 from monitor.alerts.rules.floor.test import LATEST_DAYS
-from monitor.config.model import Floor, Model
+from monitor.config.model import Floor
 from monitor.evaluate.late.delay import Delay
 from monitor.formatting import bound, count, day, metric_name, money, percent, plural, score, segment_value
 from monitor.metrics import METRICS
@@ -12,14 +12,16 @@ from monitor.metrics import METRICS
 MAX_LISTED = 10
 
 
-def describe(model: Model, floor: Floor, verdict: Conclusion, facts: FloorFacts, delay: Delay) -> tuple[str, list[str]]:
-    """The summary, and the lines that go under it."""
+def describe(
+    best_case: bool, floor: Floor, verdict: Conclusion, facts: FloorFacts, delay: Delay
+) -> tuple[str, list[str]]:
+    """The summary, and the lines that go under it. `best_case` says that only reported mistakes are counted."""
     figure, segments, limit = facts.figure, facts.segments or [], limit_of(floor)
     if figure is None:
         if verdict == "recovered":
             return f"Each {floor.each} that missed {limit} has been unused for {LATEST_DAYS} days.", []
         return cannot_tell(floor, "its latest days have no cases"), []
-    subject, value = subject_of(floor, figure.segment), f"{_value(model, floor, figure)} {_days(figure, delay)}"
+    subject, value = subject_of(floor, figure.segment), f"{_value(best_case, floor, figure)} {_days(figure, delay)}"
     wrong, right = ("under", "over") if floor.max is None else ("over", "under")
     is_open = verdict == "failing" or facts.waiting
     others = f", and so in {plural(len(segments) - 1, 'other')}" if len(segments) > 1 else ""
@@ -41,11 +43,11 @@ def describe(model: Model, floor: Floor, verdict: Conclusion, facts: FloorFacts,
     details = [_counts(floor, figure)]
     if is_open and len(segments) > 1:
         details = [
-            f"{segment_value(each.segment or '')}: {_value(model, floor, each)} {_days(each, delay)}. "
+            f"{segment_value(each.segment or '')}: {_value(best_case, floor, each)} {_days(each, delay)}. "
             + _counts(floor, each)
             for each in segments[:MAX_LISTED]
         ] + [f"And {plural(len(segments) - MAX_LISTED, 'other')}."] * (len(segments) > MAX_LISTED)
-    details += _caveats(model, floor, figure, delay)
+    details += _caveats(best_case, floor, figure, delay)
     if verdict == "failing" and figure.reason == "long":
         details.append(f"No one day stands out: the last {LATEST_DAYS} final days miss it together.")
     if facts.waiting and misses(floor, figure.value):
@@ -75,13 +77,13 @@ def limit_of(floor: Floor) -> str:
     return f"its {'floor' if floor.max is None else 'limit'} of {bound(floor.bound)}"
 
 
-def _value(model: Model, floor: Floor, figure: FloorFigure) -> str:
+def _value(best_case: bool, floor: Floor, figure: FloorFigure) -> str:
     value, low, high = (percent(each, floor.bound) for each in (figure.value, figure.low, figure.high))
     if figure.bounded and not (figure.estimated and figure.bounded == "best"):
         return f"{'estimated to be ' * figure.estimated}between {low} and {high}"
-    is_bound = model.unlabelled == "as_predicted" or (figure.unsure and figure.value != figure.seen) or figure.bounded
-    best_case = ("at most " if floor.max is None else "at least ") * bool(is_bound)
-    return f"{best_case}{'an estimated ' * figure.estimated}{value}{f' ({low} to {high})' * (low != high)}"
+    is_bound = best_case or (figure.unsure and figure.value != figure.seen) or figure.bounded
+    limit = ("at most " if floor.max is None else "at least ") * bool(is_bound)
+    return f"{limit}{'an estimated ' * figure.estimated}{value}{f' ({low} to {high})' * (low != high)}"
 
 
 def _days(figure: FloorFigure, delay: Delay) -> str:
@@ -110,7 +112,7 @@ def _counts(floor: Floor, figure: FloorFigure) -> str:
     return f"{said}{', by the labels so far' * (figure.estimated or figure.unsure)}."
 
 
-def _caveats(model: Model, floor: Floor, figure: FloorFigure, delay: Delay) -> list[str]:
+def _caveats(best_case: bool, floor: Floor, figure: FloorFigure, delay: Delay) -> list[str]:
     notes, metric = [], METRICS[floor.metric]
     unweighted = figure.tp + figure.fn if metric.of_amounts else figure.hits + figure.rest
     if figure.estimated:
@@ -125,6 +127,6 @@ def _caveats(model: Model, floor: Floor, figure: FloorFigure, delay: Delay) -> l
         notes.append(f"Cases differ in weight, so these tell as much as {plural(figure.cases, 'plain case')}.")
     if figure.bounded:
         notes.append("What is blocked shows no outcome, so there are only bounds. A `holdout` would give a figure.")
-    if model.unlabelled == "as_predicted":
+    if best_case:
         notes.append("Only reported mistakes are counted, so the true figure may be worse.")
     return notes

@@ -1,0 +1,1 @@
+"""Review samples: drawing them, and weighing their verdicts beside all other labels."""
