@@ -229,4 +229,5 @@ class Monitor:
     thresholds = _as_frame(Listings.thresholds)
     tiers = _as_frame(Listings.tiers)
     compare = _as_frame(Listings.compare)
+    sample = _as_frame(Listings.sample)
     matrix = _as_frame(Listings.matrix)

@@ -211,6 +211,13 @@ class Listings:
         """The rows of `monitor matrix`."""
         return self._ask("matrix", model, start, end, now)
 
+    def sample(self, model: str, size: int, start: Day = None, end: Day = None, now: When = None) -> Listing:
+        """The rows of `monitor sample`. It records the draw, so each call gives further predictions."""
+        from monitor import pipeline
+
+        answer = pipeline.sample(self.config, self.database, model, period(start, end), size, self.monitor.moment(now))
+        return Listing(answer.rows, answer.columns, answers=[answer])
+
     def _ask(self, question: "Question", model: str | None, start: Day, end: Day, now: When, **options: Any) -> Listing:
         from monitor.investigate.questions import ask
 

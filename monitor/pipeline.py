@@ -32,6 +32,8 @@ from monitor.store.models import StoredModel, finish_run, last_run, start_run, s
 if TYPE_CHECKING:
     import pandas as pd
 
+    from monitor.investigate.answer import Answer
+
 # Reports reuse what was read and estimated for judging, up to so many tallies: about 200 MB.
 MAX_KEPT_TALLIES = 1_000_000
 
@@ -137,6 +139,15 @@ def ingest(
             with _step(result, name), database.write() as connection:
                 _publish(connection, config, name, now, result)
     return result
+
+
+def sample(config: Config, database: Database, name: str, days: tuple[int, int], size: int, now: datetime) -> "Answer":
+    from monitor.investigate.sample import sample
+
+    with database.lock(), database.write() as connection:
+        answer = sample(open_history(connection, config, name), start_run(connection, now), now, *days, size)
+        _publish(connection, config, name, now, RunResult())
+    return answer
 
 
 def forget(

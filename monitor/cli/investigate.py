@@ -33,6 +33,14 @@ def _columns(monitor: "Monitor", *names: str) -> Callable[[tables.Rows], str]:
     return lambda rows: tables.to_table(rows, names, monitor.config.bounds)
 
 
+def _predictions(monitor: "Monitor") -> Callable[[tables.Rows], str]:
+    def table(rows: tables.Rows) -> str:
+        names = [name for name in rows[0] if name not in ("model", "day")]
+        return tables.to_table(tables.in_zone(rows, monitor.config.timezone), names)
+
+    return table
+
+
 def _pairs(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[str, str]:
     if any("=" not in pair for pair in given):
         raise click.BadParameter("write a column and a value, such as country=DE.")
@@ -80,13 +88,8 @@ def cases(monitor: "Monitor", style: str, limit: int | None, **question: Any) ->
 
     Covers the last 28 days with predictions unless --from is given.
     """
-
-    def table(rows: tables.Rows) -> str:
-        names = [name for name in rows[0] if name not in ("model", "day")]
-        return tables.to_table(tables.in_zone(rows, monitor.config.timezone), names)
-
     limit = _TABLE_CASES if limit is None and style == "table" else limit
-    _print_answers(monitor.rows.cases(limit=limit, **question), table, style)
+    _print_answers(monitor.rows.cases(limit=limit, **question), _predictions(monitor), style)
 
 
 @listing_command
@@ -174,6 +177,19 @@ def _compared(row: dict[str, Any], name: str, bounds: set[float]) -> str | None:
     if row.get("model") is None:
         return "{}{} points ({} to {})".format(mark, *map(formatting.signed_points, figures))
     return "{}{} ({} to {})".format(mark, *(formatting.percent(each, bounds) for each in figures))
+
+
+@listing_command
+@click.option("--size", type=int, required=True, help="How many predictions can be reviewed.")
+def sample(monitor: "Monitor", style: str, model: str | None, **question: Any) -> None:
+    """Draw the predictions whose review tells most, and record the draw.
+
+    Draws from yesterday unless --from or --to is given. Return each verdict, with its id, through a source
+    under `labels`.
+    """
+    if len(names := monitor.config.model_names(model)) != 1:
+        raise click.UsageError("a sample is of one model. Name it with --model.")
+    _print_answers(monitor.rows.sample(names[0], **question), _predictions(monitor), style)
 
 
 @listing_command
