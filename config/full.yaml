@@ -3,7 +3,7 @@
 database: postgresql://monitor:${DATABASE_PASSWORD}@db.example.com/monitor   # default: sqlite:///monitor.db
 timezone: Europe/Berlin                # where a day starts and ends
 schedule: "0 * * * *"                  # when `monitor serve` runs the pipeline
-output: reports                        # index.html and a page for each model
+output: reports                        # index.html and a report for each model
 report_url: https://monitor.example.com/   # for links in messages
 heartbeat: ${HEARTBEAT_URL}            # called after each run, so that something notices if runs stop
 serve: {host: 127.0.0.1, port: 8080, password: "${PAGES_PASSWORD}"}

@@ -5,4 +5,4 @@ models:
     predictions: predictions/*.csv
     threshold: 0.5                     # a score at or above this is flagged
     floors:
-      - {metric: recall, min: 0.80}    # with no channels, alerts show in `monitor status` and the pages
+      - {metric: recall, min: 0.80}    # with no channels, alerts show in `monitor status` and the reports

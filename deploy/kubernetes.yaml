@@ -40,7 +40,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: monitor
-          image: registry.example.com/monitor:0.1.0
+          image: registry.example.com/monitor:0.2.0
           envFrom:
             - secretRef: {name: monitor}
           ports:

@@ -76,7 +76,7 @@ def run(
         # On-call first: a slow or broken page must not delay a notice.
         with _step(result, "deliver"):
             deliver(config, database, now, result, only)
-        with _step(result, "write pages"):
+        with _step(result, "write the reports"):
             write_pages(config, database, now, result, judged)
         with _step(result, "send due reports"):
             send_due_reports(config, database, now, result, only)

@@ -1,5 +1,6 @@
 """The manual's examples run, and it names every command and key."""
 
+import doctest
 import inspect
 import re
 import shlex
@@ -18,6 +19,7 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 MANUAL = "\n".join(page.read_text() for page in PAGES)
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+COMMAND = re.compile(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 EXAMPLES = [
     pytest.param(text, id=f"{page.name}-{number}")
     for page in PAGES
@@ -66,31 +68,63 @@ def test_every_command_has_help_and_is_in_the_manual(name):
 
 
 def test_every_option_that_the_manual_gives_to_a_command_exists():
-    for name, rest in re.findall(r"(?:^|`)monitor ([a-z][a-z-]+)([^`\n#|]*)", MANUAL, re.MULTILINE):
+    for name, rest in re.findall(r"(?:^|`|\$ )monitor ([a-z][a-z-]+)([^`\n#|]*)", MANUAL, re.MULTILINE):
         known = {flag for option in main.commands[name].params for flag in option.opts} | {"--help"}
         assert set(re.findall(r" (--[a-z-]+)", rest)) <= known, f"monitor {name}{rest}"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def _anchors(page):
+    headings = re.findall(r"^#+ (.*)", BLOCK.sub("", page.read_text()), re.MULTILINE)
+    return {"", *(re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings)}
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists() and (not anchor or anchor in _anchors(target)), f"{path}#{anchor}"
 
 
-def test_getting_started_works_as_written(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    page, printed = (ROOT / "docs/getting-started.md").read_text(), {}
+def test_the_readme_lists_every_page():
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()] == []
+
+
+def run_command(line, now):
+    """What a line of a guide prints in the current folder, with paths from that folder."""
+    words = shlex.split(line)[1:]
+    has_clock = any(option.name == "now" for option in main.commands[words[0]].params)
+    result = CliRunner().invoke(main, words + ["--now", now] * has_clock, catch_exceptions=False)
+    return result.output.replace(f"{Path.cwd()}/", "")
+
+
+def follow(name, now):
+    """Save a guide's files and run its commands, which must print what it shows. There, `...` stands for any text."""
+    page = (ROOT / "docs" / name).read_text()
     for block in BLOCK.finditer(page):
         language, text = block.groups()
-        if language == "sh":
-            for line in text.splitlines():
-                result = CliRunner().invoke(main, shlex.split(line)[1:], catch_exceptions=False)
-                assert result.exit_code == 0, result.output
-                printed[line] = result.stdout
+        if language == "console":
+            for line, shown in COMMAND.findall(text):
+                printed = run_command(line, now)
+                assert doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS), f"$ {line}\n{printed}"
         elif language == "python":
             exec(text)
         else:
             Path(re.findall(r"`([\w.]+)`:", page[: block.start()])[-1]).write_text(text)
-    assert "2 Mar 2026" in printed["monitor breaches"]
-    assert capsys.readouterr().out.startswith("True []")
+
+
+def test_getting_started_prints_what_it_shows(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    follow("getting-started.md", "2026-03-03T09:00")
+    assert capsys.readouterr().out.split() == ["True", "[]", "tp", "fn", "recall", "0", "3", "2", "0.6"]
     assert Path("reports/card-fraud.html").exists()
+
+
+def test_the_runbook_prints_what_it_shows(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run_command("monitor demo .", "2026-09-15T10:00")
+    follow("runbook.md", "2026-09-15T10:00")
+
+
+def test_troubleshooting_prints_what_it_shows(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    follow("troubleshooting.md", "2026-04-04T09:00")

@@ -46,7 +46,7 @@ _BRIEF_METRICS = (
 @click.option("--recount-from", metavar="DAY", help="Count `in_place` models again from this day.")
 @now_option
 def run(monitor: "Monitor", models: tuple[str, ...], recount_from: str | None, now: str | None) -> None:
-    """Read new data, count it, judge it, notify and write the pages.
+    """Read new data, count it, judge it, notify and write the reports.
 
     Safe to repeat, from cron or Airflow. Exits with 1 if anything failed or was rejected.
     """

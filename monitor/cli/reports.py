@@ -1,4 +1,4 @@
-"""Commands that write and serve the pages."""
+"""Commands that write and serve the reports."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 @click.option("--send", is_flag=True, help="Also mail each entry under `reports` now.")
 @now_option
 def report(monitor: "Monitor", **asked: Any) -> None:
-    """Write the overview and each model's page from what is stored.
+    """Write the overview and each model's report from what is stored.
 
     The default period is the 90 days up to each model's latest prediction.
     """
@@ -39,7 +39,7 @@ def report(monitor: "Monitor", **asked: Any) -> None:
 @click.option("--port", type=click.IntRange(0, 65535), help="The port: 8080 unless the config says otherwise.")
 @now_option
 def serve(config: str, host: str | None, port: int | None, now: str | None) -> None:
-    """Run on the schedule, and serve the pages, /metrics and /healthz.
+    """Run on the schedule, and serve the reports, /metrics and /healthz.
 
     SIGTERM stops it. SIGHUP reads the config and runs at once.
     """

@@ -66,7 +66,7 @@ class Config(Section):
     templates: LocalPath | None = None
     """A folder of templates that replace the built-in ones of the same name."""
     report_url: Text | None = None
-    """Where people reach the pages, for links in messages."""
+    """Where people reach the reports, for links in messages."""
     heartbeat: SecretUrl | None = None
     """A URL to call after each completed run."""
     include: OneOrMore[Text] = []

@@ -1,4 +1,4 @@
-"""How much input is accepted. Each limit is far above real use; docs/input.md lists them."""
+"""How much input is accepted. Each limit is far above real use; docs/sources.md lists them."""
 
 MAX_BAD_SHARE = 0.05
 MAX_BAD_ROWS = 1_000_000

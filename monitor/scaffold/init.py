@@ -98,7 +98,7 @@ def _from_folder(file: str, folder: Path) -> str:
 
 
 def _config_text(model: InferredModel, output: str) -> str:
-    lines = [_noted(f"output: {output}", "index.html, and a page for each model"), "", *_model_lines(model)]
+    lines = [_noted(f"output: {output}", "index.html, and a report for each model"), "", *_model_lines(model)]
     return _TOP + "\n".join(lines) + "\n" + ("" if model.labels else _LATE_LABELS) + _BOTTOM
 
 

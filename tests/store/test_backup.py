@@ -11,7 +11,7 @@ import pytest
 from tests import servers
 from tests.site import day_of_counts
 
-MANUAL = (Path(__file__).parents[2] / "docs/operations.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs/deployment.md").read_text()
 
 
 def follow_manual(site, pattern):
