@@ -44,6 +44,11 @@ def ratio(value: Any, metric: str, best_case: bool = False, estimated: bool = Fa
     return sign + percent(value, floor) if known(value) else UNDEFINED
 
 
+def bounds(low: Any, high: Any, estimated: bool = False, floor: Bounds = None) -> str:
+    """In place of a ratio of which only the least and the most are known."""
+    return f"{'≈ ' * estimated}{percent(low, floor)} to {percent(high, floor)}" if known(low + high) else UNDEFINED
+
+
 def metric_name(metric: str) -> str:
     return METRICS[metric].title
 

@@ -8,7 +8,7 @@ import numpy as np
 from monitor import formatting
 from monitor.config.model import Floor
 from monitor.days import DayRange
-from monitor.evaluate.counts import AMOUNT, FN, FP, TN, TP, Counts, Floats
+from monitor.evaluate.counts import FN, FP, TN, TP, Counts, Floats
 from monitor.evaluate.coverage import rests_on_misses, unconfirmed_flags
 from monitor.evaluate.late.estimates import FinalCounts
 from monitor.evaluate.tallies import TallySource
@@ -27,9 +27,12 @@ def cost_lines(
     """None without `costs` or amounts, and none for a floor at a threshold that production does not use."""
     if tallied.model.classes or floor.threshold is not None:
         return []
-    name, price = _price(tallied, floor, now)
-    present = floor_totals(tallied, now, days, floor).get(segment)
-    if present is None or not price(present.counts):
+    if (present := floor_totals(tallied, now, days, floor).get(segment)) is None:
+        return []
+    name, price = _price(tallied, floor, present.counts, now)
+    if np.isnan(price(present.counts)):
+        return ["The extra cost cannot be told, since blocked predictions show no outcome."]
+    if not price(present.counts):
         return []
     name += "" if segment is None else f" in {floor.column} {formatting.segment_value(segment)}"
     if tallied.is_best_case(*days):
@@ -55,17 +58,18 @@ def cost_lines(
     return [f"Extra cost: {said}{daily}. {against}"]
 
 
-def _price(tallied: TallySource, floor: Floor, now: datetime) -> tuple[str, Price]:
-    # Flags that are never confirmed would all be priced as wrong.
-    if (costs := tallied.model.costs) and not unconfirmed_flags(tallied, now):
-        return "The cost of mistakes", lambda counts: counts.cost(costs)
-    if rests_on_misses(floor.metric):
-        return "The amount missed", lambda counts: counts.of(FN, measure=AMOUNT)
-    return "The amount wrongly flagged", lambda counts: counts.of(FP, measure=AMOUNT)
+def _price(tallied: TallySource, floor: Floor, counts: Counts, now: datetime) -> tuple[str, Price]:
+    costs = tallied.model.costs
+    # Flags that are never confirmed would all be priced as wrong, and blocked ones have no price.
+    if costs and not unconfirmed_flags(tallied, now) and not np.isnan(counts.cost(costs)):
+        return "The cost of mistakes", lambda each: each.cost(costs)
+    outcome, name = (FN, "missed") if rests_on_misses(floor.metric) else (FP, "wrongly flagged")
+    return f"The amount {name}", lambda each: each.amount(outcome)
 
 
 def _known(counts: Counts) -> float:
-    return float(counts.of(TP, FP, FN, TN))
+    """The weight of the predictions that a sum of mistakes speaks for."""
+    return float(counts.supposing(right=True).of(TP, FP, FN, TN))
 
 
 def _extra(present: FinalCounts, earlier: FinalCounts, price: Price) -> tuple[float, float, float, float]:

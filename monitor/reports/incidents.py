@@ -112,16 +112,16 @@ def floor_sentence(
     history: History, floor: Floor, segment: str | None, final: FinalCounts, days: DayRange
 ) -> str | None:
     """How these days stood against a floor. None if that cannot be told."""
-    value, low, high = map(float, final.ratio(floor.metric))
-    if not formatting.known(value):
+    value, low, high = (formatting.percent(float(each), floor.bound) for each in final.ratio(floor.metric))
+    best = float(final.supposing(right=True).ratio(floor.metric).value)
+    if not formatting.known(best):
         return None
-    said = formatting.percent(value, floor.bound)
-    if low < high:
-        said = (
-            f"an estimated {said} ({formatting.percent(low, floor.bound)} to {formatting.percent(high, floor.bound)})"
-        )
+    if final.counts.is_bounded(floor.metric):
+        said = f"{'estimated to be ' * bool(final.errors)}between {low} and {high}"
+    else:
+        said = f"an estimated {value} ({low} to {high})" if final.errors and low != high else value
     when = f"on {formatting.day(days[0])}" if days[0] == days[1] else f"over {formatting.days(*days)}"
-    side = ("under" if floor.max is None else "over") if misses(floor, value) else "against"
+    side = ("under" if floor.max is None else "over") if misses(floor, best) else "against"
     reported = ", counting only reported mistakes" * history.is_best_case(*days)
     return f"{subject_of(floor, segment)} was {said} {when}, {side} {limit_of(floor)}{reported}."
 

@@ -95,6 +95,8 @@ class Figure:
     """Late labels will move it, and too little is known to say how far."""
     blind: bool = False
     """It has no value because no miss is known, and none could be expected to have shown."""
+    bounded: bool = False
+    """It has no value, since blocked predictions show no outcome. It lies between `low` and `high`."""
     upper_bound: bool = False
     floor: float | None = None
     missed: bool = False
@@ -110,26 +112,30 @@ class Figure:
 
     @property
     def is_told(self) -> bool:
-        return formatting.known(self.value)
+        return self.bounded or formatting.known(self.value)
 
     @property
     def is_exact(self) -> bool:
         """Then its interval is that of chance. An estimate's is that of the labels still to come."""
-        return self.is_told and not (self.estimated or self.unsettled or self.upper_bound)
+        return self.is_told and not (self.bounded or self.estimated or self.unsettled or self.upper_bound)
 
     @property
     def text(self) -> str:
         if self.blind:
             return "cannot tell"
+        if self.bounded:
+            return formatting.bounds(self.low, self.high, self.estimated, self.floor)
         return formatting.ratio(self.value, self.metric, self.upper_bound, self.estimated, self.floor)
 
     @property
     def words(self) -> str:
         """The same without signs, for plain text."""
-        if self.blind or not formatting.known(self.value):
+        if not self.is_told:
             return self.text
         said, low, high = (formatting.percent(each, self.floor) for each in (self.value, self.low, self.high))
-        if self.estimated:
+        if self.bounded:
+            said = f"{'estimated to be ' * self.estimated}between {low} and {high}"
+        elif self.estimated:
             said = f"an estimated {said}, likely {low} to {high}"
         best_case = ("at least " if self.metric in ERROR_RATES else "at most ") * self.upper_bound
         return f"{best_case}{said}{' so far' * self.unsettled}"
@@ -142,7 +148,7 @@ class Figure:
 
 def figure(history: History, now: datetime, measure: MetricSpec, period: ReportPeriod, status: ModelStatus) -> Figure:
     found = _from_labels(history, now, measure, period, status)
-    if formatting.known(found.value) and not found.unsettled:
+    if found.is_told and not found.unsettled:
         return found
     expected = Expectation(history, now, np.array([period.first]), period.last).ratios(
         history.plan.oriented(measure.threshold)
@@ -162,26 +168,34 @@ def _from_labels(
         if not measure.daily(history, period.first, period.last).total().of(FN):
             return Figure(measure.metric, measure.title(model), np.nan, floor=bound, blind=True)
         present = replace(present, unsettled=True)
-    comparable = all(each.cases >= MIN_TO_COMPARE and not each.unsettled for each in (present, before))
+    comparable = all(
+        each.cases >= MIN_TO_COMPARE and not (each.unsettled or each.bounded) for each in (present, before)
+    )
     standing = next((each for each in status.floors if each.floor is floor), None)
-    best_case, lately = history.is_best_case(period.first, period.last), None
-    shown = standing.finding.facts.figure if standing else None
-    if standing and shown and standing.value is not None and misses(standing.floor, standing.value):
-        since, until = shown.days
-        if period.first < since and until <= period.last:
-            lately = Lately(
-                since, until, formatting.ratio(standing.value, measure.metric, best_case, standing.estimated, bound)
-            )
+    best_case = history.is_best_case(period.first, period.last)
     return replace(
         present,
         upper_bound=best_case,
-        lately=lately,
+        lately=_lately(standing, period, best_case) if standing else None,
         floor=bound,
-        missed=floor is not None and misses(floor, present.value),
+        missed=floor is not None and misses(floor, present.high if present.bounded else present.value),
         standing=standing,
         baseline=_baseline(history, measure, period) if measure.metric == "accuracy" else None,
         change=present.value - before.value if comparable else None,
     )
+
+
+def _lately(standing: FloorStatus, period: ReportPeriod, best_case: bool) -> Lately | None:
+    floor, shown = standing.floor, standing.finding.facts.figure
+    if shown is None or standing.state not in ("alert", "under") or not misses(floor, shown.value):
+        return None
+    since, until = shown.days
+    if since <= period.first or until > period.last:
+        return None
+    if shown.bounded and not shown.estimated:
+        return Lately(since, until, formatting.bounds(shown.low, shown.high, floor=floor.bound))
+    is_best = best_case or bool(shown.bounded)
+    return Lately(since, until, formatting.ratio(shown.value, floor.metric, is_best, shown.estimated, floor.bound))
 
 
 def measurable(metric: Metric, status: ModelStatus) -> bool:
@@ -195,11 +209,13 @@ def _counted(history: History, now: datetime, measure: MetricSpec, period: Repor
     seen, cases = float(counts.ratio(metric)), float(counts.cases(metric))
     completed = measure.final(history, now, period) if counts.volume else None
     final = completed.ratio(metric) if completed else None
-    if final is not None and not np.isnan(final.value[0]):
+    bounded = bool(counts.is_bounded(metric))
+    if final is not None and not np.isnan((final.low if bounded else final.value)[0]):
         value, low, high = (float(each[0]) for each in final)
-        return Figure(metric, title, value, low, high, seen, cases, estimated=True)
+        return Figure(metric, title, value, low, high, seen, cases, estimated=True, bounded=bounded)
     low, high = map(float, counts.interval(metric))
-    return Figure(metric, title, seen, low, high, seen, cases, unsettled=final is not None)
+    bounded &= formatting.known(low + high)
+    return Figure(metric, title, seen, low, high, seen, cases, unsettled=final is not None, bounded=bounded)
 
 
 def _baseline(history: History, measure: MetricSpec, period: ReportPeriod) -> float:

@@ -89,12 +89,18 @@ class ModelPage:
         """As text, marked where it is only a bound, and withheld where labels cannot measure it."""
         if not self.measurable(metric):
             return formatting.UNDEFINED
+        if counts.is_bounded(metric):
+            low, high = map(float, counts.interval(metric))
+            return formatting.bounds(low, high, estimated, self.model.bounds(metric))
         return self.worded(float(counts.ratio(metric)), metric, estimated)
 
     def final_ratio(self, final: FinalCounts, metric: Metric) -> str:
         """The same once all labels are in."""
-        if final.doubts and np.isnan(final.ratio(metric).value) and final.counts.cases(metric):
+        if final.doubts and np.isnan(final.ratio(metric).low) and final.counts.cases(metric):
             return _UNTOLD
+        if final.errors and final.counts.is_bounded(metric) and self.measurable(metric):
+            _, low, high = map(float, final.ratio(metric))
+            return formatting.bounds(low, high, True, self.model.bounds(metric))
         return self.ratio(final.counts, metric, bool(final.errors))
 
     def worded(self, value: float | None, metric: str, estimated: bool = False) -> str:
@@ -333,20 +339,33 @@ class ModelPage:
         of = self._sum_of(name)
         estimate = self.final.figure(of)
         value, low, high, seen = map(formatting.money, (*map(float, estimate), float(of(self.total))))
+        if np.isnan(estimate.value) and not np.isnan(estimate.low):
+            return f"{low} to {high}", "Blocked predictions show no outcome."
         if np.isnan(estimate.value):
-            return _UNTOLD, f"{seen} so far."
-        return (value, "") if low == high else (f"≈ {value}", f"Likely {low} to {high}; {seen} so far.")
+            return _UNTOLD, f"{seen} so far." * (seen != formatting.UNDEFINED)
+        return (
+            (value, "")
+            if low == high
+            else (f"≈ {value}", f"Likely {low} to {high}{f'; {seen} so far' * bool(self.final.errors)}.")
+        )
 
     def _sum_of(self, name: str) -> Callable[[Counts], Floats]:
         if name == "cost" and (costs := self.model.costs):
             return lambda counts: counts.cost(costs)
-        return lambda counts: counts.of(_AMOUNTS[name], measure=AMOUNT)
+        return lambda counts: counts.amount(_AMOUNTS[name])
 
     @cached_property
     def money_chart(self) -> Chart | None:
-        title, name = ("Cost of mistakes", "cost") if self.model.costs else ("Amount missed", "missed")
-        of = self._sum_of(name)
-        return self.trends.money(title, of) if of(self.final.counts) and (self.model.costs or self.money) else None
+        """Of the first sum that is known and not zero."""
+        sums = {"Cost of mistakes": "cost"} if self.model.costs else {}
+        sums |= {"Amount missed": "missed"} if self.money else {}
+        title = next((title for title, name in sums.items() if self._sum_of(name)(self.final.counts) > 0), None)
+        return self.trends.money(title, self._sum_of(sums[title])) if title else None
+
+    def step_bounds(self, metric: Metric) -> dict[str, str]:
+        """As text, by the label of each step that has only bounds."""
+        counts = self.trends.counts
+        return {self.period.labels[n]: self.ratio(counts[n], metric) for n in np.flatnonzero(counts.is_bounded(metric))}
 
     @cached_property
     def steps(self) -> list[tuple[Any, ...]]:

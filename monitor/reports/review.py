@@ -77,13 +77,19 @@ def _floor_verdict(history: History, now: datetime, status: ModelStatus, each: F
     totals = floor_totals(history, now, days, floor)
     ample = {segment for segment, final in totals.items() if final.counts.cases(floor.metric) >= MIN_CASES}
     # Among many segments, one with three cases would miss by chance.
-    values = {name: float(totals[name].ratio(floor.metric).value) for name in (ample if floor.each else totals)}
+    judged = {name: totals[name] for name in (ample if floor.each else totals)}
+    values, worst = (
+        {name: float(final.supposing(right).ratio(floor.metric).value) for name, final in judged.items()}
+        for right in (True, False)
+    )
     if missed := [(shortfall(floor, value), name) for name, value in values.items() if misses(floor, value)]:
         gap, segment = max(missed)
         said = floor_sentence(history, floor, segment, totals[segment], days)
         return Verdict("warning", f"{missed_title(floor, past=True)}, with no alert", [str(said)], gap)
     if each.state == "blind":
         return untold(str(status.blind))
+    if any(misses(floor, value) for value in worst.values()):
+        return untold("blocked predictions show no outcome, and the floor lies between the bounds")
     if not ample:
         return untold("these days have too few cases")
     if not all(map(formatting.known, values.values())):

@@ -5,7 +5,7 @@ from datetime import datetime
 
 import numpy as np
 
-from monitor.evaluate.counts import Counts
+from monitor.evaluate.counts import FN, Counts
 from monitor.evaluate.history import History
 from monitor.evaluate.late.estimates import FinalCounts, forecast
 from monitor.evaluate.plan import by_segment
@@ -32,6 +32,10 @@ class SegmentTable:
     def counts(self) -> Counts:
         """With the labels that are still expected."""
         return self.final.counts
+
+    @property
+    def hides_misses(self) -> np.ndarray:
+        return self.counts.hides(FN)
 
 
 def segment_tables(history: History, now: datetime, period: ReportPeriod) -> list[SegmentTable]:

@@ -112,8 +112,8 @@ def _verdict(history: History, status: ModelStatus, incidents: list[Incident]) -
         case Condition.ALERT:
             return alerting_verdict(incidents, reasons)
         case Condition.FLOOR_MISSED:
-            under = [(each.floor, each.value) for each in status.floors if each.state == "under"]
-            gap, title = max((shortfall(floor, value or 0), missed_title(floor)) for floor, value in under)
+            under = [(each.floor, each.finding.facts.figure) for each in status.floors if each.state == "under"]
+            gap, title = max((shortfall(floor, shown.value), missed_title(floor)) for floor, shown in under if shown)
             return Verdict(level, f"{title}, but not alerting", reasons, gap)
         case Condition.OK if len(status.floors) > 1:
             return Verdict(level, "Meets its floors", reasons)
@@ -136,7 +136,7 @@ def _reasons(history: History, status: ModelStatus) -> list[str]:
         newest = formatting.moment(status.newest_prediction, history.config.timezone)
         reasons.append(f"The newest prediction is from {newest}, so nothing here says how the model does now.")
     if status.condition is not Condition.NO_LABELS:
-        reasons += floors("under") + floors("blind") + status.warnings
+        reasons += floors("under") + floors("blind", "bounded") + status.warnings
     match status.condition:
         case Condition.WARNINGS | Condition.MISSES_UNSEEN | Condition.TOO_FEW | Condition.NO_CASES:
             reasons += floors("unknown", "too_few")
@@ -159,6 +159,10 @@ def _sentence(history: History, now: datetime, status: ModelStatus, period: Repo
         return f"Made {plural(seen.volume, 'prediction')}, none of which has a label yet."
     if status.voided.keys() & {"recall", "precision"}:
         return f"Made {plural(seen.volume, 'prediction')}. How many were right cannot be told."
+    if seen.hidden:
+        hidden = f"{plural(seen.hidden, 'blocked prediction')} can never show an outcome"
+        flagged = f"Flagged {count(seen.flagged)} of {plural(seen.volume, 'prediction')}"
+        return f"{flagged}. {hidden}, so a ratio has only bounds."
     unsettled = any(each.unsettled or each.blind for each in figures)
     estimated = not unsettled and any(each.estimated for each in figures)
     counts = final_total(history, now, days).counts if estimated else seen

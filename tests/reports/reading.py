@@ -29,7 +29,7 @@ def text(site, name="fraud.html"):
 
 def section(site, id_, name="fraud.html"):
     """One section's markup, or None if it is left out."""
-    found = re.search(rf'<section id="{id_}">.*?</section>', source(site, name), re.DOTALL)
+    found = re.search(rf'<section [^>]*id="{id_}">.*?</section>', source(site, name), re.DOTALL)
     return found and found[0]
 
 

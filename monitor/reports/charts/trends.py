@@ -62,17 +62,23 @@ class Trends:
         floor, title = measure.floor(model, self.segment), measure.title(model)
         title += f" in {self.segment[0]} {formatting.segment_value(self.segment[1])}" if self.segment else ""
         best = seen if final is None else np.where(self.provisional, final[0], seen)
-        expected = self._expected(measure, np.isnan(best))
+        expected = self._expected(measure, np.isnan(best) & ~counts.is_bounded(metric))
+        least, most = self._bounds(counts, metric, final)
         if final is not None:
+            final = np.where(np.isnan(least), final, np.nan)
             low, high = np.where(self.provisional, wilson(final[0], counts.cases(metric)), [low, high])
+        low, high = np.where(np.isnan(least), [low, high], np.nan)
         # A usual interval fits the axis, while that of a day with two cases is cut off.
         usual = [np.sort(end[~np.isnan(end)]) for end in (low, high)]
         usual = [end[len(end) // 2 :][:1] for end in usual]
-        axis = ratio_axis(seen, floor.bound if floor else [], [] if final is None else final[0], expected, *usual)
+        axis = ratio_axis(
+            seen, floor.bound if floor else [], [] if final is None else final[0], expected, least, most, *usual
+        )
         chart = Chart(title, f"{title} by {period.step}, {period.label}", self.axis, axis)
         settled = np.where(self.provisional, np.nan, seen)
         self._backdrop(chart, {floor_key(each) for each in measure.floors(model)})
         chart.band("interval", self.middles, low, high, "Chance (95%)")
+        chart.band("bounds", self.middles, least, most, "Least to most")
         if final is not None:
             chart.band("range", self.middles, final[1], final[2], "Range of estimate")
             low, high = np.where(self.provisional, final[1:], [low, high])
@@ -89,6 +95,8 @@ class Trends:
         chart.spans("segment-breach", _ticks(set(in_segments) - set(breaches)), "Breach in a segment", _RUG)
         chart.spans("breach", _ticks(breaches), "Breach day", _RUG)
         readings = _readings(counts, metric, model.bounds(metric), final, self.provisional, low, high)
+        for step in np.flatnonzero(~np.isnan(least)):
+            readings[step] = formatting.bounds(least[step], most[step], floor=model.bounds(metric))
         for step in np.flatnonzero(~np.isnan(expected)):
             readings[step] += f"; expected from scores {formatting.percent(expected[step], model.bounds(metric))}"
         self._hover(chart, readings)
@@ -96,13 +104,16 @@ class Trends:
 
     def sparkline(self, measure: MetricSpec) -> Chart:
         period = self.period
-        seen = period.grouped(measure.daily(self.history, period.first, period.last)).ratio(measure.metric)
+        counts = period.grouped(measure.daily(self.history, period.first, period.last))
+        seen = counts.ratio(measure.metric)
         final, floor = self.estimates(measure), measure.floor(self.history.model)
         estimated = final is not None and not np.isnan(final[0]).all()
         open_ = final[0] if final is not None and estimated else np.where(self.provisional, seen, np.nan)
         settled, title = np.where(self.provisional, np.nan, seen), measure.title(self.history.model)
-        axis = ratio_axis(settled, open_, floor.bound if floor else [])
+        least, most = self._bounds(counts, measure.metric, final)
+        axis = ratio_axis(settled, open_, least, most, floor.bound if floor else [])
         chart = Chart(title, f"{title} by {period.step}, {period.label}", Axis(period.first, period.last + 1), axis)
+        chart.band("bounds", self.middles, least, most)
         if floor:
             chart.level("floor", floor.bound)
         chart.line("estimate" if estimated else "seen", self.middles, np.where(self.joint, seen, open_))
@@ -141,6 +152,12 @@ class Trends:
         """Value, low and high for each provisional step. None unless labels come late."""
         final = self._final(self.history.plan.oriented(measure.threshold), measure.class_)
         return np.where(self.provisional, final.ratio(measure.metric), np.nan) if final else None
+
+    def _bounds(self, counts: Counts, metric: str, final: Floats | None) -> Floats:
+        """The least and the most for each step that blocking leaves no ratio, allowing for labels still to come."""
+        ends = np.array(counts.interval(metric))
+        ends = ends if final is None else np.where(self.provisional, final[1:], ends)
+        return np.where(counts.is_bounded(metric), ends, np.nan)
 
     def _daily(self, tallied: TallySource, threshold: float | None = None, class_: int | None = None) -> Counts:
         first, last = self.period.first, self.period.last

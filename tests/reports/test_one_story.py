@@ -1,4 +1,4 @@
-"""`run`, `backtest`, `status` and `metrics` agree, on random simulated set-ups. STORIES=100 tries more of them."""
+"""Every command, report, message and gauge agrees, on random simulated set-ups. STORIES=100 tries more of them."""
 
 import json
 import os
@@ -9,9 +9,14 @@ from datetime import date, datetime
 import numpy as np
 import pandas as pd
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
+from monitor.clock import moment
 from monitor.formatting import percent
+from monitor.serve.app import create_app
+from monitor.serve.runner import Runner
 from tests.alerts.timeline import MONDAY, RECALL, at, on
+from tests.delivery.receivers import html_of, text_of
 
 FLOOR = RECALL["min"]
 # The first run loads the days before FIRST_RUN together. Any trouble starts after it.
@@ -132,7 +137,7 @@ def check_status(site, setup, day, alerts):
     assert [(alert["summary"], alert["value"]) for alert in firing] == shown, now
     if status["value"] is None:
         assert status["floor_state"] != "ok"
-        return
+        return status
     high = check_figure(site, setup, now, status)
     if status["floor_state"] == "ok":
         assert high >= FLOOR, summary
@@ -140,22 +145,90 @@ def check_status(site, setup, day, alerts):
         recovered = bool(alerts) or setup.recall[1] < setup.recall[2]
         first = max(on(day - 28), named_days(summary)[0]) if recovered else on(day - 28)
         assert all(high >= FLOOR for _, _, high in totals(site, setup, now, first).values()), summary
+    return status
+
+
+def served(site, now):
+    """The overview and the report for the days that the gauges cover, and the gauges."""
+    runner = Runner(site.config, None, lambda: moment(now, "UTC"))
+    client = create_app(runner).test_client()
+    overview, report, gauges = (client.get(path).text for path in ("/?days=28", "/fraud.html?days=28", "/metrics"))
+    runner.setup.database.close()
+    samples = [sample for family in text_string_to_metric_families(gauges) for sample in family.samples]
+    return overview, report, {each.labels.get("level", each.name): each.value for each in samples}
+
+
+def check_reports(site, tab, mailbox, day, status):
+    """What people see, against `status` and `metrics`."""
+    now, level = at(day), status["state"]
+    site.call("report", "--send", "--now", now)
+    (mail,) = mailbox.take()
+    overview, report, gauges = served(site, now)
+    assert gauges[level] == 1 and gauges.get("monitor_floor_value") == status["value"]
+
+    (row,) = (each for each in site.list("metrics", "--total", "--now", now, "--from", on(day - 28)) if each["live"])
+    recall = row["recall"] if row.get("recall_estimate") is None else row["recall_estimate"]
+    assert gauges["monitor_recall"] == pytest.approx(recall)
+    figure, titles = percent(recall, FLOOR if "in " not in status["floor"] else None), set()
+    for markup in (overview, report, (site.folder / "reports/fraud.html").read_text()):
+        tab.set_content(markup)
+        titles.add(tab.locator(f"main .state.{level}").first.inner_text())
+        assert tab.locator("main .state").first.get_attribute("class") == f"state {level}"
+        if status["floor_state"] in ("alert", "under"):
+            assert status["summary"] in tab.inner_text("main")
+        if markup in (overview, report):
+            assert figure in tab.locator(".figure, .tiles .big").first.inner_text()
+    (title,) = titles
+    tab.set_content(html_of(mail))
+    for part in (tab.inner_text("body"), text_of(mail)):
+        assert f"Now: {title}" in part and figure in part
+        assert status["summary"] in part or status["floor_state"] not in ("alert", "under")
+
+
+def check_messages(site, tab, hooks, mails, status):
+    """An alert that has just opened says the same on each channel as in `status` and in the report."""
+    (hook,), (mail,) = (
+        [each for each in hooks if each["kind"] == "floor"],
+        [m for m in mails if "Recall" in m["Subject"]],
+    )
+    assert (hook["summary"], hook["value"]) == (status["summary"], status["value"])
+    for markup in (html_of(mail), (site.folder / "reports/fraud.html").read_text()):
+        tab.set_content(markup)
+        shown = tab.inner_text("body")
+        assert [line for line in (hook["summary"], *hook["details"]) if line.replace("`", "") not in shown] == []
+
+
+@pytest.fixture
+def tab(browser):
+    with browser.new_page(java_script_enabled=False) as opened:
+        yield opened
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("STORIES", 5))))
-def test_the_commands_tell_one_story(site, seed):
+def test_all_outputs_tell_one_story(site, seed, tab, bot, mailbox, monkeypatch):
+    # Reports are written when they are looked at, which spares most runs the cost.
+    monkeypatch.setattr("monitor.pipeline.write_pages", lambda *arguments: None)
     setup, alerts = SetUp.draw(seed), []
     print(setup)
     cases = simulate(np.random.default_rng(seed), setup)
     late = {"labels": {"path": "frauds/*.csv", "every_row": "positive"}, "unlabelled": "negative"}
-    site.configure(segments=["country"], floors=[RECALL | setup.segment], **late if setup.late else {})
+    channels = {"bot": {"type": "webhook", "url": bot.url}, "team": {"type": "email", "to": "ann@example.com"}}
+    yearly = {"schedule": "0 0 1 1 *", "to": "team", "days": 28}
+    top = {"smtp": mailbox.smtp, "channels": channels, "reports": [yearly]}
+    keys = {"segments": ["country"], "floors": [RECALL | setup.segment], "costs": {"fp": 1, "fn": 20}}
+    site.configure(top, **keys, **late if setup.late else {})
 
     for day in range(FIRST_RUN, LAST_RUN + 1):
         deliver(site, setup, cases, 0 if day == FIRST_RUN else day - 1, day - 1)
         site.run(at(day))
         before, alerts = alerts, floor_alerts(site, "alerts")
-        if (LAST_RUN - day) % LOOK_EVERY == 0 or lives(alerts) != lives(before):
-            check_status(site, setup, day, alerts)
+        hooks, mails, changed = bot.take(), mailbox.take(), lives(alerts) != lives(before)
+        if (LAST_RUN - day) % LOOK_EVERY == 0 or changed:
+            status = check_status(site, setup, day, alerts)
+        if day == LAST_RUN or changed:
+            check_reports(site, tab, mailbox, day, status)
+        if len(alerts) > len(before):
+            check_messages(site, tab, hooks, mails, status)
 
     replayed = lives(floor_alerts(site, "backtest", "--now", at(LAST_RUN)))
     # An alert from before the first run is one that no run could open, and it would bear on the later ones.

@@ -1,0 +1,115 @@
+"""Where data is lacking or only bounds a figure, reports and mails say so, and say what to do."""
+
+import re
+
+import pytest
+
+from monitor.delivery.report_mail import report_mail
+from monitor.result import RunResult
+from tests.alerts.timeline import unlabelled
+from tests.delivery.receivers import html_of, text_of
+from tests.payments import NOW, THREE_WAYS, labelled, payments
+from tests.reports.reading import FLOORS, days_of_counts, drawn, hovers, section, text, words
+
+WEEK = days_of_counts("2026-03-04", 7, tp=45, fp=5, fn=5, tn=45)
+
+
+def weekly(site, now=NOW):
+    with site.open() as monitor:
+        return report_mail(monitor.config, monitor.database, 7, monitor.moment(now), RunResult()).wording
+
+
+def pictured(mail):
+    return re.findall(r'<img [^>]*alt="([^"]*)"', mail.html)
+
+
+@pytest.mark.parametrize("floors", [[], FLOORS])
+def test_a_file_without_labels_is_told_to_add_labels(site, floors):
+    site.configure(floors=floors)
+    site.write("predictions/a.csv", unlabelled(WEEK))
+    site.run(NOW)
+    mail = weekly(site)
+    for said in (text(site), text(site, "index.html"), words(mail.html), site.call("status", "--now", NOW).stdout):
+        assert "add a source under labels" in said.replace("`", "") and "Add floors" not in said.replace("`", "")
+    assert pictured(mail) == ["Predictions by day, 4 Mar – 10 Mar 2026"]
+
+
+def test_a_path_that_matches_nothing_is_not_called_read(site):
+    site.configure(labels="chargebaks/*.csv")
+    site.run(NOW)
+    assert "Nothing has come from predictions/*.csv: check" in text(site, "index.html")
+    site.write("predictions/a.csv", unlabelled(WEEK))
+    site.run(NOW)
+    assert "Nothing has come from chargebaks/*.csv: check" in words(section(site, "now"))
+    assert re.search(r"predictions/\*.csv Predictions Read chargebaks.* Nothing read", words(section(site, "health")))
+
+
+def test_a_report_says_what_its_period_leaves_out(site):
+    site.write("predictions/a.csv", days_of_counts("2022-01-05", 1, tp=1) + WEEK)
+    site.run(NOW)
+    assert "11 Dec 2025 – 10 Mar 2026, of a history that starts on 5 Jan 2022" in text(site)
+    assert "whole period" not in text(site)
+    site.call("report", "--now", NOW, "--from", "2024-01-01", "--to", "2024-01-31")
+    for name in ("index.html", "fraud.html"):
+        assert "No predictions in the period asked for. Its history covers 5 Jan 2022 – 10 Mar 2026." in text(
+            site, name
+        )
+
+
+def test_the_mail_draws_the_gap_when_predictions_stop(site):
+    site.write("predictions/a.csv", WEEK)
+    site.run(NOW)
+    site.run("2026-03-14T06:00")
+    assert pictured(weekly(site, "2026-03-14T06:00"))[0] == "Recall by day, 7 Mar – 13 Mar 2026"
+
+
+def test_the_mail_draws_no_ratio_that_cannot_be_measured(site):
+    site.configure(unlabelled="negative")
+    site.write("predictions/a.csv", [row | {"label": ""} if row["score"] > 0.5 else row for row in WEEK])
+    site.run(NOW, code=None)
+    mail = weekly(site)
+    assert pictured(mail) == ["Predictions by day, 4 Mar – 10 Mar 2026"]
+    assert " 0%" not in mail.text
+
+
+@pytest.mark.parametrize("rule", ["unknown", "negative"])
+def test_labels_that_have_stopped_give_no_figure_and_no_empty_chart(site, rule):
+    site.configure(floors=FLOORS, unlabelled=rule)
+    site.write("predictions/a.csv", days_of_counts("2026-02-01", 30, tp=45, fp=5, fn=5, tn=45))
+    site.run("2026-03-03T06:00")
+    site.write("predictions/b.csv", unlabelled(days_of_counts("2026-03-03", 8, tp=45, fp=5, fn=5, tn=45)))
+    site.run(NOW)
+    mail = weekly(site)
+    assert "Labels have stopped" in mail.text and pictured(mail) == ["Predictions by day, 4 Mar – 10 Mar 2026"]
+    assert "under its floor" not in mail.text + words(section(site, "now")) and "Precision 0%" not in mail.text
+
+
+def test_mails_show_no_backquotes(site, mailbox):
+    channels = {"team": {"type": "email", "to": "ann@example.com"}}
+    site.configure({"smtp": mailbox.smtp, "channels": channels, "reports": [{"schedule": "0 0 1 1 *", "to": "team"}]})
+    site.write("predictions/a.csv", WEEK)
+    site.write("predictions/b.csv", "no,such\ncolumns,here\n")
+    site.run(NOW, code=1)
+    site.call("report", "--send", "--now", NOW)
+    alert, report = mailbox.take()
+    assert "`" in site.list("alerts")[0]["summary"]
+    for mail in (alert, report):
+        assert "`" not in mail["Subject"] + text_of(mail) + html_of(mail) and "<code>" in html_of(mail)
+
+
+def test_a_figure_that_blocking_only_bounds_is_shown_as_its_bounds(site):
+    site.configure(
+        **THREE_WAYS, blocked=["block"], floors=FLOORS[0], segments=["country"], costs={"fp": 1, "fn": "amount"}
+    )
+    site.write("predictions/a.csv", labelled(payments(), holdout=False))
+    site.run(NOW)
+    for name in ("index.html", "fraud.html"):
+        assert "Recall, 10 days 75.0% to 85.0% floor 80%" in text(site, name)
+    assert (
+        "bounds" in drawn(section(site, "trends")) and hovers(section(site, "trends"))[0] == "Sun 1 Mar: 75.0% to 85.0%"
+    )
+    assert "Caught Blocked predictions show no outcome. 4,500 to 8,500 Missed 1,500" in words(section(site, "money"))
+    assert "n/a" not in text(site) and "%" not in words(section(site, "confusion")).partition("F1")[0]
+    mail = weekly(site)
+    assert "Recall between 75.0% and 85.0%" in mail.text and "10 Mar 2026: Cannot be judged" in mail.text
+    assert len(pictured(mail)) == 2
