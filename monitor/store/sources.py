@@ -33,7 +33,7 @@ _PAGE_INPUTS: tuple[Any, ...] = (
     .where(alerts.c.resolved_at.is_(None))
     .order_by(alerts.c.number),
     sa.select(judgements.c.model_id, judgements.c.data, judgements.c.occasion),
-    sa.select(models.c.id, sa.func.max(log.c.id))
+    sa.select(models.c.id.label("model_id"), sa.func.max(log.c.id))
     .join(log, log.c.model == models.c.name)
     .filter_by(event="note")
     .group_by(models.c.id),
