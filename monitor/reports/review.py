@@ -86,8 +86,8 @@ def _floor_verdict(history: History, now: datetime, status: ModelStatus, each: F
         gap, segment = max(missed)
         said = floor_sentence(history, floor, segment, totals[segment], days)
         return Verdict("warning", f"{missed_title(floor, past=True)}, with no alert", [str(said)], gap)
-    if each.state == "blind":
-        return untold(str(status.blind))
+    if each.state == "blind" and status.blind:
+        return untold(status.blind)
     if any(misses(floor, value) for value in worst.values()):
         return untold("blocked predictions show no outcome, and the floor lies between the bounds")
     if not ample:

@@ -75,7 +75,8 @@ def summarise(
     """`asked` are the days that `period` was chosen from."""
     status = model_status(history, now)
     incidents = open_incidents(history, now, status)
-    summary = Summary(history.name, status, _verdict(history, status, incidents), period, None, [], incidents)
+    verdict, status = _verdict(history, status, incidents), status.for_days_until(asked[1])
+    summary = Summary(history.name, status, verdict, period, None, [], incidents)
     span = None if history.stale else history.span()
     if span and asked[1] < day_of(now, history.plan.zone):
         first = asked[0] if asked[0] != FIRST_DAY else period.first if period else asked[1]

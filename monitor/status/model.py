@@ -6,27 +6,32 @@ from enum import Enum
 from typing import Literal
 
 from monitor.alerts.alert import Alert
-from monitor.alerts.facts import SetupFacts
+from monitor.alerts.facts import NoLabelsFacts, SetupFacts
 from monitor.alerts.floors import floor_key, floor_name, misses
 from monitor.alerts.freshness import read_health
 from monitor.alerts.listings import latest_by_rule, open_alerts
 from monitor.alerts.rules.floor.rule import FloorFinding, judge_floor
 from monitor.alerts.rules.floor.text import cannot_tell, subject_of
 from monitor.config.model import Floor
+from monitor.days import day_of
 from monitor.evaluate.counts import LABELLED, Counts
 from monitor.evaluate.coverage import (
     recent_counts,
+    rests_on_confirmations,
     rests_on_misses,
     unconfirmed_flags,
     unseen_misses,
 )
 from monitor.evaluate.history import History
+from monitor.evaluate.late.maturity import maturity_days
 from monitor.formatting import bound, plural
+from monitor.metrics import METRICS
 from monitor.status.warnings import day_warnings, decision_warnings, label_warnings, sample_warnings
 from monitor.store.alerts import Silence, active_silences
 from monitor.store.sources import StoredSource, bad_rows, doubts, stored_sources, waiting_labels
 
 RECENT_DAYS = 28
+_CONFIRMED = [name for name in METRICS if rests_on_confirmations(Floor.model_construct(metric=name))]
 
 FloorState = Literal["alert", "under", "blind", "bounded", "too_few", "unknown", "unmeasurable", "ok"]
 ModelState = Literal["broken", "alert", "never_run", "stale", "unknown", "history", "warning", "ok"]
@@ -140,9 +145,16 @@ class ModelStatus:
     blind: str | None = None
     """Why misses may be going unseen, so that a good recall says nothing."""
     voided: dict[str, str] = field(default_factory=dict)
-    """The metrics that cannot be told while the data contradicts the config, each with the cause."""
+    """The metrics that cannot be told while the data contradicts the config or labels have stopped, with the cause."""
+    labelled_until: int | None = None
+    """If a feed that has stopped is the only cause of `blind` and `voided`, the last day that has all its labels."""
     warnings: list[str] = field(default_factory=list)
     """What is amiss beside alerts and floors, a sentence each. It includes `unconfirmed`."""
+
+    def for_days_until(self, last: int) -> "ModelStatus":
+        """A feed that has stopped casts no doubt on the days that were final by then."""
+        is_spared = self.labelled_until is not None and last <= self.labelled_until
+        return replace(self, blind=None, voided={}) if is_spared else self
 
     @property
     def coverage(self) -> float | None:
@@ -231,12 +243,18 @@ def model_status(history: History, now: datetime) -> ModelStatus:
     unconfirmed = None if history.stale else unconfirmed_flags(history, now)
     previous = {key: alert for (kind, key), alert in latest.items() if kind == "floor" and not alert.dismissed}
     firing = [alert for alert in latest.values() if not alert.resolved_at]
-    stopped = (alert.summary for alert in firing if alert.kind == "no_labels")
-    blind = None if history.stale else next(stopped, None) or unseen_misses(history, now)
+    stopped = [alert for alert in firing if alert.kind == "no_labels"]
+    blind = None if history.stale else stopped[0].summary if stopped else unseen_misses(history, now)
     contradictions = [(alert, alert.facts) for alert in firing if isinstance(alert.facts, SetupFacts)]
     voided = {
         metric: f"check `{facts.config_key}` in the config" for _, facts in contradictions for metric in facts.voids
     }
+    # A flag that lacks its label would count as wrong.
+    starved = (
+        dict.fromkeys(_CONFIRMED, stopped[0].summary) if stopped and history.model.unlabelled == "negative" else {}
+    )
+    labelled_until = _labelled_until(history, now, stopped) if stopped and not voided else None
+    voided = starved | voided
     bad = bad_rows(connection, stored.id)
     recent = None if history.stale else recent_counts(history, now, RECENT_DAYS)
     warnings = [
@@ -268,8 +286,16 @@ def model_status(history: History, now: datetime) -> ModelStatus:
         unconfirmed=unconfirmed,
         blind=blind,
         voided=voided,
+        labelled_until=labelled_until,
         warnings=warnings,
     )
+
+
+def _labelled_until(history: History, now: datetime, stopped: list[Alert]) -> int | None:
+    newest = [alert.facts_of(NoLabelsFacts).newest for alert in stopped]
+    if None in newest or history.stale:
+        return None
+    return day_of(min(filter(None, newest)), history.plan.zone) - maturity_days(history, now) - 1
 
 
 def _is_empty(history: History, source: StoredSource) -> bool:

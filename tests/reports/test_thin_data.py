@@ -1,5 +1,6 @@
 """Where data is lacking or only bounds a figure, reports and mails say so, and say what to do."""
 
+import json
 import re
 
 import pytest
@@ -82,6 +83,10 @@ def test_labels_that_have_stopped_give_no_figure_and_no_empty_chart(site, rule):
     mail = weekly(site)
     assert "Labels have stopped" in mail.text and pictured(mail) == ["Predictions by day, 4 Mar – 10 Mar 2026"]
     assert "under its floor" not in mail.text + words(section(site, "now")) and "Precision 0%" not in mail.text
+    status = site.call("status", "--now", NOW, "--format", "json", code=None)
+    assert {row["floor_state"] for row in json.loads(status.stdout)} <= {"blind", "unknown"}
+    site.call("report", "--now", NOW, "--to", "2026-02-20")
+    assert "Met its floors" in section(site, "period") and "Precision, 20 days 90.0%" in text(site)
 
 
 def test_mails_show_no_backquotes(site, mailbox):
@@ -92,9 +97,9 @@ def test_mails_show_no_backquotes(site, mailbox):
     site.run(NOW, code=1)
     site.call("report", "--send", "--now", NOW)
     alert, report = mailbox.take()
-    assert "`" in site.list("alerts")[0]["summary"]
+    assert "<code>" in html_of(alert)
     for mail in (alert, report):
-        assert "`" not in mail["Subject"] + text_of(mail) + html_of(mail) and "<code>" in html_of(mail)
+        assert "`" not in mail["Subject"] + text_of(mail) + html_of(mail)
 
 
 def test_a_figure_that_blocking_only_bounds_is_shown_as_its_bounds(site):
