@@ -21,7 +21,7 @@ from monitor.store.database import Database
 if TYPE_CHECKING:
     import pandas as pd
 
-    from monitor.evaluate.history import History
+    from monitor.evaluate.history import History, View
     from monitor.evaluate.tallies import MemoryTallies
     from monitor.store.alerts import Silence
 
@@ -85,6 +85,20 @@ class Monitor:
             names = set(self.config.readable(model))
             yield [h for h in open_histories(connection, self.config, model, _recount_in_place) if h.name in names]
 
+    def looking_back(self, now: When, as_of: When, days: tuple[int, int]) -> tuple[datetime, "View"]:
+        """The time of a question about these days, and what gives each history as it was known then."""
+        from monitor.evaluate.as_of import seen_at
+
+        when = self.moment(now if as_of is None else as_of)
+        if as_of is not None and when > self.moment(now):
+            raise UsageError(f"--as-of {as_of} has not come yet. Give a past time.")
+
+        def view(history: "History") -> "History":
+            history.recounter = _recount_in_place
+            return history if now is None and as_of is None else seen_at(history, when, days, as_of is not None)
+
+        return when, view
+
     def check(self, model: str | None = None, sources: bool = True, now: When = None) -> RunResult:
         """Try the config and the first rows of each source. Nothing is stored or sent, and no database is opened.
 
@@ -137,18 +151,23 @@ class Monitor:
         send: bool = False,
         now: When = None,
         output: str | Path | None = None,
+        as_of: When = None,
     ) -> RunResult:
         """Write the reports from what is stored, and with `send` mail each entry under `reports`.
 
-        With `output` they go to that folder, to keep, and the usual ones are left as they are.
+        With `output` they go to that folder, to keep, and the usual ones are left as they are. With `as_of` they
+        have only what was known at that time.
         """
         from monitor.reports.files import write_copy, write_report
 
-        result, when, days = RunResult(), self.moment(now), period(start, end)
+        if send and as_of is not None:
+            raise UsageError("mailed reports are about the present. Leave out --send, or --as-of.")
+        result, days = RunResult(), period(start, end)
+        when, view = self.looking_back(now, as_of, days)
         if output is None:
-            write_report(self.config, self.database, when, result, model, *days)
+            write_report(self.config, self.database, when, result, model, *days, view)
         else:
-            write_copy(self.config, self.database, when, result, Path(output).expanduser(), model, days)
+            write_copy(self.config, self.database, when, result, Path(output).expanduser(), model, days, view)
         if send:
             from monitor.delivery.scheduled import send_reports_now
 

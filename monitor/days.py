@@ -20,6 +20,8 @@ LAST_DAY = 84_005
 
 # A first and a last day, both included.
 DayRange = tuple[int, int]
+# A feed may deliver monthly. A label older than that when first read is history being loaded.
+LONGEST_DELIVERY_DAYS = 35
 
 
 def to_micros(moment: datetime) -> int:

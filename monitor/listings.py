@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from monitor.clock import Day, When, period
+from monitor.days import day_of
 from monitor.tables import Rows, columns_of
 
 if TYPE_CHECKING:
@@ -60,17 +61,18 @@ class Listings:
         total: bool = False,
         now: When = None,
         step: str = "day",
+        as_of: When = None,
     ) -> Listing:
         """The rows of `monitor metrics`."""
         from monitor.evaluate.listing import COLUMNS, asked_of, metric_rows
         from monitor.evaluate.steps import check_step, step_columns, step_rows
 
         check_step(step, total)
-        when, days = self.monitor.moment(now), period(start, end)
+        when, view = self.monitor.looking_back(now, as_of, days := period(start, end))
         with self.monitor.histories(model) as histories:
             rows = [
                 row
-                for history in asked_of(histories, threshold, by)
+                for history in map(view, asked_of(histories, threshold, by))
                 for row in (
                     metric_rows(history, when, *days, threshold, by, total)
                     if step == "day"
@@ -82,9 +84,12 @@ class Listings:
     def status(self, model: str | None = None, now: When = None) -> StatusListing:
         """The rows of `monitor status`."""
         from monitor.status.listing import COLUMNS, StatusReport
+        from monitor.status.model import RECENT_DAYS
 
+        today = day_of(self.monitor.moment(now), self.config.timezone)
+        when, view = self.monitor.looking_back(now, None, (today - RECENT_DAYS, today))
         with self.database.read() as connection:
-            report = StatusReport.read(connection, self.config, self.monitor.moment(now), model)
+            report = StatusReport.read(connection, self.config, when, model, view)
             return StatusListing(report.rows(), COLUMNS, report=report)
 
     def rejects(self, model: str | None = None) -> Listing:
@@ -99,9 +104,9 @@ class Listings:
         """The rows of `monitor breaches`."""
         from monitor.alerts.breaches import BREACH_COLUMNS, breach_rows
 
-        when, days = self.monitor.moment(now), period(start, end)
+        when, view = self.monitor.looking_back(now, None, days := period(start, end))
         with self.monitor.histories(model) as histories:
-            rows = [row for history in histories for row in breach_rows(history, when, *days)]
+            rows = [row for history in map(view, histories) for row in breach_rows(history, when, *days)]
         return Listing([{name: row[name] for name in BREACH_COLUMNS} for row in rows], BREACH_COLUMNS, "No breaches.")
 
     def alerts(self, model: str | None = None, start: Day = None, end: Day = None, only_open: bool = False) -> Listing:
@@ -221,7 +226,8 @@ class Listings:
     def _ask(self, question: "Question", model: str | None, start: Day, end: Day, now: When, **options: Any) -> Listing:
         from monitor.investigate.questions import ask
 
+        when, view = self.monitor.looking_back(now, None, days := period(start, end))
         with self.monitor.histories(model) as histories:
-            answers = ask(question, histories, self.monitor.moment(now), *period(start, end), **options)
+            answers = ask(question, list(map(view, histories)), when, *days, **options)
         columns = [name for answer in answers for name in answer.columns]
         return Listing([row for answer in answers for row in answer.rows], columns, answers=answers)

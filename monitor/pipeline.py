@@ -28,6 +28,7 @@ from monitor.store.config_files import remember_files
 from monitor.store.database import Database, TransactionLost
 from monitor.store.log import add_entry
 from monitor.store.models import StoredModel, finish_run, last_run, start_run, stored_models
+from monitor.store.watermarks import raise_watermark
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -183,6 +184,8 @@ def forget(
 def _publish(connection: sa.Connection, config: Config, name: str, now: datetime, result: RunResult) -> History:
     """Bring what is derived from a model's tallies up to date."""
     history = open_history(connection, config, name)
+    if history.stored and (span := history.span()):
+        raise_watermark(connection, history.stored.id, history.newest_by_day[span[1]], now)
     log_model(history, record_breaches(history, publish_metrics(history, now), now, result), now)
     return history
 

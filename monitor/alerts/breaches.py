@@ -110,15 +110,19 @@ def awaiting_labels(tallied: TallySource, floor: Floor, now: datetime) -> set[in
     return newest | set(days[due].tolist())
 
 
+def _to_store(history: History, first: int, last: int, now: datetime) -> list[Row]:
+    return [
+        breach.to_stored(key, floor)
+        for key, floor in {floor_key(floor): floor for floor in history.model.floors}.items()
+        for breach in find_breaches(history, floor, first, last, now)
+    ]
+
+
 def record_breaches(history: History, since_day: int | None, now: datetime, result: RunResult) -> list[Row]:
     """Write a model's breaches afresh from the first day that can have changed. Returns those that have gone."""
     if since_day is None or history.stored is None:
         return []
-    rows = [
-        breach.to_stored(key, floor)
-        for key, floor in {floor_key(floor): floor for floor in history.model.floors}.items()
-        for breach in find_breaches(history, floor, since_day, LAST_DAY, now)
-    ]
+    rows = _to_store(history, since_day, LAST_DAY, now)
     before = read_breaches(history.connection, history.stored.id, to_date(since_day), to_date(LAST_DAY))
     if rows or before:
         replace_breaches(history.connection, history.stored.id, to_date(since_day), rows)
@@ -163,7 +167,10 @@ def breach_rows(history: History, now: datetime, first: int = FIRST_DAY, last: i
     if history.stale:
         raise StaleCounts(history.stale)
     places = {floor_key(floor): place for place, floor in enumerate(history.model.floors)}
-    stored = read_breaches(history.connection, history.stored.id, to_date(first), to_date(last))
+    if history.as_of:
+        stored = _to_store(history, first, last, now)
+    else:
+        stored = read_breaches(history.connection, history.stored.id, to_date(first), to_date(last))
     stored = [row for row in stored if row["floor"] in places]
     provisional_from = to_date(first_provisional(history, now)) if stored else None
     stored.sort(key=lambda row: (row["day"], places[row["floor"]], row["segment"] or ""))

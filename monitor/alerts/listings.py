@@ -1,6 +1,6 @@
 """Stored alerts, silences and the log, as objects and as plain rows."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import datetime
 
 import sqlalchemy as sa
@@ -19,8 +19,34 @@ SILENCE_COLUMNS = ("id", "model", "kind", "alert_id", "created_at", "ends_at", "
 
 
 def latest_by_rule(history: History) -> dict[tuple[AlertKind, str], Alert]:
+    if history.as_of:
+        return {(alert.kind, alert.key): alert for alert in model_alerts(history)}
     rows = latest_alerts(history.connection, history.stored.id) if history.stored else []
     return {(alert.kind, alert.key): alert for alert in map(Alert.from_stored, rows)}
+
+
+def model_alerts(history: History, first: int = FIRST_DAY) -> list[Alert]:
+    """Those that were open at any time from this day on, oldest first, as they stood at the history's `as_of`."""
+    alerts = list_alerts(history.connection, history.config, history.name, first)
+    if (when := history.as_of) is None:
+        return alerts
+    return [_as_it_stood(history, alert, when) for alert in alerts if alert.opened_at <= when]
+
+
+def _as_it_stood(history: History, alert: Alert, when: datetime) -> Alert:
+    """Only an alert's latest words are stored, so those of a floor are worked out again."""
+    if alert.acked_at and alert.acked_at > when:
+        alert = replace(alert, acked_at=None, acked_by=None, ack_reason=None)
+    if alert.resolved_at and alert.resolved_at <= when:
+        return alert
+    alert = replace(
+        alert, resolved_at=None, resolution=None, dismissed=False, facts=replace(alert.facts, recovery=None)
+    )
+    floor = next((floor for floor in history.model.floors if floor_key(floor) == alert.key), None)
+    if floor is None:
+        return alert
+    then = judge_floor(history, floor, when, None)
+    return replace(alert, summary=then.summary, details=then.details, facts=then.facts)
 
 
 def alerting_floors(history: History, now: datetime) -> list[tuple[Floor, tuple[int, int]]]:

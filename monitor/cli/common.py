@@ -45,6 +45,7 @@ config_option = click.option(
 model_option = click.option("--model", metavar="NAME", help="Only this model.")
 model_alias_option = click.option("--model", metavar="NAME", help="The model, as in other commands.")
 now_option = click.option("--now", metavar="TIME", help="Act as if it were this time, such as 2026-03-01T08:00Z.")
+as_of_option = click.option("--as-of", metavar="TIME", help="With only the predictions and labels known at this time.")
 author_option = click.option("--by", metavar="NAME", help="Who does this, for the log. Default: your user name.")
 format_option = click.option(
     "--format", "style", type=click.Choice(["table", "csv", "json"], case_sensitive=False), default="table"

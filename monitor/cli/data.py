@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 import click
 
 from monitor.cli.common import (
+    as_of_option,
     author_option,
     config_option,
     format_option,
@@ -70,6 +71,7 @@ def check(monitor: "Monitor", model: str | None, no_sources: bool, now: str | No
 @click.option("--by", metavar="SEGMENT", help="A row for each value of this segment column.")
 @click.option("--total", is_flag=True, help="Sum the days.")
 @click.option("--step", default="day", metavar="STEP", help="A row for each hour, day (the default), week or month.")
+@as_of_option
 def metrics(monitor: "Monitor", style: str, **question: Any) -> None:
     """List counts and ratios for each model, day and threshold.
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from monitor.cli.common import (
+    as_of_option,
     config_option,
     main,
     model_option,
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 @period_options
 @click.option("--output", metavar="DIR", help="Write to this folder, to keep, and leave the usual reports as they are.")
 @click.option("--send", is_flag=True, help="Also mail each entry under `reports` now.")
+@as_of_option
 @now_option
 def report(monitor: "Monitor", **asked: Any) -> None:
     """Write the overview and each model's report from what is stored.

@@ -8,7 +8,7 @@ from monitor.config.values import suggest
 from monitor.days import to_date
 from monitor.errors import MonitorError, UsageError
 from monitor.evaluate.history import History
-from monitor.evaluate.plan import BY_BAND, BY_DAY, by_segment
+from monitor.evaluate.plan import BY_BAND, BY_DAY, Plan, by_segment
 from monitor.evaluate.tallies import TallySource
 
 if TYPE_CHECKING:
@@ -47,13 +47,14 @@ def recount(
     question: str,
     thresholds: Sequence[float] = (),
     by: "Counting | None" = None,
+    plan: Plan | None = None,
 ) -> TallySource:
     """These days counted afresh, with more thresholds tracked. A refusal begins with the `question`."""
     from monitor.evaluate.sql.aggregate import DAILY
     from monitor.evaluate.sql.stored_rows import recounted
 
     counter = history.recounter if history.model.in_place and history.recounter else recounted
-    plan = replace(history.plan, tracked=sorted({*history.plan.tracked, *thresholds}))
+    plan = replace(plan or history.plan, tracked=sorted({*history.plan.tracked, *thresholds}))
     counted = counter(history, first, last, question, plan, by or DAILY)
     return replace(counted, groupings={name: history.priced(each) for name, each in counted.groupings.items()})
 

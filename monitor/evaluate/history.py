@@ -30,6 +30,9 @@ _READ_AHEAD_DAYS = 64
 class History(TallySource):
     """Good for as long as its connection's transaction. `stored` is None before the model's first run."""
 
+    as_of: datetime | None = None
+    """Set where it has only what was known at that time."""
+
     def __init__(
         self,
         connection: sa.Connection,
@@ -196,6 +199,14 @@ class History(TallySource):
         # A frozen day's fine bands still answer for a threshold that was added later, if it is one of their edges.
         bands = super().exact(BY_BAND, blind[0], blind[-1], threshold)
         return Tallies.joined([tallies, bands.on(blind)])
+
+
+# Gives a history as it is to be shown, which may be as it was known at a past time.
+View = Callable[[History], History]
+
+
+def as_stored(history: History) -> History:
+    return history
 
 
 def open_history(connection: sa.Connection, config: Config, name: str) -> History:

@@ -107,6 +107,11 @@ class Plan:
     rates: dict[str, float] | None = None
     signed_amounts: bool = False
     """Marks tallies in which an earlier release summed refunds as negative."""
+    as_of: int | None = None
+    made_by: int | None = None
+    later_runs: list[list[int]] | None = None
+    """For a question about the past: the microseconds after which no label and no prediction counts, and the first
+    and last of each series of runs whose labels do not."""
 
     @classmethod
     def of(cls, model: Model, zone: str, earlier: "Plan | None" = None, changed_on: int | None = None) -> Self:

@@ -59,6 +59,7 @@ def _notes(history: History, period: ReportPeriod) -> list[Event]:
     return [
         Event(day_of(note.at, zone), "remark", _short(note.text), note.text + (f" ({note.by})" if note.by else ""))
         for note in read_log(history.connection, history.name, between, ["note"])
+        if history.as_of is None or note.recorded_at <= history.as_of
     ]
 
 

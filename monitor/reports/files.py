@@ -12,7 +12,7 @@ from sqlalchemy.exc import DBAPIError
 from monitor.config import Config
 from monitor.days import FIRST_DAY, LAST_DAY
 from monitor.errors import MonitorError, UsageError, unexpected
-from monitor.evaluate.history import History, open_histories, open_history
+from monitor.evaluate.history import History, View, as_stored, open_histories, open_history
 from monitor.own_files import MANIFEST, ForeignFile, OwnFiles, replace_whole
 from monitor.progress import with_progress
 from monitor.redaction import redact
@@ -43,16 +43,18 @@ def write_report(
     model: str | None = None,
     first: int = FIRST_DAY,
     last: int = LAST_DAY,
+    view: View = as_stored,
 ) -> None:
     """Every page afresh, or one model's alone."""
     config.model_names(model)
     with _reported(result), _output(config) as output:
         if model is None:
-            _write_all(config, database, output, now, result, (first, last), {}, afresh=True)
+            _write_all(config, database, output, now, result, (first, last), {}, afresh=True, view=view)
             return
         name = page_name(model, config.models)
         with database.read() as connection:
-            if _write_model(open_history(connection, config, model), output, now, name, (first, last), result)[1]:
+            history = view(open_history(connection, config, model))
+            if _write_model(history, output, now, name, (first, last), result)[1]:
                 result.note(f"Wrote {config.output / name}")
 
 
@@ -64,6 +66,7 @@ def write_copy(
     folder: Path,
     model: str | None,
     days: tuple[int, int],
+    view: View,
 ) -> None:
     """A report to keep, in a folder that no run writes to. Its overview lists only the models that lie beside it."""
     if folder.resolve() == config.output.resolve():
@@ -71,7 +74,7 @@ def write_copy(
     models, names = config.model_names(model), page_names(config.models)
     with _reported(result), _output(config.model_copy(update={"output": folder})) as output:
         with database.read() as connection:
-            histories = (open_history(connection, config, each) for each in models)
+            histories = (view(open_history(connection, config, each)) for each in models)
             rows = [_write_model(each, output, now, names[each.name], days, result)[0] for each in histories]
             overview = overview_page(config, connection, now, rows)
         output.write(OVERVIEW, overview.encode(errors="replace"))
@@ -87,6 +90,7 @@ def _write_all(
     days: tuple[int, int],
     judged: dict[str, History],
     afresh: bool,
+    view: View = as_stored,
 ) -> None:
     folder, names = config.output, page_names(config.models)
     before, after = cached_pages(folder), {}
@@ -99,10 +103,12 @@ def _write_all(
             kept = None if afresh else before.get(name)
             if kept is None or not kept.holds(inputs[model], now, as_written(folder, name)):
                 known = judged.pop(model, None)
-                history = known.carried_to(connection) if known else open_history(connection, config, model)
+                history = known.carried_to(connection) if known else view(open_history(connection, config, model))
                 row, done = _write_model(history, output, now, name, days, result)
                 kept = CachedPage(
-                    cache_key(history, now, inputs[model]), as_written(folder, name) if done else None, row
+                    cache_key(history, now, inputs[model]),
+                    as_written(folder, name) if done and not history.as_of else None,
+                    row,
                 )
             after[name] = kept
         overview = overview_page(config, connection, now, (kept.row for kept in after.values()))

@@ -8,7 +8,7 @@ from monitor import formatting
 from monitor.alerts.alert import Alert
 from monitor.alerts.facts import FloorFacts, FloorFigure
 from monitor.alerts.floors import floor_key, misses
-from monitor.alerts.listings import list_alerts
+from monitor.alerts.listings import model_alerts
 from monitor.alerts.rules.floor.text import limit_of, subject_of
 from monitor.config import Floor
 from monitor.days import DayRange, day_of, to_day
@@ -80,7 +80,7 @@ def open_incidents(history: History, now: datetime, status: ModelStatus) -> list
 
 def period_incidents(history: History, now: datetime, status: ModelStatus, days: DayRange) -> list[Incident]:
     """Those that touch these days, worst first. One that a change of the config closed is no incident."""
-    alerts = list_alerts(history.connection, history.config, history.name, days[0])
+    alerts = model_alerts(history, days[0])
     found = [_incident(history, now, status, alert) for alert in alerts if not alert.dismissed]
     found = [each for each in found if each.days[0] <= days[1]]
     is_over = days[1] < day_of(now, history.plan.zone) - 1

@@ -12,7 +12,7 @@ from monitor import formatting
 from monitor.alerts.alert import Alert
 from monitor.alerts.breaches import awaiting_labels, breach_rows
 from monitor.alerts.floors import floor_key
-from monitor.alerts.listings import list_alerts
+from monitor.alerts.listings import model_alerts
 from monitor.config import Floor
 from monitor.config.model import Metric
 from monitor.days import FIRST_DAY, LAST_DAY, DayRange, to_date, to_day
@@ -196,7 +196,7 @@ class ModelPage:
     def alerts(self) -> list[Alert]:
         """Those open at any time from the period's first day on, newest first."""
         history, first = self.history, self.period.first if self.summary.period else FIRST_DAY
-        return list_alerts(history.connection, history.config, history.name, first)[::-1]
+        return model_alerts(history, first)[::-1]
 
     @cached_property
     def breaches(self) -> list[dict[str, Any]]:

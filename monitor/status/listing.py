@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import chain
 from typing import Self
 
 import sqlalchemy as sa
@@ -14,7 +15,7 @@ from monitor.alerts.floors import floor_name
 from monitor.alerts.listings import open_alerts
 from monitor.config import Config
 from monitor.evaluate.figures import Row
-from monitor.evaluate.history import open_histories
+from monitor.evaluate.history import View, as_stored, open_histories
 from monitor.formatting import plural
 from monitor.status.model import RECENT_DAYS, FloorStatus, ModelStatus, model_status
 from monitor.store.alerts import Silence, active_silences
@@ -63,12 +64,18 @@ class StatusReport:
     """Of the included files whose models are not known."""
 
     @classmethod
-    def read(cls, connection: sa.Connection, config: Config, now: datetime, model: str | None = None) -> Self:
+    def read(
+        cls, connection: sa.Connection, config: Config, now: datetime, model: str | None = None, view: View = as_stored
+    ) -> Self:
+        histories = list(map(view, open_histories(connection, config, model)))
+        models = [model_status(history, now) for history in histories]
+        past = {history.name: status.alerts for history, status in zip(histories, models, strict=True) if history.as_of}
+        present = [alert for alert in open_alerts(connection, model) if alert.model not in past]
         return cls(
             now,
             config.timezone,
-            [model_status(history, now) for history in open_histories(connection, config, model)],
-            open_alerts(connection, model),
+            models,
+            [*present, *chain.from_iterable(past.values())],
             [each for each in active_silences(connection, now) if model is None or each.model in (None, model)],
             [notice for notice in unsent(connection) if model in (None, notice.alert["model"])],
             last_run(connection),

@@ -27,7 +27,7 @@ from monitor.evaluate.late.maturity import maturity_days
 from monitor.formatting import bound, plural
 from monitor.metrics import METRICS
 from monitor.status.warnings import day_warnings, decision_warnings, label_warnings, sample_warnings
-from monitor.store.alerts import Silence, active_silences
+from monitor.store.alerts import Silence, active_silences, past_silences
 from monitor.store.sources import StoredSource, bad_rows, doubts, stored_sources, waiting_labels
 
 RECENT_DAYS = 28
@@ -215,7 +215,8 @@ class ModelStatus:
 
 def model_status(history: History, now: datetime) -> ModelStatus:
     connection, stored, limit = history.connection, history.stored, history.model.stale_after
-    silences = [each for each in active_silences(connection, now) if each.model in (None, history.name)]
+    in_force = (past_silences if history.as_of else active_silences)(connection, now)
+    silences = [each for each in in_force if each.model in (None, history.name)]
     if history.broken:
         firing, bad = open_alerts(connection, history.name), bad_rows(connection, stored.id) if stored else 0
         return ModelStatus(
@@ -225,7 +226,7 @@ def model_status(history: History, now: datetime) -> ModelStatus:
         return ModelStatus(history.name, never_run=True, silences=silences)
     health, latest = read_health(history, now, arrivals_kept=1), latest_by_rule(history)
     newest_labels = {feed.name: feed.newest for feed in health.feeds if feed.newest}
-    errors = {(source.role, source.name): source.error for source in health.sources}
+    errors = {(source.role, source.name): None if history.as_of else source.error for source in health.sources}
     waiting, known = waiting_labels(connection, stored.id), stored_sources(connection, stored.id)
     sources = [
         SourceStatus(

@@ -97,6 +97,13 @@ def active_silences(connection: sa.Connection, now: datetime) -> list[Silence]:
     return sorted((Silence(*row) for row in connection.execute(_SILENCES, {"now": now})), key=lambda s: s.id)
 
 
+def past_silences(connection: sa.Connection, when: datetime) -> list[Silence]:
+    """Those that were in force then."""
+    ended = sa.func.coalesce(silences.c.lifted_at, silences.c.ends_at)
+    found = silences.select().where(silences.c.created_at <= when, ended > when, silences.c.ends_at > when)
+    return [Silence(*row) for row in connection.execute(found.order_by(silences.c.id))]
+
+
 def lift_silence(connection: sa.Connection, silence_id: int, now: datetime) -> None:
     connection.execute(silences.update().where(silences.c.id == silence_id).values(lifted_at=now))
 

@@ -108,3 +108,12 @@ def sample_decisions(connection: sa.Connection, model_id: int) -> set[str]:
     latest = sa.select(predictions.c.predicted).filter_by(model_id=model_id).order_by(predictions.c.utc_day.desc())
     spelt = latest.limit(SAMPLED_DECISIONS).subquery().c.predicted
     return set(connection.scalars(sa.select(spelt).where(spelt.is_not(None)).distinct()))
+
+
+def labelled_days(
+    connection: sa.Connection, model_id: int, between: tuple[int, int], which: sa.ColumnElement[bool]
+) -> list[int]:
+    """The UTC days, of those between these two, whose predictions have such a label."""
+    rows = labels.c
+    found = sa.select(rows.utc_day).where(rows.model_id == model_id, rows.utc_day.between(*between), which)
+    return list(connection.scalars(found.distinct()))

@@ -85,6 +85,10 @@ def newest_run_id(connection: sa.Connection) -> int:
     return connection.scalar(_THIS_RUN) or 0
 
 
+def runs_between(connection: sa.Connection, after: datetime, until: datetime) -> list[int]:
+    return list(connection.scalars(sa.select(runs.c.id).where(runs.c.started_at > after, runs.c.started_at <= until)))
+
+
 def last_run(connection: sa.Connection) -> StoredRun | None:
     """The latest run that reached its end."""
     finished = runs.select().where(runs.c.finished_at.is_not(None)).order_by(runs.c.id.desc()).limit(1)

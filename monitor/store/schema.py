@@ -122,6 +122,16 @@ rejects = sa.Table(
     sa.Column("reason", sa.Text, nullable=False),
 )
 
+# Each newest prediction that a model has had, and when it was read.
+watermarks = sa.Table(
+    "watermarks",
+    metadata,
+    sa.Column("model_id", sa.Integer, primary_key=True),
+    sa.Column("newest", sa.BigInteger, primary_key=True),
+    sa.Column("read_at", Moment, nullable=False),
+    sqlite_with_rowid=False,
+)
+
 # The hours in which a source's labels arrived. Only those that match a prediction count.
 arrivals = sa.Table(
     "arrivals",

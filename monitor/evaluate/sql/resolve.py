@@ -14,6 +14,7 @@ from monitor.columns import COLUMNS, VALUE_COLUMNS
 from monitor.days import DAY
 from monitor.evaluate.plan import Plan
 from monitor.evaluate.reviews.codes import DRAWN, SAMPLED, STRATA
+from monitor.evaluate.sql.as_of import as_known
 from monitor.evaluate.sql.expressions import Sql, named, once, whole
 from monitor.store.matching import CONFLICT_MARK
 
@@ -227,6 +228,7 @@ def resolve(predictions: sa.FromClause, labels: sa.FromClause | None, plan: Plan
     With weighted labels, it has its `sample`: the part of its tally's label that `reviews.codes` describes.
     `unique` states that the predictions hold no repeats. Labels that have a `utc_day` are already owned.
     """
+    predictions, labels = as_known(predictions, labels, plan)
     predictions = predictions if unique else _without_repeats(predictions, plan)
     rows, joined = predictions.c, predictions
     truth = class_of(optional(predictions, "label"), plan.label_codes)

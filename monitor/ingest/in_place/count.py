@@ -260,13 +260,15 @@ def recounted_in_place(
     utc = to_utc_days(wanted, plan.zone)
     checkpoint = Checkpoint.model_validate(read_checkpoint(history.connection, history.stored.id))
     sources = _sources_of(history.config, history.name, plan, checkpoint)
+    known = {(s.role, s.name): s.id for s in stored_sources(history.connection, history.stored.id)}
+    source_ids = [known.get((s.role, s.spec.name), 0) for s in sources]
     try:
         with sources[0].attribute_errors(), open_engine(history.config, history.model) as engine:
             for source in sources:
                 with source.attribute_errors():
                     source.may_have_changed()
                     source.profile(engine, utc if source.role == "predictions" else EVERY_DAY)
-            queries = Queries(engine, sources, range(len(sources)), plan, days.to_moment(checkpoint.counted_at))
+            queries = Queries(engine, sources, source_ids, plan, days.to_moment(checkpoint.counted_at))
             counted = CountedDays(queries.tallies(utc, days.FIRST_DAY, days.FIRST_DAY, by), wanted)
     except SourceFailure as error:
         raise MonitorError(f"{history.name}: {error}") from None

@@ -10,8 +10,7 @@ from typing import Self
 
 from monitor import days
 
-# A feed may deliver monthly. A label older than that when first read is history being loaded.
-LONGEST_DELIVERY = 35 * days.DAY
+LONGEST_DELIVERY = days.LONGEST_DELIVERY_DAYS * days.DAY
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from uuid import uuid4
 
 from monitor.alerts.facts import Json
 from monitor.alerts.floors import floor_key
-from monitor.alerts.listings import list_alerts
+from monitor.alerts.listings import model_alerts
 from monitor.days import day_of, to_day
 from monitor.evaluate.history import History
 from monitor.reports.charts.geometry import Chart
@@ -58,7 +58,7 @@ def alert_pictures(history: History, now: datetime, alert: Json) -> list[Picture
 
 
 def _trends(history: History, now: datetime, period: ReportPeriod, segment: tuple[str, str] | None = None) -> Trends:
-    alerts = list_alerts(history.connection, history.config, history.name, period.first)
+    alerts = model_alerts(history, period.first)
     return Trends(history, now, period, alerts, segment)
 
 
