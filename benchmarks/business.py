@@ -105,7 +105,7 @@ class Business:
         rows, rng = self.rows, self.rng
         if self.is_spam:
             # Users report a third of the mistakes.
-            feeds = {"reports": self.verdicts(rows[(rows.flagged != rows.fraud) & (rng.random(len(rows)) < 1 / 3)])}
+            feeds = {"reported": self.verdicts(rows[(rows.flagged != rows.fraud) & (rng.random(len(rows)) < 1 / 3)])}
             if self.has("weighted sample"):
                 one_in = pd.Series(np.where(rows.flagged, 2, 5), rows.index)
                 drawn = rows[rng.random(len(rows)) < 1 / one_in]
