@@ -36,6 +36,14 @@ def to_numpy(column: pa.Array, dtype: type) -> Numbers:
     return np.frombuffer(column.buffers()[1], dtype, len(column) + column.offset)[column.offset :]
 
 
+def to_floats(column: pa.ChunkedArray) -> NDArray[np.float64]:
+    """A null is NaN."""
+    if not len(column):
+        return np.zeros(0)
+    floats = pa.concat_arrays(column.cast(pa.float64()).chunks)
+    return np.where(present(floats), to_numpy(floats, np.float64), np.nan)
+
+
 def to_mask(column: pa.Array) -> Mask:
     """Where a boolean column is true."""
     return _bits(column, 1) & present(column)

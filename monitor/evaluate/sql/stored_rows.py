@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from monitor import arrays
 from monitor.days import bounds, to_date
 from monitor.errors import MonitorError, StaleCounts
 from monitor.evaluate.counts import Floats
@@ -105,8 +106,7 @@ def _one_each(marked: pa.Table) -> Tallies:
     def numbers(name: str, empty: float) -> Floats:
         if name not in marked.column_names:
             return np.full(len(marked), empty, np.float64)
-        # Through a list, since Arrow's own way to NumPy imports pandas.
-        return np.nan_to_num(np.array(marked[name].to_pylist(), np.float64), nan=empty)
+        return np.nan_to_num(arrays.to_floats(marked[name]), nan=empty)
 
     day, decision, label = (numbers(name, 0).astype(np.int64) for name in ("day", "decision", "label"))
     weight, score = numbers("weight", 1), numbers("score", 0)

@@ -9,13 +9,14 @@ from datetime import datetime
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from monitor import arrays
 from monitor.days import to_micros
 from monitor.evaluate.figures import Row
 from monitor.evaluate.history import History
 from monitor.evaluate.plan import NONE
-from monitor.evaluate.reviews.codes import DRAW_ROLE, DRAW_SOURCE, DRAWN
+from monitor.evaluate.reviews.codes import DRAW_ROLE, DRAW_SOURCE, DRAWN, Codes
 from monitor.evaluate.reviews.draw import Frame, Picks, group_of
 from monitor.evaluate.sql.duck import open_duck, view
 from monitor.evaluate.sql.stored_rows import every_row
@@ -27,6 +28,7 @@ from monitor.store.rows import LABEL_COLUMNS
 from monitor.store.sources import add_source, stored_sources
 
 _TERMS = {stratum: term for term, stratum in DRAWN.items()}
+_IN_CELLS = [(name, "ascending") for name in ("day", "band", "decision", "id")]
 
 
 def record_draw(
@@ -38,7 +40,7 @@ def record_draw(
     found, labels = list[Row](), list[Row]()
     for marked, tallies, owned in every_row(history, int(frame.cells.day.min()), int(frame.cells.day.max())):
         found += finder.among(marked, tallies)
-        labels += _reweighed(marked, group_of(history, tallies), owned, kept) if kept else []
+        labels += _reweighed(history, marked, tallies, owned, kept) if kept else []
     sources = (each for each in stored_sources(connection, stored.id) if each.role == DRAW_ROLE)
     source = next(sources, None) or add_source(connection, stored.id, DRAW_ROLE, DRAW_SOURCE)
     shared = {"known_at": to_micros(now), "run": run, "source_id": source.id, "lineage": 0, "utc_day": None}
@@ -68,15 +70,17 @@ class _Finder:
         self.passed: dict[tuple[float, ...], int] = defaultdict(int)
 
     def among(self, marked: pa.Table, tallies: Tallies) -> list[Row]:
-        order = np.array(sorted(range(len(marked)), key=marked["id"].to_pylist().__getitem__), np.int64)
+        # Ordered here, since databases collate ids differently.
+        order = arrays.to_numpy(pc.sort_indices(marked, _IN_CELLS), np.int64)
         order = order[tallies.label[order] == NONE]
-        keys = np.column_stack([tallies.day, np.array(marked["band"].to_pylist()), tallies.decision])[order]
-        cells, places, sizes = np.unique(keys, axis=0, return_inverse=True, return_counts=True)
-        order, rows, picks = order[np.argsort(places, kind="stable")], [], []
-        for key, end, size in zip(map(tuple, cells.tolist()), sizes.cumsum().tolist(), sizes.tolist(), strict=True):
+        keys = np.column_stack([tallies.day, arrays.to_floats(marked["band"]), tallies.decision])[order]
+        starts = np.flatnonzero(np.diff(keys, axis=0, prepend=np.nan).any(axis=1))
+        rows, picks = [], []
+        for start, size in zip(starts.tolist(), np.diff(starts, append=len(keys)).tolist(), strict=True):
+            key = tuple(keys[start].tolist())
             for pick in self.wanted.get(key, ()):
                 if 0 <= (place := self.picks.place[pick] - self.passed[key]) < size:
-                    rows.append(order[end - size + place])
+                    rows.append(order[start + place])
                     picks.append(pick)
             self.passed[key] += size
         return [
@@ -85,13 +89,13 @@ class _Finder:
         ]
 
 
-def _reweighed(marked: pa.Table, groups: np.ndarray, labels: pa.Table, kept: dict[int, float]) -> Iterator[Row]:
+def _reweighed(
+    history: History, marked: pa.Table, tallies: Tallies, labels: pa.Table, kept: dict[int, float]
+) -> Iterator[Row]:
     """Earlier draws keep a share of their say. For the rest of it, each stands only for itself."""
-    keys = zip(marked["id"].to_pylist(), marked["utc_day"].to_pylist(), strict=True)
-    group_by_key = dict(zip(keys, groups.tolist(), strict=True))
-    for label in labels.to_pylist():
-        if (
-            label["label"] in DRAWN
-            and (share := kept.get(group_by_key.get((label["id"], label["utc_day"]), -1))) is not None
-        ):
+    drawn = np.flatnonzero(Codes.of(tallies.label).drawn)
+    keys = marked.select(["id", "utc_day"]).take(arrays.to_arrow(drawn)).to_pydict().values()
+    shares = dict(zip(zip(*keys, strict=True), map(kept.get, group_of(history, tallies[drawn]).tolist()), strict=True))
+    for label in labels.filter(pc.is_in(labels["label"], arrays.texts([*DRAWN]))).to_pylist():
+        if (share := shares.get((label["id"], label["utc_day"]))) is not None:
             yield label | {"weight": share * label["weight"] + 1 - share}

@@ -8,7 +8,7 @@ from monitor import days, formatting
 from monitor.config import Config
 from monitor.evaluate.counts import N
 from monitor.evaluate.history import History
-from monitor.evaluate.plan import BY_DAY, Plan
+from monitor.evaluate.plan import BY_DAY, BY_DELAY, UNKNOWN_DELAY, Plan
 from monitor.evaluate.reviews.codes import CODED, WEIGHTED_LABELS
 from monitor.evaluate.tallies import Tallies
 from monitor.result import RunResult
@@ -83,9 +83,15 @@ def lacks_codes(stored: StoredModel) -> bool:
 
 def allow_samples(connection: sa.Connection, stored: StoredModel) -> StoredModel:
     """From its first weighted label or draw on, a model is counted in the detail that a review sample needs."""
-    if CODED not in stored.filled:
-        stored = update_model(connection, stored.id, filled=sorted({*stored.filled, WEIGHTED_LABELS, CODED}))
-        recount(connection, stored)
+    if CODED in stored.filled:
+        return stored
+    # Until a label has a weight, that detail only adds the feeds of undated labels.
+    grouping = BY_DAY if lacks_codes(stored) else BY_DELAY
+    tallies = Tallies.from_rows(grouping, read_tallies(connection, stored.id, grouping, days.FIRST_DAY, days.LAST_DAY))
+    changing = tallies.day[(tallies.label >= 0) & (lacks_codes(stored) or tallies.value == UNKNOWN_DELAY)]
+    stored = update_model(connection, stored.id, filled=sorted({*stored.filled, WEIGHTED_LABELS, CODED}))
+    if len(changing):
+        recount(connection, stored, int(changing.min()), int(changing.max()))
     return stored
 
 
