@@ -12,6 +12,7 @@ from monitor.errors import MonitorError, UsageError
 from monitor.evaluate.counts import Counts
 from monitor.evaluate.history import History
 from monitor.evaluate.late.chain_ladder import MIN_LABELS
+from monitor.evaluate.reviews.design import GAP_DAYS
 from monitor.evaluate.reviews.draw import Frame
 from monitor.evaluate.sql.stored_rows import require_rows
 from monitor.formatting import plural
@@ -47,6 +48,10 @@ def sample(history: History, run: int, now: datetime, first: int, last: int, siz
         _precision(history, frame, frame.expected(picks, kept)),
         "Return a verdict on each, positive or not, through a source under `labels`. It needs only `id` and `label`.",
     ]
+    if history.reviews is None and history.model.unlabelled != "unknown":
+        lines.append(
+            f"Then sample every day: for {GAP_DAYS} days after a sampled one, a day with no verdicts has no figures."
+        )
     return Answer(rows, COLUMNS, lines)
 
 

@@ -81,6 +81,22 @@ def test_days_that_the_sample_leaves_out_have_no_figures_until_it_has_lapsed(sit
     assert "without verdicts from a review sample" in site.call("status", "--now", now, code=None).stdout
 
 
+@pytest.mark.parametrize("unlabelled", ["as_predicted", "negative"])
+def test_reports_that_prove_a_drop_alert_without_waiting_for_verdicts(site, unlabelled):
+    rows, floors = mail(10), {"metric": "recall", "min": 0.65}
+    sampled = rows.timestamp < "2026-03-08"
+    deliver(site, rows, rows.reviewed & sampled, "2026-03-11T06:00", unlabelled=unlabelled, floors=floors)
+    assert site.list("alerts") == []
+
+    attack = rows[~sampled & (rows.score == 0.1)][::3].assign(labelled_at="2026-03-11")
+    site.write("reported/b.csv", attack[["id", "labelled_at"]])
+    site.run("2026-03-11T07:00")
+
+    (alert,) = site.list("alerts")
+    assert alert["summary"].startswith("Recall is at most")
+    assert "at most" in site.call("status", "--now", "2026-03-11T07:00", code=3).stdout
+
+
 def test_a_segment_that_is_never_sampled_has_no_figure_and_opens_no_alert(site):
     rows, now = mail(10), "2026-03-11T06:00"
     floors = {"metric": "recall", "min": 0.6, "each": "country"}

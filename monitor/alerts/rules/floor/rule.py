@@ -12,6 +12,7 @@ from monitor.alerts.rules.floor.text import describe
 from monitor.config.model import Floor
 from monitor.days import FIRST_DAY, to_date, to_day
 from monitor.evaluate.late.delay import learn_delay
+from monitor.evaluate.reviews.best_case import by_reports_alone
 from monitor.evaluate.tallies import TallySource
 
 
@@ -42,6 +43,11 @@ def judge_floor(
         verdict, facts, figures = _judge(
             FloorTest(tallied, floor, now, delay, delay.last), facts, earlier, describe_quiet
         )
+        # An attack that users report must not wait for the next sample. Other thresholds have no such best case.
+        if verdict != "failing" and floor.threshold is None and (reported := by_reports_alone(tallied, delay.last)):
+            proven = judge_floor(reported, floor, now, previous, describe_quiet=False)
+            if proven.verdict == "failing":
+                return proven
     facts = replace(facts, figure=figures[0] if figures else None, segments=figures if floor.each else None)
     summary, details = describe(tallied.is_best_case(), floor, verdict, facts, delay)
     return FloorFinding("floor", floor_key(floor), verdict, summary, details, facts=facts, metric=floor.metric)
