@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from monitor.api import Monitor
+    from monitor.evaluate.history import History
     from monitor.investigate.answer import Answer
     from monitor.investigate.questions import Question
     from monitor.status.listing import StatusReport
@@ -30,6 +31,8 @@ class Listing:
     """What to tell a person when there is no row."""
     answers: Sequence["Answer"] = ()
     """For a question: each model's rows, with the sentences that go with them."""
+    notes: Sequence[str] = ()
+    """Why figures are left empty."""
 
     def to_frame(self) -> "pd.DataFrame":
         import pandas as pd
@@ -37,14 +40,20 @@ class Listing:
         frame = pd.DataFrame(list(self.rows), columns=columns_of(self.rows, self.columns))
         blank = [name for name in frame.columns if self.rows and name not in _NOT_FIGURES and frame[name].isna().all()]
         frame = frame.astype({name: "datetime64[us, UTC]" if name.endswith("_at") else float for name in blank})
-        if self.answers:
-            frame.attrs["notes"] = [line for answer in self.answers for line in answer.lines]
+        if self.answers or self.notes:
+            frame.attrs["notes"] = [*(line for answer in self.answers for line in answer.lines), *self.notes]
         return frame
 
 
 @dataclass(frozen=True, kw_only=True)
 class StatusListing(Listing):
     report: "StatusReport"
+
+
+def _void_notes(histories: Sequence["History"]) -> list[str]:
+    from monitor.evaluate.voided import void_notice
+
+    return list(filter(None, map(void_notice, histories)))
 
 
 class Listings:
@@ -79,7 +88,9 @@ class Listings:
                     else step_rows(history, when, *days, threshold, by, step)
                 )
             ]
-        return Listing(rows, COLUMNS if step == "day" else step_columns(step), "No predictions in this period.")
+            notes = _void_notes(histories)
+        columns = COLUMNS if step == "day" else step_columns(step)
+        return Listing(rows, columns, "No predictions in this period.", notes=notes)
 
     def status(self, model: str | None = None, now: When = None) -> StatusListing:
         """The rows of `monitor status`."""
@@ -107,7 +118,9 @@ class Listings:
         when, view = self.monitor.looking_back(now, None, days := period(start, end))
         with self.monitor.histories(model) as histories:
             rows = [row for history in map(view, histories) for row in breach_rows(history, when, *days)]
-        return Listing([{name: row[name] for name in BREACH_COLUMNS} for row in rows], BREACH_COLUMNS, "No breaches.")
+            notes = _void_notes(histories)
+        rows = [{name: row[name] for name in BREACH_COLUMNS} for row in rows]
+        return Listing(rows, BREACH_COLUMNS, "No breaches.", notes=notes)
 
     def alerts(self, model: str | None = None, start: Day = None, end: Day = None, only_open: bool = False) -> Listing:
         """The rows of `monitor alerts`."""

@@ -5,8 +5,6 @@ from contextlib import contextmanager, suppress
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-import sqlalchemy as sa
-
 from monitor.alerts.breaches import record_breaches
 from monitor.alerts.config_log import log_model, log_top_level
 from monitor.alerts.lifecycle import close_removed, judge_and_record
@@ -107,8 +105,11 @@ def _run_model(
         with _step(result, name):
             pull(config, database, name, stored, number, now, result, recount_from)
         with _step(result, name), database.write() as connection:
-            history = _publish(connection, config, name, now, result)
-            judge_and_record(history, now, result)
+            history, judged = open_history(connection, config, name), RunResult()
+            # Judging settles which figures may be published, but its alerts are said last, where they stay in view.
+            judge_and_record(history, now, judged)
+            _publish(history, now, result)
+            result.extend(judged)
             return history
         return None
 
@@ -138,7 +139,7 @@ def ingest(
         with database.together():
             push(config, database, name, frame, role, now, result)
             with _step(result, name), database.write() as connection:
-                _publish(connection, config, name, now, result)
+                _publish(open_history(connection, config, name), now, result)
     return result
 
 
@@ -175,19 +176,17 @@ def forget(
             add_entry(connection, now, name, "forget", by, removal.apply(connection, result))
             if name in config.models:
                 with suppress(StaleCounts):
-                    _publish(connection, config, name, now, result)
+                    _publish(open_history(connection, config, name), now, result)
         if days is ids is source is None:
             discard(database, name)
     return result
 
 
-def _publish(connection: sa.Connection, config: Config, name: str, now: datetime, result: RunResult) -> History:
+def _publish(history: History, now: datetime, result: RunResult) -> None:
     """Bring what is derived from a model's tallies up to date."""
-    history = open_history(connection, config, name)
     if history.stored and (span := history.span()):
-        raise_watermark(connection, history.stored.id, history.newest_by_day[span[1]], now)
+        raise_watermark(history.connection, history.stored.id, history.newest_by_day[span[1]], now)
     log_model(history, record_breaches(history, publish_metrics(history, now), now, result), now)
-    return history
 
 
 @contextmanager

@@ -51,9 +51,10 @@ def to_table(rows: Rows, columns: Sequence[str], bounds: Bounds | None = None) -
     shown = []
     for name in columns:
         values = [row.get(name) for row in rows]
-        if any(value is not None for value in values):
+        bounded = any(_ends(name, row) for row in rows)
+        if bounded or any(value is not None for value in values):
             cells = [one_line(name), *(_table_cell(name, row, bounds or {}) for row in rows)]
-            numeric = any(type(value) in (int, float, date) for value in values)
+            numeric = bounded or any(type(value) in (int, float, date) for value in values)
             width = max(map(len, cells))
             shown.append([cell.rjust(width) if numeric else cell.ljust(width) for cell in cells])
     return "".join("  ".join(line).rstrip() + "\n" for line in zip(*shown, strict=True))
@@ -87,10 +88,17 @@ def _iso(value: date) -> str:
     return value.isoformat()
 
 
+def _ends(name: str, row: Mapping[str, Any]) -> list[Any]:
+    """The least and the most of a figure that is only bounded."""
+    ends = [row.get(f"{name}_{end}") for end in ("low", "high")]
+    return ends if row.get(name) is None and None not in ends else []
+
+
 def _table_cell(name: str, row: Mapping[str, Any], bounds: Bounds) -> str:
     value = row.get(name)
     if value is None:
-        return "-"
+        ends = dict.fromkeys(_table_cell(name, {**row, name: end}, bounds) for end in _ends(name, row))
+        return " to ".join(ends) or "-"
     if isinstance(value, bool):
         return "yes" if value else ""
     if isinstance(value, int):

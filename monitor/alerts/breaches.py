@@ -114,6 +114,7 @@ def _to_store(history: History, first: int, last: int, now: datetime) -> list[Ro
     return [
         breach.to_stored(key, floor)
         for key, floor in {floor_key(floor): floor for floor in history.model.floors}.items()
+        if floor.metric not in history.voided
         for breach in find_breaches(history, floor, first, last, now)
     ]
 

@@ -93,6 +93,8 @@ def print_listing(
         click.echo(tables.to_table(tables.in_zone(rows, zone) if zone else rows, brief or columns, bounds), nl=False)
     else:
         click.echo(listing.empty)
+    for note in listing.notes:
+        click.echo(tables.one_line(note), err=style != "table")
 
 
 def print_result(result: "RunResult") -> None:

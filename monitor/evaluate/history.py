@@ -17,6 +17,7 @@ from monitor.evaluate.plan import BY_BAND, BY_CURRENCY, BY_DAY, BY_DELAY, BY_HOU
 from monitor.evaluate.reviews.codes import WEIGHTED_LABELS
 from monitor.evaluate.reviews.weights import Reviews
 from monitor.evaluate.tallies import MemoryTallies, Tallies, TallySource
+from monitor.store.alerts import open_setup_facts
 from monitor.store.models import StoredModel, stored_model, stored_models
 from monitor.store.sources import stored_sources
 from monitor.store.tallies import read_days, read_tallies, read_value_days, sum_tallies
@@ -75,6 +76,15 @@ class History(TallySource):
         if self.stored is None or (self.plan.rates is None and not self.has("currency")):
             return None
         return unpriced(partial(read_value_days, self.connection, self.stored.id, BY_CURRENCY), self.plan, self.frozen)
+
+    @property
+    def voided(self) -> dict[str, str]:
+        """The metrics that an open `setup` alert makes meaningless, each with what to check. Judging changes it."""
+        return {
+            metric: f"check `{facts['config_key']}` in the config"
+            for facts in (open_setup_facts(self.connection, self.stored.id) if self.stored else ())
+            for metric in facts["voids"]
+        }
 
     def priced(self, tallies: Tallies) -> Tallies:
         return tallies.without_amounts() if self.unpriced else tallies

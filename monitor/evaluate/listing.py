@@ -23,6 +23,7 @@ from monitor.evaluate.late.maturity import awaits_labels, first_provisional
 from monitor.evaluate.plan import BY_BAND, BY_DAY, OTHER
 from monitor.evaluate.ranking import areas, represents_all
 from monitor.evaluate.tallies import Ints, Tallies, TallySource
+from monitor.evaluate.voided import without_voided
 from monitor.metrics import METRICS
 from monitor.store.models import update_model
 from monitor.store.tallies import earliest_provisional, replace_metrics
@@ -138,7 +139,7 @@ class Table:
             rows = [row for point in thresholds or (None, *self.history.plan.tracked) for row in self.rows(point)]
         if self.total and not self._whole_model and (apart := self._always_apart()) is not None:
             rows = [row | {"partial": row["segment"] not in apart} for row in rows]
-        return sorted(rows, key=lambda row: (row["day"] or 0, row["segment"] or ""))
+        return sorted(without_voided(self.history, rows), key=lambda row: (row["day"] or 0, row["segment"] or ""))
 
     def _always_apart(self) -> set[str] | None:
         """The values with no prediction that was counted as OTHER. None if no day has that value."""
@@ -304,7 +305,8 @@ def daily_rows(history: History, now: datetime, first: int, last: int) -> list[R
 
 
 def _config_digest(history: History) -> str:
-    return hashlib.sha256(history.model.model_dump_json(exclude_defaults=True).encode()).hexdigest()[:16]
+    settings = history.model.model_dump_json(exclude_defaults=True) + "".join(sorted(history.voided))
+    return hashlib.sha256(settings.encode()).hexdigest()[:16]
 
 
 def publish_metrics(history: History, now: datetime) -> int | None:

@@ -16,10 +16,11 @@ from numpy.typing import NDArray
 from monitor.days import DayRange
 from monitor.evaluate.counts import MEASURES, OUTCOMES, Counts, Floats, safe_divide
 from monitor.evaluate.figures import plain_number
-from monitor.evaluate.late.estimates import FinalCounts, estimate, final_segments
+from monitor.evaluate.late.estimates import FinalCounts, final_counts, final_segments
 from monitor.evaluate.late.maturity import first_provisional
 from monitor.evaluate.plan import by_segment
 from monitor.evaluate.tallies import Tallies, TallySource
+from monitor.formatting import percent
 from monitor.investigate.answer import days_before
 from monitor.metrics import ERROR_RATES
 
@@ -32,6 +33,9 @@ _NEARLY_ALL = 0.9
 # An earlier period with fewer cases is no reference.
 _MIN_CASES_BEFORE = 20
 _NO_DAYS = (0, -1)
+
+# The least and the most that a ratio can be, where blocking leaves no more. The ratio itself is then None.
+Ends = tuple[float, float] | None
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,8 @@ class SegmentPart:
     """What most of `part` comes from: the value's own ratio, its share of the cases, or its being new."""
     stands_out: bool
     """Whether it fell further than the rest, beyond what chance would do to one of this many values."""
+    ends: Ends = None
+    ends_before: Ends = None
 
 
 @dataclass(frozen=True)
@@ -68,6 +74,11 @@ class Drop:
     """Every value of every column: those that stand out, then the rest, each by falling `part`."""
     bounds: Sequence[float] = ()
     """Those of the model's floors on the metric."""
+    ends: Ends = None
+    ends_before: Ends = None
+
+    def worded(self, ratio: float | None, ends: Ends) -> str:
+        return " to ".join(percent(each, self.bounds) for each in ends or [ratio])
 
     @property
     def leading(self) -> list[SegmentPart]:
@@ -85,15 +96,18 @@ def find_drop(
     class_: int | None = None,
     columns: Sequence[str] | None = None,
 ) -> Drop:
-    """A period against the one before; against the floor's `bound` if that one was under it too, or empty."""
+    """A period against the one before; against the floor's `bound` if that one was under it too, or empty.
+
+    Where blocking only bounds the ratio, the drop is that of its best case, as for an alert.
+    """
     sign = -1 if metric in ERROR_RATES else 1
     earlier_days = days_before(first, last)
-    ratio, estimated = _whole(tallied, now, first, last, metric, threshold, class_)
-    reference, _ = _whole(tallied, now, earlier_days[0], earlier_days[1], metric, threshold, class_)
-    earlier = tallied.daily(*earlier_days, threshold, class_).total()
+    ratio, ends, estimated = _whole(tallied, now, first, last, metric, threshold, class_)
+    reference, ends_before, _ = _whole(tallied, now, earlier_days[0], earlier_days[1], metric, threshold, class_)
+    earlier = tallied.daily(*earlier_days, threshold, class_).total().supposing(right=True)
     before: DayRange | None = earlier_days
     if earlier.cases(metric) < _MIN_CASES_BEFORE or (bound is not None and sign * (reference - bound) < 0):
-        before, reference = None, np.nan if bound is None else bound
+        before, ends_before, reference = None, None, np.nan if bound is None else bound
     columns = tallied.model.segments if columns is None else columns
     parts = []
     for column in columns:
@@ -104,18 +118,30 @@ def find_drop(
         parts += _parts(column, values, *sides, reference, sign, _FALSE_LEADS / len(columns))
     parts.sort(key=lambda part: (not part.stands_out, not part.cases, -part.part))
     bounds = tallied.model.bounds(metric)
-    return Drop(metric, (first, last), plain_number(ratio), plain_number(reference), before, estimated, parts, bounds)
+    shown = _unless(ends, ratio), _unless(ends_before, reference)
+    return Drop(metric, (first, last), *shown, before, estimated, parts, bounds, ends, ends_before)
+
+
+def _unless(ends: Ends, ratio: float) -> float | None:
+    return None if ends else plain_number(ratio)
+
+
+def _ends(counts: Counts, metric: str) -> list[Ends]:
+    lows, highs = counts.bounds(lambda each: each.ratio(metric))
+    each = zip(lows.tolist(), highs.tolist(), counts.is_bounded(metric), strict=True)
+    return [(low, high) if bounded else None for low, high, bounded in each]
 
 
 def _whole(
     tallied: TallySource, now: datetime, first: int, last: int, metric: str, threshold: float | None, class_: int | None
-) -> tuple[float, bool]:
-    """The whole model's ratio, and whether it is an estimate."""
+) -> tuple[float, Ends, bool]:
+    """The whole model's ratio at its best, its bounds, and whether these are estimates."""
     if last >= first_provisional(tallied, now):
-        final = estimate(tallied, now, first, last, metric, threshold, class_, total=True)
-        if final and not np.isnan(final.value[0]):
-            return float(final.value[0]), True
-    return float(tallied.daily(first, last, threshold, class_).total().ratio(metric)), False
+        final = final_counts(tallied, now, first, last, threshold, class_, total=True)
+        if final and not np.isnan(best := final.supposing(right=True).ratio(metric).value[0]):
+            return float(best), _ends(final.counts, metric)[0], True
+    seen = tallied.daily(first, last, threshold, class_).total()
+    return float(seen.supposing(right=True).ratio(metric)), _ends(seen[None], metric)[0], False
 
 
 def _by_value(
@@ -136,12 +162,15 @@ class _Side:
     def __init__(
         self, counts: Counts, metric: str, values: list[str], final: tuple[list[str], FinalCounts] | None
     ) -> None:
-        hits, rest, hits2, rest2 = counts.parts(metric)
-        self.volume, self.cases = counts.volume, counts.cases(metric)
-        if final and _can_tell(final[1], metric):
+        best, self.ends = counts.supposing(right=True), _ends(counts, metric)
+        hits, rest, hits2, rest2 = best.parts(metric)
+        self.volume, self.cases = counts.volume, best.cases(metric)
+        if final and _can_tell(final_best := final[1].supposing(right=True), metric):
             places = np.searchsorted(np.array(values, object), np.array(final[0], object))
+            for place, ends in zip(places, _ends(final[1].counts, metric), strict=True):
+                self.ends[place] = ends
             sides = np.zeros((2, len(values)))
-            sides[:, places] = final[1].counts.parts(metric)[:2]
+            sides[:, places] = final_best.counts.parts(metric)[:2]
             (hits, hits2), (rest, rest2) = _grown(hits, hits2, sides[0]), _grown(rest, rest2, sides[1])
         total = (hits + rest).sum()
         self.known, self.ratios = bool(total > 0), safe_divide(hits, hits + rest)
@@ -189,8 +218,8 @@ def _parts(
         SegmentPart(
             column,
             value,
-            plain_number(now.ratios[at]),
-            plain_number(then.ratios[at]),
+            _unless(now.ends[at], now.ratios[at]),
+            _unless(then.ends[at], then.ratios[at]),
             float(now.cases[at]),
             float(now.mix[at]),
             float(then.mix[at]) if then.known else None,
@@ -198,6 +227,8 @@ def _parts(
             plain_number(shares[at]),
             "new" if new[at] else "mix" if by_mix[at] else "rate",
             bool(stands_out[at]),
+            now.ends[at],
+            then.ends[at],
         )
         for at, value in enumerate(values)
     ]

@@ -56,8 +56,8 @@ def _part_line(drop: Drop, part: SegmentPart) -> str:
     else:
         amount = "all" if part.share >= 0.995 else percent(part.share)
         lead += f"accounts for {amount} of {'the drop' if drop.before else 'the gap to the floor'}"
-    ratio = f"{'estimated ' * drop.estimated}{drop.metric} {percent(part.ratio, drop.bounds)}"
-    was = "" if part.before is None else f" (was {percent(part.before, drop.bounds)})"
+    ratio = f"{'estimated ' * drop.estimated}{drop.metric} {drop.worded(part.ratio, part.ends)}"
+    was = f" (was {drop.worded(part.before, part.ends_before)})" * (part.before is not None or bool(part.ends_before))
     if part.cause == "mix":
         shares = f"from {percent(part.case_share_before)} to {percent(part.case_share)}"
         return f"{lead}: it went {shares} of the cases, with {ratio}{was}."

@@ -10,10 +10,12 @@ from monitor.days import FIRST_DAY, LAST_DAY
 from monitor.errors import UsageError
 from monitor.evaluate.counts import FN, TP, Floats
 from monitor.evaluate.figures import Row, count_cells
+from monitor.evaluate.history import History
 from monitor.evaluate.late.maturity import first_provisional
 from monitor.evaluate.listing import class_averages
 from monitor.evaluate.plan import BY_DAY
 from monitor.evaluate.tallies import Ints, Tallies, TallySource
+from monitor.evaluate.voided import void_notice
 from monitor.formatting import percent
 from monitor.investigate.answer import Answer, period_cells, stored_days
 
@@ -21,7 +23,7 @@ COLUMNS = ("model", "actual", "predicted", "count", "from", "to", "provisional")
 UNDECIDED = "(none)"
 
 
-def matrix(tallied: TallySource, now: datetime, first: int = FIRST_DAY, last: int = LAST_DAY) -> Answer:
+def matrix(tallied: History, now: datetime, first: int = FIRST_DAY, last: int = LAST_DAY) -> Answer:
     """A row for each actual and predicted class, at the live operating point."""
     first, last = stored_days(tallied, now, first, last)
     tallies = tallied.total(BY_DAY, first, last)
@@ -41,7 +43,9 @@ def matrix(tallied: TallySource, now: datetime, first: int = FIRST_DAY, last: in
         for guess, count in zip(predicted, count_cells(counts), strict=True)
     ]
     lines = [f"{tallied.name}, {formatting.days(first, last)}{' (provisional)' * shared['provisional']}."]
-    if total.hidden:
+    if notice := void_notice(tallied):
+        lines.append(notice)
+    elif total.hidden:
         low, high = (percent(end, tallied.model.bounds("accuracy")) for end in total.interval("accuracy"))
         lines.append(f"Accuracy is between {low} and {high}, since blocked predictions show no outcome.")
     elif labelled := cells.sum():

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from monitor.errors import MonitorError, StaleCounts, UsageError
 from monitor.evaluate.history import History
+from monitor.evaluate.voided import void_notice
 from monitor.investigate.answer import Answer
 from monitor.investigate.compare import compare
 from monitor.investigate.matrix import matrix
@@ -29,6 +30,13 @@ _OF_ONE_MODEL: dict[Question, Callable[..., Answer]] = {
     "thresholds": thresholds,
     "tiers": tiers,
 }
+# These help to find what is wrong with a set-up, so they are answered whatever it is.
+_OF_COUNTS = ("cases", "matrix")
+
+
+def _require_ratios(*histories: History) -> None:
+    if notice := next(filter(None, map(void_notice, histories)), None):
+        raise MonitorError(notice)
 
 
 def ask(
@@ -47,10 +55,15 @@ def ask(
     if not histories:
         raise UsageError("the config has no model. Add one under `models`.")
     if question == "compare":
-        return [compare(histories, now, first, last, **options)]
+        answer = compare(histories, now, first, last, **options)
+        compared = {row.get("model") for row in answer.rows}
+        _require_ratios(*(history for history in histories if history.name in compared))
+        return [answer]
     answers, errors = [], []
     for history in histories:
         try:
+            if question not in _OF_COUNTS:
+                _require_ratios(history)
             known = {"alerting": alerting(history, now)} if alerting else {}
             answers.append(_OF_ONE_MODEL[question](history, now, first, last, **options, **known))
         except MonitorError as error:

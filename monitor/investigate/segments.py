@@ -9,13 +9,13 @@ from monitor.config.values import suggest
 from monitor.days import FIRST_DAY, LAST_DAY, DayRange
 from monitor.errors import UsageError
 from monitor.evaluate.answering import check_segment
-from monitor.evaluate.figures import cells
+from monitor.evaluate.figures import Row, cells
 from monitor.evaluate.history import History
 from monitor.evaluate.late.maturity import awaits_labels, first_provisional, maturity_days
 from monitor.evaluate.plan import by_segment
-from monitor.formatting import bound, percent, score
+from monitor.formatting import bound, score
 from monitor.investigate.answer import USUAL_DAYS, Answer, latest_days, period_cells
-from monitor.investigate.drop import find_drop
+from monitor.investigate.drop import Ends, find_drop
 from monitor.investigate.explain import drop_lines
 from monitor.investigate.matrix import baseline, class_place
 from monitor.metrics import METRICS
@@ -83,11 +83,13 @@ def segments(
     rows = [
         {"model": history.name, "column": part.column, "segment": part.value, "metric": metric}
         | {"value": part.ratio, "before": part.before, "cases": round(part.cases)}
+        | _end_cells("value", part.ends)
+        | _end_cells("before", part.ends_before)
         | {"case_share": part.case_share, "case_share_before": part.case_share_before}
         | {
             "drop": part.part,
             "drop_share": part.share,
-            "cause": part.cause if drop.reference is not None and part.part > 0 else None,
+            "cause": part.cause if (drop.before or drop.reference is not None) and part.part > 0 else None,
             "stands_out": part.stands_out,
         }
         | period_cells(first, last)
@@ -105,14 +107,19 @@ def segments(
     basis = " (estimated)" if drop.estimated else " (provisional)" * provisional
     if awaits_labels(history, now, last) and not drop.estimated:
         notes.append(f"These figures are as seen so far. Labels are still arriving, and final {metric} cannot be told.")
-    against, bounds = "nothing earlier to compare with", model.bounds(metric)
+    against = "nothing earlier to compare with"
     if drop.before:
-        against = f"against {percent(drop.reference, bounds)} in the {drop.before[1] - drop.before[0] + 1} days before"
+        earlier = drop.worded(drop.reference, drop.ends_before)
+        against = f"against {earlier} in the {drop.before[1] - drop.before[0] + 1} days before"
     elif drop.reference is not None:
         against = f"against the floor of {bound(drop.reference)}"
-    figure = f"{metric} {percent(drop.ratio, bounds)}{basis}"
+    figure = f"{metric} {drop.worded(drop.ratio, drop.ends)}{basis}"
     heading = f"{history.name}, {formatting.days(first, last)}: {figure}, {against}."
     return Answer(rows, COLUMNS, [heading, *drop_lines(drop), *notes])
+
+
+def _end_cells(name: str, ends: Ends) -> Row:
+    return {f"{name}_low": ends[0], f"{name}_high": ends[1]} if ends else {}
 
 
 def _baselines(history: History, column: str, first: int, last: int, class_: int | None) -> dict[str, float | None]:

@@ -179,6 +179,7 @@ def tiers(
 
 def _labelled_columns(counts: Counts, with_amounts: bool) -> Columns:
     positives, negatives = counts.of(TP, FN), counts.of(FP, TN)
+    told = np.where(counts.hidden > 0, np.nan, 1)
     columns: Columns = {
         "positives": count_cells(positives),
         "negatives": count_cells(negatives),
@@ -186,6 +187,6 @@ def _labelled_columns(counts: Counts, with_amounts: bool) -> Columns:
         "positive_share": cells(safe_divide(positives, positives.sum() * (not counts.hidden.any()))),
     }
     if with_amounts:
-        columns["positive_amount"] = cells(counts.of(TP, FN, measure=AMOUNT).round(6))
-        columns["negative_amount"] = cells(counts.of(FP, TN, measure=AMOUNT).round(6))
+        columns["positive_amount"] = cells((counts.of(TP, FN, measure=AMOUNT) * told).round(6))
+        columns["negative_amount"] = cells((counts.of(FP, TN, measure=AMOUNT) * told).round(6))
     return columns

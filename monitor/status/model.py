@@ -6,7 +6,7 @@ from enum import Enum
 from typing import Literal
 
 from monitor.alerts.alert import Alert
-from monitor.alerts.facts import NoLabelsFacts, SetupFacts
+from monitor.alerts.facts import NoLabelsFacts
 from monitor.alerts.floors import floor_key, floor_name, misses
 from monitor.alerts.freshness import read_health
 from monitor.alerts.listings import latest_by_rule, open_alerts
@@ -246,10 +246,7 @@ def model_status(history: History, now: datetime) -> ModelStatus:
     firing = [alert for alert in latest.values() if not alert.resolved_at]
     stopped = [alert for alert in firing if alert.kind == "no_labels"]
     blind = None if history.stale else stopped[0].summary if stopped else unseen_misses(history, now)
-    contradictions = [(alert, alert.facts) for alert in firing if isinstance(alert.facts, SetupFacts)]
-    voided = {
-        metric: f"check `{facts.config_key}` in the config" for _, facts in contradictions for metric in facts.voids
-    }
+    voided = history.voided
     # A flag that lacks its label would count as wrong.
     starved = (
         dict.fromkeys(_CONFIRMED, stopped[0].summary) if stopped and history.model.unlabelled == "negative" else {}
@@ -260,7 +257,12 @@ def model_status(history: History, now: datetime) -> ModelStatus:
     recent = None if history.stale else recent_counts(history, now, RECENT_DAYS)
     warnings = [
         *filter(None, [unconfirmed, f"{plural(bad, 'bad row')} set aside. `monitor rejects` lists them." * bool(bad)]),
-        *(line for alert, _ in contradictions for line in alert.details),
+        *(
+            f"{alert.summary[0].upper()}{alert.summary[1:]}. {fix}"
+            for alert in firing
+            if alert.kind == "setup"
+            for fix in alert.details
+        ),
         *doubts(connection, [source.id for source in known if (source.role, source.name) in errors]),
         *label_warnings(history, known, waiting),
         *sample_warnings(history, now),

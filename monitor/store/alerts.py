@@ -44,6 +44,9 @@ _MINE = alerts.c.model_id == sa.bindparam("model_id")
 _LATEST = _ALERTS.where(
     alerts.c.number.in_(sa.select(sa.func.max(alerts.c.number)).where(_MINE).group_by("kind", "key"))
 )
+_OPEN_SETUP = _ALERTS.with_only_columns(alerts.c.facts).where(
+    _MINE, alerts.c.kind == "setup", alerts.c.resolved_at.is_(None)
+)
 _SILENCES = silences.select().where(silences.c.lifted_at.is_(None), silences.c.ends_at > sa.bindparam("now"))
 _JUDGEMENT = judgements.select().where(judgements.c.model_id == sa.bindparam("model_id"))
 _BREACHES = breaches.select().where(
@@ -54,6 +57,10 @@ _BREACHES = breaches.select().where(
 def latest_alerts(connection: sa.Connection, model_id: int) -> Sequence[sa.RowMapping]:
     """The last alert of each of a model's rules, open or not."""
     return connection.execute(_LATEST, {"model_id": model_id}).mappings().all()
+
+
+def open_setup_facts(connection: sa.Connection, model_id: int) -> Sequence[Mapping[str, Any]]:
+    return connection.scalars(_OPEN_SETUP, {"model_id": model_id}).all()
 
 
 def read_alerts(

@@ -70,6 +70,57 @@ def test_flags_may_lack_labels_where_the_config_says_why(site, keys):
     assert open_alerts(site) == []
 
 
+@pytest.mark.parametrize("in_place", [False, True])
+def test_no_command_gives_a_ratio_until_the_config_says_what_is_blocked(site, in_place):
+    site.write("predictions/a.csv", labelled(payments()))
+    keys = {"predictions": {"path": "predictions/*.csv", "in_place": in_place}, "floors": recall(0.9)}
+    keys |= THREE_WAYS | {"segments": ["country"], "costs": {"fp": 5, "fn": "amount"}}
+
+    def published():
+        with site.open() as monitor, monitor.database.read() as connection:
+            return connection.exec_driver_sql("SELECT DISTINCT recall, cost FROM daily_metrics").all()
+
+    site.configure(**keys)
+    assert "breaches" not in site.run(NOW, code=1).output
+    assert (published(), site.list("breaches")) == ([(None, None)], [])
+    for options in ([], ["--total", "--by", "country"], ["--step", "week"]):
+        filled = {name for row in site.list("metrics", *options) for name, cell in row.items() if type(cell) is float}
+        assert filled == {"threshold"}
+    for command, code in (("metrics", 0), ("matrix", 0), ("segments", 1), ("thresholds", 1), ("compare", 1)):
+        periods = ["2026-03-01..2026-03-04", "2026-03-05..2026-03-10"] * (command == "compare")
+        said = site.call(command, *periods, "--now", NOW, code=code).output
+        assert "no ratio can be told: check `blocked`" in said and "%" not in said
+
+    site.configure(**keys, blocked=["block"], holdout=HOLDOUT)
+    site.run(NOW)
+    assert (published(), len(site.list("breaches"))) == ([(approx(0.85), 350)], 10)
+
+
+def test_an_alert_names_the_segment_by_its_bounds(site):
+    before, after = labelled(payments(20), holdout=False), labelled(payments(5, missed=100), holdout=False)
+    after.loc[after.score == 0.2, "country"] = "FR"
+    before = before.assign(id=before.id + 10_000, timestamp=before.timestamp - pd.Timedelta(days=5))
+    site.write("predictions/a.csv", pd.concat([before, after]))
+    site.configure(**THREE_WAYS, blocked=["block"], floors=recall(0.7), segments=["country"])
+    site.run(NOW)
+    said = site.call("segments", "--from", "2026-03-06", "--now", NOW).output
+    assert "recall 31.0% to 45.9%, against 75.0% to 85.0%" in said
+    assert "country FR accounts for all of the drop: recall 18.3% to 29.8% (was 73.3% to 84.0%)" in said
+    assert "75.0% to 85.0%" in site.call("metrics", "--to", "2026-03-05", "--total").output
+
+
+@pytest.mark.parametrize("audited", [0, 0.1])
+def test_a_shadow_alone_is_refused_where_the_reviews_are_not_of_its_flags(site, audited):
+    rows, fraud = shadowed(6000, 4)
+    if audited:
+        # It is live after all: its flags are reviewed, and so is a part of the rest.
+        rows["label"] = pd.Series(fraud * 1, dtype="Int64").where(fraud | (rows.score >= 0.5) | (rows.id % 10 == 0))
+    site.write("predictions/a.csv", rows)
+    site.configure(unlabelled="negative")
+    said = site.run(NOW, code=0 if audited else 1).output
+    assert ("the labels follow other decisions than this model's" in said) == (not audited)
+
+
 def test_a_shadow_with_the_holdout_of_production_is_refused(site):
     site.write("predictions/a.csv", shadowed(8000, 2)[0].assign(score=lambda rows: rows.score - 0.1))
     site.configure(unlabelled="negative", holdout=HOLDOUT | {"rate": 0.1})

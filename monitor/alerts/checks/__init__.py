@@ -1,7 +1,13 @@
 """Checks for data that contradicts the config. A new check is one function, and one line in CHECKS."""
 
 from monitor.alerts.checks.amounts import unpriced_currencies
-from monitor.alerts.checks.blocking import blocked_by_another, blocked_never_seen, holdout_disagrees, unlabelled_action
+from monitor.alerts.checks.blocking import (
+    blocked_by_another,
+    blocked_never_seen,
+    holdout_disagrees,
+    reviewed_by_another,
+    unlabelled_action,
+)
 from monitor.alerts.checks.decisions import flagged_never_seen, labels_copy_decisions, unrelated_decisions
 from monitor.alerts.checks.ids import ambiguous_labels, shared_ids, unmatched_labels
 from monitor.alerts.checks.problem import Check, Observed, Problem
@@ -17,6 +23,7 @@ CHECKS: tuple[Check, ...] = (
     unlabelled_action,
     holdout_disagrees,
     blocked_by_another,
+    reviewed_by_another,
     unrelated_decisions,
     labels_copy_decisions,
     scores_off_scale,

@@ -9,14 +9,17 @@ import numpy as np
 from monitor.alerts.checks.decisions import MANY_DECISIONS
 from monitor.alerts.checks.problem import MIN_ROWS, Observed, Problem
 from monitor.alerts.checks.records import UNLABELLED_ACTION
-from monitor.evaluate.counts import FLAGGED, WEIGHT, Floats, N
+from monitor.evaluate.counts import FLAGGED, LABELLED, TN, TP, WEIGHT, WEIGHT2, Floats, N, safe_divide
 from monitor.evaluate.coverage import BEYOND_CHANCE, UNEVEN, may_block_unsaid, recent_days, unconfirmed_flags
-from monitor.evaluate.plan import BY_BAND, BY_DAY, WITHHELD, Route
+from monitor.evaluate.late.maturity import first_provisional
+from monitor.evaluate.plan import BY_BAND, BY_DAY, UNSCORED, WITHHELD, Route
 from monitor.evaluate.tallies import Tallies, TallySource
 from monitor.formatting import bound, percent, plural, score
 
 # A group has almost no labels at this part of what it is due, and that is proven once so many are due.
 FEW, MANY_DUE = 0.2, 20
+# Or markedly fewer than its due, at this part.
+FEWER = 0.6
 # A flag that has this share of labels goes to review. Otherwise its share is its risk, and another's may be far less.
 REVIEWED, LESS_RISKY = 0.5, 0.1
 # A holdout's rate and a model's place in production can change, so they are judged on the latest days.
@@ -98,6 +101,39 @@ def _unlabelled(subject: str, own: _Labelled, fix: str, proven: bool = True) -> 
         f"{fix} under `blocked`, and add a `holdout` if it lets some through. {_NOTHING_BLOCKED}",
         bool(proven),
     )
+
+
+def reviewed_by_another(observed: Observed) -> Iterator[Problem]:
+    """People clear cases that this model passes, and far fewer of its riskiest. So something else picks the cases,
+    and the riskiest that count as negatives for want of a label may be its blocks."""
+    tallied, model = observed.tallied, observed.tallied.model
+    if not may_block_unsaid(model) or model.unlabelled != "negative" or model.names_column("action"):
+        return
+    # A confirmation that is still to come would look like one that never can.
+    days = observed.days[0], min(observed.days[1], first_provisional(tallied, observed.now) - 1)
+    counts = tallied.daily(*days).total()
+    is_sampled = not np.isclose(counts.of(measure=WEIGHT2), counts.volume)
+    if is_sampled or counts.of(TN, measure=LABELLED) < MANY_DUE or not counts.of(TP, measure=LABELLED):
+        return
+    tallies = tallied.total(BY_BAND, *days)
+    tallies = tallies[(tallies.band != UNSCORED) & (tallies.label <= 0)]
+    places = np.unique(tallies.band, return_inverse=True)[1]
+    n, flagged = tallies.sums[:, N], tallied.acted_on(tallies)
+    passed = _Labelled.of(tallies[~flagged])
+    # For each score: the flagged negatives from there up, and how many of them have a label.
+    rows, labels = (np.bincount(places, n * flagged * each)[::-1].cumsum()[::-1] for each in (1, tallies.label == 0))
+    lower = safe_divide(labels[0] - labels, rows[0] - rows + MANY_DUE)
+    due = rows * np.fmax(lower, passed.share)
+    lack = np.where(labels <= FEWER * due, 2 * (np.sqrt(due) - np.sqrt(labels)), 0)
+    if lack.max() > BEYOND_CHANCE:
+        at = int(lack.argmax())
+        yield Problem(
+            "reviewed by another model",
+            "predictions.columns.action",
+            f"the labels follow other decisions than this model's: {passed.labels:,.0f} predictions that it passed "
+            f"were cleared by a label, but only {labels[at]:,.0f} of the {rows[at]:,.0f} riskiest that count as wrong",
+            f"{_NAME_THE_ACTION} If labels are merely missing, set `unlabelled: unknown`. {_NOTHING_BLOCKED}",
+        )
 
 
 def blocked_never_seen(observed: Observed) -> Iterator[Problem]:
