@@ -146,7 +146,7 @@ def compare(monitor: "Monitor", style: str, names: tuple[str, ...], **question: 
         ratios = ["precision", "recall", "amount_recall"] + ["accuracy"] * any(row.get("class") for row in rows)
         bounds = monitor.config.bounds
         worded = [
-            row
+            {name: cell for name, cell in row.items() if not name.endswith(("_low", "_high"))}
             | {name: _compared(row, name, bounds[name]) for name in ratios}
             | {"side": _side(row), "cost": _cost(row)}
             for row in map(dict, rows)
@@ -172,8 +172,12 @@ def _compared(row: dict[str, Any], name: str, bounds: set[float]) -> str | None:
     """While labels are still arriving a figure as seen flatters the younger side, so it is left out."""
     name, mark = (f"{name}_estimate", "~") if row["awaits_labels"] else (name, "")
     figures: list[Any] = [row.get(f"{name}{end}") for end in ("", "_low", "_high")]
-    if None in figures:
+    if None in figures[1:]:
         return None
+    if figures[0] is None:
+        return (
+            mark + " to ".join(formatting.percent(each, bounds) for each in figures[1:]) if row.get("model") else None
+        )
     if row.get("model") is None:
         return "{}{} points ({} to {})".format(mark, *map(formatting.signed_points, figures))
     return "{}{} ({} to {})".format(mark, *(formatting.percent(each, bounds) for each in figures))
