@@ -11,6 +11,7 @@ models:
       columns: {id: payment_id, labelled_at: received_at}
       every_row: positive
     threshold: 0.8
+    blocked: 0.8                       # the score from which production blocks
     holdout: {column: let_through, rate: 0.02}
     unlabelled: negative               # went through and never charged back: legitimate
     maturity_days: 60                  # the longest that a chargeback takes

@@ -12,11 +12,16 @@ models:
   card-fraud:
     predictions:
       path: scores/*.parquet
-      columns: {id: txn_id, timestamp: scored_at, score: p_fraud, amount: amount_eur}
+      columns:
+        id: txn_id
+        timestamp: scored_at
+        score: p_fraud
+        amount: amount_eur
+        action: final_decision         # what production did, after its rules
       where: {model: card-fraud}       # the log holds several models
       stale_after: 6h                  # quiet for longer opens a no_data alert
     labels:
-      - path: reviews/*.csv            # analysts' verdicts on what was flagged
+      - path: reviews/*.csv            # analysts' verdicts on what was reviewed
         columns: {id: txn_id, label: verdict, labelled_at: reviewed_at}
         date_format: "%d.%m.%Y %H:%M"
       - url: postgresql://monitor:${WAREHOUSE_PASSWORD}@warehouse.example.com/payments
@@ -26,6 +31,9 @@ models:
         every_row: positive            # a list of chargebacks has no label column
     threshold: {2026-01-01: 0.8, 2026-06-01: 0.7}   # the live one, by the day it went live
     thresholds: [0.5, 0.95]            # others to track
+    flagged: [review, block]           # the actions that count as flagged
+    blocked: [block]                   # those that hide the outcome,
+    holdout: {column: let_through, rate: 0.05}   # but for a random share that is let through
     unlabelled: negative               # no word of fraud means legitimate
     maturity_days: 90                  # how long labels keep arriving; default: learned from them
     keep_days: 400                     # then rows are dropped, and their tallies kept

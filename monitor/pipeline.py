@@ -148,7 +148,7 @@ def sample(config: Config, database: Database, name: str, days: tuple[int, int],
 
     with database.lock(), database.write() as connection:
         answer = sample(open_history(connection, config, name), start_run(connection, now), now, *days, size)
-        _publish(connection, config, name, now, RunResult())
+        _publish(open_history(connection, config, name), now, RunResult())
     return answer
 
 

@@ -17,6 +17,7 @@ from monitor.ingest.columns import fold
 from monitor.ingest.limits import MAX_BAD_SHARE
 from monitor.ingest.parse.parsed import FormatHint
 from monitor.ingest.sources.files import File, list_files
+from monitor.scaffold.blocking import action_column, blocking_words, holdout_among
 from monitor.scaffold.columns import LETS_THROUGH, NAMES, ColumnGuess
 from monitor.scaffold.ranking import ranks_backwards
 from monitor.scaffold.related import label_file, several_models
@@ -68,9 +69,11 @@ def infer_model(path: str, folder: Path, with_label_file: bool = True) -> Inferr
             0, (guess.found.pop("label"), "says 'pending' or the like, and must be empty there")
         )
         label = None
+    _set_action_apart(model, guess)
     _infer_values(model, guess, label if label and label.counts else None)
     _name_columns(model, guess)
     used = {header for column in guess.found.values() for header in (column.name, *column.parts)}
+    used |= {model.settings.get("holdout", {}).get("column")}
     model.segments = [column.name for column in guess.columns if column.name not in used and _is_segment(column)]
     return model
 
@@ -123,6 +126,21 @@ def _labels_beside(model: InferredModel, guess: ColumnGuess, folder: Path) -> Sa
         return None
     model.labels = InferredSource(found.path, {ours: column.header for ours, column in found.columns.items()})
     return found.aligned()
+
+
+def _set_action_apart(model: InferredModel, guess: ColumnGuess) -> None:
+    """What production did is not the model's own decision, which is then another column or follows from the score."""
+    if not (action := action_column(guess.columns)):
+        return
+    if guess.found.get("predicted") is action:
+        own = next((column for column, why in guess.others["predicted"] if why == "would fit too"), None)
+        if not own and "score" not in guess.found:
+            return
+        del guess.found["predicted"]
+        guess.found |= {"predicted": own} if own else {}
+    if action not in guess.found.values():
+        guess.found["action"] = action
+        model.notes.append(f"{action.name!r} is read as what production did, after any rules or other models.")
 
 
 def _without_verdict(label: SampleColumn) -> int:
@@ -180,6 +198,7 @@ def _infer_values(model: InferredModel, guess: ColumnGuess, label: SampleColumn 
     weights = np.nan_to_num(weight.numbers, nan=1) if weight else np.ones(len(guess.found["timestamp"].cells))
     if label and predicted and (classes := _classes(label, predicted)):
         model.settings["classes"] = classes
+        guess.found.pop("action", None)
         known = np.isin(label.terms, classes)
         model.floors = _floors(weights, accuracy=(label.terms == predicted.terms, known))
         return
@@ -191,13 +210,42 @@ def _infer_values(model: InferredModel, guess: ColumnGuess, label: SampleColumn 
     is_positive, is_negative = flagged, ~flagged
     if label:
         is_positive, is_negative = np.isin(label.terms, positive), np.isin(label.terms, negative)
-    if score and ranks_backwards(score.numbers, is_positive, is_negative):
+    # Where only reviewed negatives have a label, even a good score can rank the labelled rows backwards.
+    acted = ~np.isin(action.terms, _passing(action)) if (action := guess.found.get("action")) else flagged
+    agrees = score and (not (predicted or action) or not ranks_backwards(-score.numbers, acted, ~acted))
+    if score and agrees and ranks_backwards(score.numbers, is_positive, is_negative):
         _low_scores_are_risky(model, score)
         flagged = flagged if predicted else score.numbers <= model.settings["threshold"]
+    weights = weights * _infer_blocking(model, guess, label)
     if label:
         model.floors = _floors(
             weights, recall=(flagged, is_positive), precision=(is_positive, flagged & (is_positive | is_negative))
         )
+
+
+def _passing(action: SampleColumn) -> list[str]:
+    return list(filter(LETS_THROUGH.search, action.counts))
+
+
+def _infer_blocking(model: InferredModel, guess: ColumnGuess, label: SampleColumn | None) -> Numbers | int:
+    """Returns what a holdout multiplies each row's weight by."""
+    settings, action = model.settings, guess.found.get("action")
+    if action:
+        own = settings.get("flagged", [])
+        stops = [word for word, _ in action.counts.most_common() if word not in _passing(action)]
+        if "predicted" in guess.found and "flagged" not in settings:
+            own = [word for word in guess.found["predicted"].counts if word in settings.get("positive", POSITIVE)]
+        settings["flagged"] = list(dict.fromkeys([*own, *stops])) or ["block"]
+    actions = action or guess.found.get("predicted")
+    if not actions or not (words := [w for w in blocking_words(actions, label) if w in settings.get("flagged", ())]):
+        return 1
+    settings["blocked"], blocked = words, np.isin(actions.terms, words)
+    model.notes.append("If no word of a positive means a negative, as with chargebacks, set `unlabelled: negative`.")
+    if not (holdout := holdout_among(guess.columns, blocked)):
+        model.notes.append("What is blocked shows no outcome, so figures are only bounded until a `holdout` is set.")
+        return 1
+    settings["holdout"] = {"column": holdout.column, "rate": holdout.rate}
+    return np.where(blocked, holdout.let_through / holdout.rate, 1)
 
 
 def _low_scores_are_risky(model: InferredModel, score: SampleColumn) -> None:

@@ -28,6 +28,8 @@ _MEANINGS = {
     "positive": "the labels of what the model should catch",
     "negative": "the labels of what it should let through",
     "flagged": "the decisions that count as flagged",
+    "blocked": "the actions that hide the outcome",
+    "holdout": "the blocks that are let through; set the rate to production's",
     "score_range": "the lowest and highest possible score",
     "positive_scores": "flagged means score <= threshold",
     "threshold": "a score at this or beyond is flagged; set it to the one in production",
@@ -104,7 +106,9 @@ def _config_text(model: InferredModel, output: str) -> str:
 
 def _renamed(source: InferredSource) -> dict[str, str | list[str]]:
     return {
-        ours: theirs for ours, theirs in source.columns.items() if fold(str(theirs)) != ours or ours == "confidence"
+        ours: theirs
+        for ours, theirs in source.columns.items()
+        if fold(str(theirs)) != ours or ours in ("confidence", "action")
     }
 
 

@@ -1,5 +1,7 @@
 """Floors and set-up alerts where production blocks."""
 
+import json
+
 import pandas as pd
 import pytest
 from pytest import approx
@@ -25,7 +27,7 @@ def test_a_floor_is_judged_only_where_the_bounds_settle_it(site):
     site.configure(**THREE_WAYS, blocked=["block"], floors=recall(0.65, 0.8, 0.95))
     site.run(NOW)
 
-    rows = site.list("status", "--now", NOW)
+    rows = json.loads(site.call("status", "--now", NOW, "--format", "json", code=3).stdout)
     assert [row["floor_state"] for row in rows] == ["ok", "bounded", "alert"]
     assert [(row["value"], row["value_low"], row["value_high"]) for row in rows] == [(None, 0.75, approx(0.85))] * 3
     assert rows[1]["summary"].endswith("so whether it meets its floor of 80% cannot be told.")
@@ -105,7 +107,9 @@ def test_an_alert_names_the_segment_by_its_bounds(site):
     site.run(NOW)
     said = site.call("segments", "--from", "2026-03-06", "--now", NOW).output
     assert "recall 31.0% to 45.9%, against 75.0% to 85.0%" in said
-    assert "country FR accounts for all of the drop: recall 18.3% to 29.8% (was 73.3% to 84.0%)" in said
+    french = after[(after.country == "FR") & (after.fraud == 1)]
+    least, most = (each.predicted.ne("approve").mean() for each in (french[french.predicted != "block"], french))
+    assert f"country FR accounts for all of the drop: recall {least:.1%} to {most:.1%} (was 73.3% to 84.0%)" in said
     assert "75.0% to 85.0%" in site.call("metrics", "--to", "2026-03-05", "--total").output
 
 

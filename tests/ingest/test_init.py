@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 from monitor.config import load_config
+from tests.payments import NOW, labelled, payments
 
 
 @pytest.fixture
@@ -52,6 +53,27 @@ def test_it_finds_columns_by_their_usual_names(fitted, site):
     assert site.counts() == {"2026-03-14": (50, 0, 50, 100)}
     assert [(floor.metric, floor.min) for floor in model.floors] == [("recall", 0.45), ("precision", 0.95)]
     assert "# segments: [country]" in site.config.read_text()
+
+
+@pytest.mark.parametrize(
+    ("names", "named", "keys"),
+    [
+        ({"predicted": "decision"}, {"predicted": "decision"}, ["blocked", "holdout"]),
+        ({"predicted": "final_decision"}, {"action": "final_decision"}, ["blocked", "holdout"]),
+        ({"let_through": "is_new"}, {}, ["blocked"]),
+    ],
+)
+def test_it_finds_what_production_blocks_and_lets_through(site, monkeypatch, names, named, keys):
+    site.config.unlink()
+    monkeypatch.chdir(site.folder)
+    site.write("my.csv", labelled(payments(), "holdout" in keys).drop(columns="fraud").rename(columns=names))
+    site.call("init", "my.csv")
+    site.run(NOW)
+    (model,) = load_config(site.config).models.values()
+    assert model.predictions[0].columns.model_dump(exclude_none=True) == named
+    assert (model.blocked, model.holdout and model.holdout.rate) == (["block"], 0.05 if "holdout" in keys else None)
+    row = site.list("metrics", "--total")[0]
+    assert (row["recall"] or row["recall_high"]) == pytest.approx(0.85, abs=0 if "holdout" in keys else 0.03)
 
 
 def test_a_repeating_id_is_not_taken_for_the_predictions(fitted, site):
