@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from monitor.errors import MonitorError, StaleCounts, UsageError
 from monitor.evaluate.history import History
-from monitor.evaluate.voided import void_notice
+from monitor.evaluate.voided import MAIN_RATIOS, void_notice
 from monitor.investigate.answer import Answer
 from monitor.investigate.compare import compare
 from monitor.investigate.matrix import matrix
@@ -34,8 +34,8 @@ _OF_ONE_MODEL: dict[Question, Callable[..., Answer]] = {
 _OF_COUNTS = ("cases", "matrix")
 
 
-def _require_ratios(*histories: History) -> None:
-    if notice := next(filter(None, map(void_notice, histories)), None):
+def _require_ratios(history: History, metric: str | None = None) -> None:
+    if notice := void_notice(history, [metric] if metric else MAIN_RATIOS):
         raise MonitorError(notice)
 
 
@@ -57,13 +57,15 @@ def ask(
     if question == "compare":
         answer = compare(histories, now, first, last, **options)
         compared = {row.get("model") for row in answer.rows}
-        _require_ratios(*(history for history in histories if history.name in compared))
+        for history in histories:
+            if history.name in compared:
+                _require_ratios(history)
         return [answer]
     answers, errors = [], []
     for history in histories:
         try:
             if question not in _OF_COUNTS:
-                _require_ratios(history)
+                _require_ratios(history, options.get("metric"))
             known = {"alerting": alerting(history, now)} if alerting else {}
             answers.append(_OF_ONE_MODEL[question](history, now, first, last, **options, **known))
         except MonitorError as error:
