@@ -10,7 +10,7 @@ from monitor.evaluate.history import History
 from monitor.evaluate.late.chain_ladder import LEARNING_DAYS
 from monitor.evaluate.late.delay import known_now, learn_delay
 from monitor.evaluate.late.maturity import awaits_labels, first_provisional
-from monitor.evaluate.plan import BY_BAND, BY_DAY, by_segment
+from monitor.evaluate.plan import BY_BAND, BY_DAY, OTHER, by_segment
 from monitor.evaluate.tallies import MemoryTallies
 from monitor.formatting import segment_value
 from monitor.investigate.answer import final_days, latest_days, stored_days
@@ -25,7 +25,8 @@ def one_segment(history: History, now: datetime, first: int, last: int, segment:
     grouping = by_segment(column)
     spans = history.value_days(grouping, *stored_days(history, now, first, last))
     if value not in spans:
-        raise UsageError(f"{history.name}: {column} is never '{value}' in this period. {suggest(value, spans)}")
+        unless = f", unless among the small values of {OTHER}" * (OTHER in spans)
+        raise UsageError(f"{history.name}: {column} is never '{value}' in this period{unless}. {suggest(value, spans)}")
     end = spans[value][1]
     # A day more, since the newest may be left out as unfinished.
     start = (final_days(history, now, first, end) or latest_days(history, now, first, end))[0] - 1

@@ -70,3 +70,15 @@ def test_values_come_out_of_the_overflow_for_a_new_floor_and_when_the_wave_is_er
         monitor.forget("fraud", ids=[f"2-{n}" for n in range(204)], now=at(4))
     values = by_domain(site, "--from", "2026-03-02")
     assert (len(values), "(other)" in values) == (1000, False)
+
+
+def test_the_cases_of_the_overflow_are_those_that_it_counts(site):
+    site.configure(labels="labels.csv", segments=["domain"], unlabelled="negative")
+    site.write("predictions/a.csv", wave())
+    site.write("labels.csv", labels_of(wave()))
+    run(site, 4)
+    (counted,) = (row for row in site.list("metrics", "--by", "domain") if row["segment"] == "(other)")
+    listed = site.list("cases", "--segment", "domain=(other)")
+    assert len(listed) == counted["fn"] + counted["fp"] > 100
+    assert {(row["day"], row["domain"][0]) for row in listed} == {("2026-03-02", "d")}
+    assert "small values of (other)" in site.call("thresholds", "--segment", "domain=d99", code=2).stderr

@@ -12,7 +12,7 @@ from monitor.days import bounds, to_date
 from monitor.errors import MonitorError, StaleCounts
 from monitor.evaluate.counts import Floats
 from monitor.evaluate.history import History
-from monitor.evaluate.plan import BY_DAY, UNSCORED, Plan
+from monitor.evaluate.plan import BY_DAY, OTHER, UNSCORED, Plan, by_segment
 from monitor.evaluate.sql.aggregate import DAILY, Counting
 from monitor.evaluate.sql.counter import BatchCounter
 from monitor.evaluate.sql.duck import open_duck
@@ -71,6 +71,8 @@ def marked_rows(history: History, first: int, last: int, sieve: RowFilter) -> It
     """
     stored = require_rows(history, first, last, "a list of single predictions")
     rows = StoredRows(history.connection, stored, to_count=True)
+    if sieve.segment_value == OTHER:
+        sieve = replace(sieve, segment_value="")
     batches = rows.candidates(
         *bounds(first, last, history.plan.zone),
         replace(sieve, negated=history.plan.flags_low, rates=history.plan.rates),
@@ -99,7 +101,14 @@ def segment_column(history: History, column: str) -> str:
 
 
 def of_segment(history: History, marked: pa.Table, column: str, value: str) -> NDArray[np.bool_]:
-    return np.array([each == value for each in marked[segment_column(history, column)].to_pylist()], np.bool_)
+    """A row is of `(other)` where its day's tallies do not tell its value apart."""
+    values = marked[segment_column(history, column)].to_pylist()
+    if value != OTHER or not values:
+        return np.array([each == value for each in values], np.bool_)
+    days = marked["day"].to_pylist()
+    tallies = history.tallies(by_segment(column), min(days), max(days))
+    apart = set(zip(tallies.day.tolist(), tallies.value.tolist(), strict=True))
+    return np.array([each == OTHER or (day, each) not in apart for day, each in zip(days, values, strict=True)])
 
 
 def _one_each(marked: pa.Table) -> Tallies:
