@@ -181,7 +181,7 @@ def advise(
     advice.withheld = _withheld(advice, tallied, now, may_estimate, is_new)
     if advice.withheld is None:
         _pick(advice, tallied)
-        advice.notes += _live_notes(advice)
+        advice.notes += _live_notes(advice, tallied, today)
         if columns := sorted({floor.column for floor in floors if floor.column}):
             advice.notes.append(
                 f"Floors by {' and '.join(columns)} are not checked here. "
@@ -215,11 +215,14 @@ def _withheld(advice: Advice, tallied: TallySource, now: datetime, may_estimate:
     return hidden_outcomes(tallied, now, *advice.period)
 
 
-def _live_notes(advice: Advice) -> list[str]:
+def _live_notes(advice: Advice, tallied: TallySource, today: int) -> list[str]:
     """Someone may have acted since these days began."""
     live, plan, at = advice.live_threshold, advice.plan, advice.picks.get("meets_floors")
     if at is None or live is None or live == plan.live_on(advice.period[0]) or advice.floors[0].threshold is not None:
         return []
+    since = eras(tallied.part_of or tallied, advice.period[1], today)
+    if (change := since.latest(today)) and since.of(advice.period[1]) != since.of(today):
+        return [f"This is no advice for today's scores, since {change.text}."]
     does = "meets" if advice.meets_floors[advice.curve.thresholds == live].any() else "misses"
     return [f"The threshold in the config is now {score(plan.oriented(live))}, which {does} the floors on these days."]
 

@@ -59,6 +59,14 @@ def test_advice_rests_on_the_new_versions_days_though_none_is_final(site, model,
     assert advised(site, "--to", "2026-03-01")["threshold"] > 3 * row["threshold"]
 
 
+def test_the_new_versions_threshold_is_not_judged_on_the_old_ones_days(site):
+    load(site, payments(25), version="version", threshold={"2025-01-01": 0.75, "2026-03-07": 0.2})
+    for old in (("--to", "2026-03-01"), ("--segment", "version=v7")):
+        answer = said(site, *old)
+        assert "no advice for today's scores, since version v8 went live on 7 Mar" in answer
+        assert "now 0.2" not in answer
+
+
 def test_a_version_that_has_hardly_any_label_gets_no_advice_and_no_figure_from_the_old_ones_calibration(site):
     load(site, payments(2), version="version")
     assert advised(site) is None and "too few have been to estimate the rest" in said(site)
