@@ -32,7 +32,13 @@ class SettingChange:
 
 def model_settings(config: Config, name: str) -> Settings:
     """With the time zone, since that changes each model's counts."""
-    given = config.models[name].model_dump(by_alias=True, exclude_defaults=True)
+    model = config.models[name]
+    given = model.model_dump(by_alias=True, exclude_defaults=True)
+    # A move to another database changes the evidence. Its address is shown as in the source's name.
+    for role in ("predictions", "labels"):
+        for source, its in zip(getattr(model, role), given.get(role, ()), strict=True):
+            if source.url:
+                its["url"] = source.name.partition(" ")[0]
     return dict(_plain(given | config.model_dump(include={"timezone"}, exclude_defaults=True), config.folder))
 
 

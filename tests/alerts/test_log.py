@@ -97,6 +97,15 @@ def test_models_and_channels_that_come_and_go_are_logged_without_secrets(site):
     assert b"s3cret" not in b"".join(path.read_bytes() for path in site.folder.glob("monitor.db*"))
 
 
+def test_a_source_that_moves_to_another_database_is_logged_without_its_password(site):
+    for hour, name in (("06:00", "old"), ("07:00", "new")):
+        site.configure(predictions={"url": f"sqlite:///{name}.db?password={name}-s3cret", "table": "scores"})
+        site.run(at(0, hour), code=1)
+    ((*_, text),) = logged(site)
+    assert text == 'predictions[0].url: "sqlite:///old.db?password=***" -> "sqlite:///new.db?password=***".'
+    assert b"s3cret" not in b"".join(path.read_bytes() for path in site.folder.glob("monitor.db*"))
+
+
 def test_the_same_config_in_another_folder_is_no_change(site, tmp_path_factory):
     site.run(at(0))
     moved = Site(shutil.copytree(site.folder, tmp_path_factory.mktemp("moved") / "site"))
