@@ -36,6 +36,8 @@ def label_warnings(history: History, sources: list[StoredSource], waiting: dict[
             yield (
                 f"{unmatched:,} of {plural(source.labels, 'label')} from {source.name} match no prediction. "
                 "Check that its `id` column holds the predictions' ids: until then, missed cases go uncounted."
+                + " If they are for the predictions that `where` leaves out, give it a `where` too."
+                * any(each.where for each in model.predictions)
             )
 
 
