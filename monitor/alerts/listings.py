@@ -42,11 +42,20 @@ def _as_it_stood(history: History, alert: Alert, when: datetime) -> Alert:
     alert = replace(
         alert, resolved_at=None, resolution=None, dismissed=False, facts=replace(alert.facts, recovery=None)
     )
-    floor = next((floor for floor in history.model.floors if floor_key(floor) == alert.key), None)
-    if floor is None:
-        return alert
-    then = judge_floor(history, floor, when, None)
+    floor = Floor.model_validate_json(alert.key) if alert.kind == "floor" else None
+    if floor is None or not _can_judge(history, floor):
+        return replace(alert, details=[*alert.details, "These are the alert's latest words, which may be newer."])
+    then = judge_floor(history, floor, when, alert)
     return replace(alert, summary=then.summary, details=then.details, facts=then.facts)
+
+
+def _can_judge(history: History, floor: Floor) -> bool:
+    """Whether today's tallies answer for a floor that may have left the config."""
+    return (
+        floor.column in (None, *history.model.segments)
+        and history.plan.oriented(floor.threshold) in (None, *history.plan.tracked)
+        and floor.class_ in (None, *(history.model.classes or ()))
+    )
 
 
 def alerting_floors(history: History, now: datetime) -> list[tuple[Floor, tuple[int, int]]]:

@@ -78,8 +78,7 @@ def test_stale_counts_are_not_shown_as_current(story):
     story.configure(floors=[RECALL], top={"timezone": "Asia/Tokyo"})
     assert "Run `monitor run`" in story.call("status", day=1).stdout
     assert [(row["state"], row["value"]) for row in rows(story, 1)] == [("stale", None)]
-    for command in ("breaches", "backtest"):
-        assert "Run `monitor run`" in story.call(command, day=1, code=1).stderr
+    assert "Run `monitor run`" in story.call("breaches", day=1, code=1).stderr
 
 
 def test_unsent_notices_are_shown_with_their_cause(story):

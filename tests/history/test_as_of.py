@@ -80,6 +80,11 @@ def test_a_report_shows_the_alert_as_it_stood_and_the_next_run_replaces_it(site)
     assert "60.0%" in site.call("status", "--now", "2026-03-03T07:00", code=3).stdout
     site.run("2026-03-07T06:00")
     assert "As known on" not in text(site) and "Found the cause" in text(site)
+    site.configure(floors={"metric": "recall", "min": 0.5})
+    site.run("2026-03-07T07:00")
+    site.call("report", "--as-of", "2026-03-03T07:00", "--output", site.folder / "kept")
+    kept = (site.folder / "kept/fraud.html").read_text()
+    assert "Recall is 60.0% on 2 Mar 2026, under its floor of 80%" in kept and "Recall is 20.0%" not in kept
     assert "--send" in site.call("report", "--as-of", "2026-03-03", "--send", code=2).stderr
     assert "has not come yet" in site.call("metrics", "--as-of", "2199-01-01", code=2).stderr
 
