@@ -34,6 +34,11 @@ class Listing:
     notes: Sequence[str] = ()
     """Why figures are left empty."""
 
+    @property
+    def passed(self) -> bool | None:
+        """For a comparison with requirements: whether all are shown to hold."""
+        return self.answers[0].passed if self.answers else None
+
     def to_frame(self) -> "pd.DataFrame":
         import pandas as pd
 
@@ -42,6 +47,8 @@ class Listing:
         frame = frame.astype({name: "datetime64[us, UTC]" if name.endswith("_at") else float for name in blank})
         if self.answers or self.notes:
             frame.attrs["notes"] = [*(line for answer in self.answers for line in answer.lines), *self.notes]
+        if self.passed is not None:
+            frame.attrs["passed"] = self.passed
         return frame
 
 
@@ -221,9 +228,13 @@ class Listings:
         end: Day = None,
         by: str | None = None,
         now: When = None,
+        require: str | Sequence[str] = (),
     ) -> Listing:
-        """The rows of `monitor compare`."""
-        return self._ask("compare", model, start, end, now, names=names, by=by)
+        """The rows of `monitor compare`. With `require`, such as "recall>=-0.01", a frame has `attrs["passed"]`."""
+        from monitor.alerts.listings import open_fault
+
+        gate = {"require": [require] if isinstance(require, str) else require, "fault_of": open_fault}
+        return self._ask("compare", model, start, end, now, names=names, by=by, **gate)
 
     def matrix(self, model: str | None = None, start: Day = None, end: Day = None, now: When = None) -> Listing:
         """The rows of `monitor matrix`."""

@@ -69,6 +69,13 @@ def alerting_floors(history: History, now: datetime) -> list[tuple[Floor, tuple[
     return found
 
 
+def open_fault(history: History) -> str | None:
+    """Names an open alert that puts the model's figures in doubt, the set-up's first."""
+    alerts = open_alerts(history.connection, history.name)
+    faults = (alert for kind in ("setup", "ingest", "no_labels") for alert in alerts if alert.kind == kind)
+    return next((f"{each.summary.removesuffix('.')} (open alert {each.id})" for each in faults), None)
+
+
 def open_alerts(connection: sa.Connection, model: str | None = None) -> list[Alert]:
     """Of one model or all, oldest first."""
     rows = read_alerts(connection, None if model is None else [model], only_open=True)

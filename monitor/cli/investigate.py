@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from monitor.api import Monitor
     from monitor.listings import Listing
 
+NOT_PASSED = 3
 # What fits a screen. CSV and JSON have every row and column.
 _TABLE_CASES, _TABLE_SEGMENTS, _TABLE_STEPS = 50, 20, 20
 _class_option = click.option("--class", "class_", metavar="NAME", help="With `classes`: this one against the rest.")
@@ -135,6 +136,12 @@ def thresholds(
 @listing_command
 @click.argument("names", metavar="[A B]", nargs=-1)
 @click.option("--by", metavar="SEGMENT", help="A and B are values of this column, such as two versions.")
+@click.option(
+    "--require",
+    metavar="RULE",
+    multiple=True,
+    help="A limit on B less A, such as 'recall>=-0.01'. Exit 3 unless the interval shows that it holds. Repeatable.",
+)
 def compare(monitor: "Monitor", style: str, names: tuple[str, ...], **question: Any) -> None:
     """Set two models, versions or periods side by side.
 
@@ -154,7 +161,10 @@ def compare(monitor: "Monitor", style: str, names: tuple[str, ...], **question: 
         last = "baseline_accuracy" if "accuracy" in ratios else "cost"
         return tables.to_table(worded, ("at", "class", "side", "threshold", "volume", "flag_rate", *ratios, last))
 
-    _print_answers(monitor.rows.compare(*names, **question), table, style)
+    listing = monitor.rows.compare(*names, **question)
+    _print_answers(listing, table, style)
+    if listing.passed is False:
+        raise SystemExit(NOT_PASSED)
 
 
 def _cost(row: dict[str, Any]) -> str | None:

@@ -187,7 +187,7 @@ class Counts:
         """The effective sample size: how many unweighted cases would pin the ratio down as well."""
         hits, rest, hits2, rest2 = self.parts(metric)
         ratio, (hit_outcomes, rest_outcomes, measure, worth) = safe_divide(hits, hits + rest), RATIOS[metric]
-        typical = self._typical_weights(measure)
+        typical = self.typical_weights(measure)
         if measure == WEIGHT and {*hit_outcomes, *rest_outcomes} in ({TP, FN}, {FP, TN}):
             hits2, rest2 = (self._squares(outcome) for outcome in (*hit_outcomes, *rest_outcomes))
         # Each outcome is given a few cases more, since a heavy one may by chance have few or none.
@@ -214,7 +214,7 @@ class Counts:
         is_scaled = (represented > 0) & np.isclose(known, self.of(*side[:2], measure=N) + represented, rtol=1e-9)
         return np.where(is_scaled, own + split, squares)
 
-    def _typical_weights(self, measure: int) -> Floats:
+    def typical_weights(self, measure: int) -> Floats:
         """What a case of each of the four outcomes weighs, seen or not.
 
         Samples and holdouts are drawn by decision, so an unseen one weighs like the others on its side of

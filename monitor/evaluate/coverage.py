@@ -21,7 +21,7 @@ from monitor.evaluate.counts import (
 from monitor.evaluate.late.chain_ladder import MIN_LABELS
 from monitor.evaluate.late.delay import learn_delay
 from monitor.evaluate.plan import BY_BAND, BY_DAY, REPRESENTED, UNSCORED, WITHHELD, Route
-from monitor.evaluate.tallies import Tallies, TallySource
+from monitor.evaluate.tallies import TallySource
 from monitor.formatting import percent, plural
 from monitor.metrics import METRICS
 
@@ -126,12 +126,16 @@ def selection_bias(tallied: TallySource, first: int, last: int) -> str | None:
         return "no flagged prediction has a label. If they are blocked, let some through as a `holdout`"
     if live.volume > live.flagged and not live.of(FN, TN):
         return "no unflagged prediction has a label. Label a random sample of them, and give it a `weight`"
-    return _uneven_labels(tallied, tallies) if live.unlabelled else None
+    return uneven_labels(tallied, first, last)
 
 
-def _uneven_labels(tallied: TallySource, tallies: Tallies) -> str | None:
+def uneven_labels(tallied: TallySource, first: int, last: int) -> str | None:
+    """Says so if the labels of these days reach some scores far more than others."""
+    tallies = tallied.total(BY_BAND, first, last)
     bands, places = np.unique(tallies.band, return_inverse=True)
     counts = tallied.count(tallies, places, len(bands))
+    if not counts.unlabelled.any() or not counts.of(TP, FP, FN, TN).any():
+        return None
     known, known2 = counts.of(TP, FP, FN, TN), counts.of(TP, FP, FN, TN, measure=WEIGHT2)
     rate = tallied.plan.holdout_rate or 1
     withheld = tallies.label == WITHHELD

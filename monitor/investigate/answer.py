@@ -22,6 +22,8 @@ class Answer:
     """Those that even an empty answer has."""
     lines: list[str]
     """The days that it rests on, its conclusion, and what it leaves out."""
+    passed: bool | None = None
+    """Whether every requirement is shown to hold, where any was made."""
 
 
 def period_cells(first: int, last: int) -> Row:

@@ -16,11 +16,10 @@ from monitor.evaluate.figures import Row
 from monitor.evaluate.history import History
 from monitor.evaluate.late.maturity import first_provisional
 from monitor.evaluate.reviews.codes import SAMPLED, Codes
-from monitor.evaluate.sql.stored_rows import marked_rows, of_segment, segment_column
+from monitor.evaluate.sql.stored_rows import marked_rows, of_segment, possible_mistakes, segment_column
 from monitor.evaluate.tallies import Ints
 from monitor.investigate.answer import Answer, latest_days
 from monitor.investigate.matrix import class_place
-from monitor.store.rows import RowFilter
 
 COLUMNS = ("model", "id", "kind", "timestamp", "day", "score", "predicted", "label", "amount", "provisional")
 KINDS = {"missed": FN, "wrongly_flagged": FP}
@@ -81,7 +80,7 @@ class _Search:
         """The first mistakes among the `most` largest candidates, and how many of each outcome are there."""
         found: list[Row] = []
         counted = dict.fromkeys(self.wanted, 0)
-        sieve = replace(_sieve(self.history, self.threshold), most=most)
+        sieve = replace(possible_mistakes(self.history, self.threshold), most=most)
         for marked, tallies in marked_rows(self.history, *self.days, sieve):
             # A reported mistake is listed even on a day that a review sample leaves without figures.
             known = replace(tallies, label=Codes.of(tallies.label).label)
@@ -103,16 +102,6 @@ class _Search:
         candidates = int(total.flagged + total.of(FN, measure=N))
         found, _ = self.among(_SPARE + 2 * needed * candidates // max(sum(counted.values()), 1))
         return (found if len(found) == needed else self.among(None)[0]), counted
-
-
-def _sieve(history: History, threshold: float | None) -> RowFilter:
-    """Every mistake was flagged or is positive, and most predictions are neither."""
-    plan = history.plan
-    if history.model.classes:
-        return RowFilter(labels=list(plan.label_codes), unlike_decision=True)
-    positive = [word for word, code in plan.label_codes.items() if code == 1]
-    thresholds = [*plan.live_thresholds, *([] if threshold is None else [threshold])]
-    return RowFilter(min(thresholds, default=None), plan.flagged or positive, positive)
 
 
 def _records(marked: pa.Table, outcomes: Ints, chosen: arrays.Mask) -> list[Row]:

@@ -39,6 +39,18 @@ class Side:
         """In a sentence. `name` is what the command line takes."""
         return self.name if self.segment or self.name == self.history.name else formatting.days(*self.days)
 
+    @property
+    def has_rows(self) -> bool:
+        return not self.history.model.in_place and not _overlap(self.history.frozen, self)
+
+    def daily(self, class_: int | None) -> Counts:
+        """As it ran."""
+        if self.segment is None:
+            return self.history.daily(*self.days, None, class_)
+        tallies = self.history.exact(by_segment(self.segment[0]), *self.days, None)
+        tallies = tallies[tallies.value == self.segment[1]]
+        return self.history.count(tallies, tallies.day - self.days[0], self.days[1] - self.days[0] + 1, None, class_)
+
     def tallies(self) -> Tallies:
         if self.segment is None:
             return self.history.total(BY_DAY, *self.days)
@@ -154,8 +166,7 @@ def at_flag_rate(side: Side, rate: float, from_rows: bool) -> tuple[float, Count
         coarse = curve_of(history, tallies, np.array(cuts), whole.days)
     wanted = rate * float(coarse.live.volume)
     found = _nearest(coarse, wanted)
-    has_rows = from_rows and not history.model.in_place and not _overlap(history.frozen, side)
-    if has_rows and not (found and abs(found[1].flagged - wanted) <= CLOSE_ENOUGH * wanted):
+    if from_rows and side.has_rows and not (found and abs(found[1].flagged - wanted) <= CLOSE_ENOUGH * wanted):
         return _from_rows(side, tallies, whole, coarse, rate) or found
     return found
 

@@ -63,6 +63,29 @@ def recounted(
     return MemoryTallies.from_arrow(history.name, history.model, plan, counted, history.reviews)
 
 
+def possible_mistakes(history: History, threshold: float | None) -> RowFilter:
+    """Every mistake was flagged or is positive, and most predictions are neither."""
+    plan = history.plan
+    if history.model.classes:
+        return RowFilter(labels=list(plan.label_codes), unlike_decision=True)
+    positive = [word for word, code in plan.label_codes.items() if code == 1]
+    thresholds = [*plan.live_thresholds, *([] if threshold is None else [threshold])]
+    return RowFilter(min(thresholds, default=None), plan.flagged or positive, positive)
+
+
+def marked_at(history: History, keys: pa.Table) -> list[tuple[pa.Table, Tallies]]:
+    """Like `marked_rows`, for those of these (utc_day, id) that are stored."""
+    assert history.stored is not None
+    rows = StoredRows(history.connection, history.stored, to_count=True)
+    predictions = rows.predictions_at(keys.sort_by([("utc_day", "ascending"), ("id", "ascending")]))
+    if not len(predictions):
+        return []
+    with open_duck() as duck:
+        counter = BatchCounter(duck, history.stored, history.plan, rows.columns)
+        marked = counter.marked(predictions, rows.labels_of(predictions["id"]))
+    return [(marked, _one_each(marked))]
+
+
 def marked_rows(history: History, first: int, last: int, sieve: RowFilter) -> Iterator[tuple[pa.Table, Tallies]]:
     """Batches of the predictions that the sieve keeps (see `tally.mark`), each also as a tally of its own.
 
