@@ -89,6 +89,19 @@ def test_verdicts_that_never_come_are_made_up_for_by_similar_scores(site):
     assert found["fn"] == approx(weight_of(drawn, missed(rows)), rel=0.05)
 
 
+def test_a_verdict_on_what_was_let_through_keeps_the_weight_of_the_holdout(site):
+    rows = mail(2000)
+    rows["let_through"] = (rows.score >= 0.8) & (rows.index % 5 == 0)
+    start(site, rows, blocked=0.8, holdout={"column": "let_through", "rate": 0.2}, unlabelled="negative")
+    drawn = draw(site, 2000, *DAYS)
+    assert set(drawn.id) == set(rows.id[(rows.score < 0.8) | rows.let_through])
+
+    answer(site, rows, drawn.id)
+
+    caught = rows[rows.id.isin(drawn.id) & (rows.score >= 0.5) & (rows.label == 1)]
+    assert total(site)["tp"] == approx(len(caught) + 4 * caught.let_through.sum())
+
+
 def test_a_day_with_no_verdict_on_its_low_scores_has_no_figure(site):
     rows = mail()
     start(site, rows, unlabelled="as_predicted")

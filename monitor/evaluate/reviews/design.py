@@ -46,8 +46,11 @@ class Design:
 
         unlabelled = delays.label == NONE
         self._rest = self._sum(WEIGHT, unlabelled)
-        undrawn = unlabelled | self._plain
-        self.unit = np.nan_to_num(safe_divide(self._sum(WEIGHT, undrawn), self._sum(N, undrawn)), nan=1.0)
+        # Where a draw took every prediction, each stands only for itself.
+        undrawn, drawn = (
+            safe_divide(self._sum(WEIGHT, each), self._sum(N, each)) for each in (unlabelled | self._plain, codes.drawn)
+        )
+        self.unit = np.nan_to_num(np.where(np.isnan(undrawn), drawn, undrawn), nan=1.0)
         """What a prediction weighs of itself."""
         seen = self._sum(N, codes.label >= NONE)
         self._whole = self._sum(N, codes.label == NONE) <= _NEARLY_WHOLE * seen
