@@ -85,8 +85,8 @@ class History:
         return float(self.flagged[self.positive].mean())
 
 
-def measure(history: History, share: float, returned: float, runs: int) -> dict[str, str]:
-    random = np.random.default_rng(0)
+def measure(history: History, share: float, returned: float, runs: int, seed: int) -> dict[str, str]:
+    random = np.random.default_rng(seed)
     value, low, high, drawn = np.transpose([history.reviewed(share, returned, random) for _ in range(runs)])
     width, error, reviews = np.mean(high - low), np.sqrt(np.mean((value - history.recall) ** 2)), drawn[0] * returned
     sizes = np.geomspace(reviews / 4, len(history.positive), 60).astype(int)
@@ -110,9 +110,10 @@ def main() -> None:
     parser.add_argument("--shares", type=float, nargs="+", default=[0.1], help="Of each week, to draw.")
     parser.add_argument("--returned", type=float, default=1.0, help="The share of verdicts that come back.")
     parser.add_argument("--runs", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
     history = History(pd.read_csv(given.predictions), given.positive, given.threshold)
-    rows = [measure(history, share, given.returned, given.runs) for share in given.shares]
+    rows = [measure(history, share, given.returned, given.runs, given.seed) for share in given.shares]
     table(f"True recall {history.recall:.4f}", list(rows[0]), [list(row.values()) for row in rows])
 
 
