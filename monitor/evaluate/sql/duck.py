@@ -1,7 +1,7 @@
 """Embedded DuckDB, which runs the counting queries on each batch."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NewType
 
@@ -21,6 +21,12 @@ Relation = NewType("Relation", str)
 MEMORY_LIMIT = "400MB"
 # Each needs its share of that limit.
 THREADS = 2
+# With no folder, no rows and no threads, so that the process may fork.
+_MAKE_IDLE = """
+    SET temp_directory = ''; SET threads = 1; SET async_threads = 0;
+    ATTACH ':memory:' AS spare; USE spare; DETACH memory; ATTACH ':memory:' AS memory; USE memory; DETACH spare
+"""
+_idle: list[Duck] = []
 
 
 class _Compiler(PGCompiler):
@@ -44,24 +50,40 @@ def duck_sql(query: sa.ClauseElement) -> str:
 
 
 @contextmanager
-def open_duck() -> Iterator[Duck]:
+def open_duck(reusable: bool = True) -> Iterator[Duck]:
+    """An empty database. It is not `reusable` if the caller changes settings beyond those that are made here."""
     with spill_folder() as spill:
-        settings: dict[str, Any] = {
-            "autoinstall_known_extensions": False,
-            "python_enable_replacements": False,
-            "memory_limit": MEMORY_LIMIT,
-            "temp_directory": spill,
-            "threads": THREADS,
-        }
+        folder = spill.replace("'", "''")
         try:
-            with duckdb.connect(config=settings) as duck:
-                duck.execute("SET enable_progress_bar = false")
+            with _instance(reusable) as instance, instance.cursor() as duck:
+                duck.execute(
+                    f"SET memory_limit = '{MEMORY_LIMIT}'; SET temp_directory = '{folder}'; SET threads = {THREADS}; "
+                    "RESET async_threads; RESET enable_external_file_cache; SET enable_progress_bar = false"
+                )
                 yield duck
         except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
             raise MonitorError(
                 f"counting ran out of room ({str(error).splitlines()[0]}). "
                 f"Free space in {Path(spill).parent}, or set TMPDIR to a larger folder."
             ) from None
+
+
+@contextmanager
+def _instance(reusable: bool) -> Iterator[Duck]:
+    """Starting DuckDB takes as long as loading a small file, so one that ends well is emptied and kept."""
+    try:
+        instance = _idle.pop()
+    except IndexError:
+        instance = duckdb.connect(config={"autoinstall_known_extensions": False, "python_enable_replacements": False})
+    with ExitStack() as unless_kept:
+        unless_kept.enter_context(instance)
+        yield instance
+        if reusable and not _idle:
+            # One that has spilled refuses to give up its folder.
+            with suppress(duckdb.Error):
+                instance.execute(_MAKE_IDLE)
+                unless_kept.pop_all()
+                _idle.append(instance)
 
 
 def load(duck: Duck, name: str, rows: pa.Table) -> Relation:

@@ -214,7 +214,7 @@ def _allowance(duck: Duck) -> tuple[int, int]:
 
 @contextmanager
 def open_files(seconds: int) -> Iterator[DuckDB]:
-    with open_duck() as duck:
+    with open_duck(reusable=False) as duck:
         threads, megabytes = _allowance(duck)
         duck.execute(
             f"SET threads = {threads}; SET memory_limit = '{megabytes}MB'; "
