@@ -42,11 +42,20 @@ class _Labelled(NamedTuple):
 
     @classmethod
     def of(cls, tallies: Tallies) -> "_Labelled":
-        whole, known = (each[:, [N, WEIGHT]].sum(axis=0) for each in (tallies.sums, tallies.sums[tallies.label >= 0]))
-        return cls(whole[0], known[0], known[1] / whole[1] if whole[1] > 0 else 0.0)
+        return cls.of_sums(*_labelled_sums(tallies).sum(axis=1))
+
+    @classmethod
+    def of_sums(cls, rows: float, weight: float, labels: float, labelled_weight: float) -> "_Labelled":
+        return cls(rows, labels, labelled_weight / weight if weight > 0 else 0.0)
 
     def lacks(self, usual: float) -> bool:
         return self.share <= FEW * usual and self.rows * usual >= MANY_DUE
+
+
+def _labelled_sums(tallies: Tallies) -> Floats:
+    """What `_Labelled.of_sums` takes, shaped (4, tally)."""
+    whole = tallies.sums.T[[N, WEIGHT]]
+    return np.concatenate([whole, whole * (tallies.label >= 0)])
 
 
 def unlabelled_action(observed: Observed) -> Iterator[Problem]:
@@ -77,9 +86,12 @@ def _unlabelled_scores(observed: Observed) -> Iterator[Problem]:
     tallied = observed.tallied
     tallies = tallied.total(BY_BAND, *observed.days)
     tallies = tallies[tallied.acted_on(tallies)]
+    bands, places = np.unique(tallies.band, return_inverse=True)
+    each = np.column_stack([np.bincount(places, sums, len(bands)) for sums in _labelled_sums(tallies)])
+    from_band, up_to_band = each[::-1].cumsum(axis=0)[::-1].tolist(), each.cumsum(axis=0).tolist()
     cuts = {
-        cut: (_Labelled.of(tallies[tallies.band >= cut]), _Labelled.of(tallies[tallies.band < cut]))
-        for cut in np.unique(tallies.band)[1:].tolist()
+        cut: (_Labelled.of_sums(*over), _Labelled.of_sums(*under))
+        for cut, over, under in zip(bands[1:].tolist(), from_band[1:], up_to_band, strict=False)
     }
     missing = {
         cut: over.rows * under.share - over.labels / FEW
