@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from decimal import Decimal
-from enum import IntEnum
 from functools import cached_property
 from typing import Any, Self, TypeVar, cast
 
@@ -47,8 +46,11 @@ VERSION_WITH_ROUTES = 3
 Scores = TypeVar("Scores")
 
 
-class Route(IntEnum):
-    """What production did with a prediction, which settles the labels that it can get."""
+class Route:
+    """What production did with a prediction, which settles the labels that it can get.
+
+    Plain numbers, since NumPy takes longer to inspect an enum than to compare a day's tallies with it.
+    """
 
     AS_DECIDED = 0
     """What the model decided."""

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -80,23 +81,23 @@ class Tallies:
     def columns(self) -> tuple[NDArray[Any], ...]:
         return self.day, self.value, self.band, self.decision, self.label, self.sums
 
-    @property
+    @cached_property
     def delay(self) -> Ints:
         """Of BY_DELAY tallies, like `feed`."""
-        return np.where(self.value < 0, UNKNOWN_DELAY, self.value % FEED_STEP)
+        return np.where(self.value < 0, UNKNOWN_DELAY, _remainder(self.value, FEED_STEP))
 
     @property
     def feed(self) -> Ints:
         return np.asarray(abs(self.value) // FEED_STEP)
 
-    @property
+    @cached_property
     def decided(self) -> Ints:
         """The class that the model recorded, or NONE."""
-        return (self.decision - NONE) % ROUTE_STEP + NONE
+        return _remainder(self.decision - NONE, ROUTE_STEP) + NONE
 
-    @property
+    @cached_property
     def route(self) -> Ints:
-        return (self.decision - NONE) % TERM_STEP // ROUTE_STEP
+        return _remainder(self.decision - NONE, TERM_STEP) // ROUTE_STEP
 
     @property
     def action(self) -> Ints:
@@ -120,7 +121,7 @@ class Tallies:
 
     def of_no_value(self) -> "Tallies":
         """As tallies of the whole day."""
-        return replace(self, value=np.full(len(self), "", object))
+        return replace(self, value=np.array([""], object).repeat(len(self)))
 
     def without_amounts(self) -> "Tallies":
         return replace(self, sums=self.sums * ~np.isin(np.arange(len(TALLY_SUMS)), (AMOUNT, AMOUNT2)))
@@ -133,6 +134,11 @@ class Tallies:
         each = self.value.tolist()
         places = {value: place for place, value in enumerate(sorted(set(each)))}
         return list(places), np.fromiter(map(places.__getitem__, each), np.int64, len(each))
+
+
+def _remainder(numbers: Ints, step: int) -> Ints:
+    """NumPy divides by one number many times as fast as it takes `%`."""
+    return numbers - numbers // step * step
 
 
 class TallySource(ABC):

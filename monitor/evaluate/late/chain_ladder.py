@@ -36,7 +36,8 @@ class Labels(NamedTuple):
     weight2: Floats
 
     def where(self, chosen: np.ndarray) -> "Labels":
-        return Labels(*(column[chosen] for column in self))
+        places = np.flatnonzero(chosen)
+        return Labels._make(column[places] for column in self)
 
     @property
     def delay(self) -> Ints:

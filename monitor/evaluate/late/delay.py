@@ -173,7 +173,7 @@ def _learn(tallied: TallySource, today: int) -> Delay:
     heard = max((int(each[o].came[each[o].delay > 0].max(initial=first)) for o in slow), default=first)
 
     def daily(chosen: np.ndarray, measure: int) -> Floats:
-        return np.bincount(tallies.day[chosen] - first, sums[chosen, measure], last - first + 1).astype(np.float64)
+        return np.bincount(tallies.day - first, sums[:, measure] * chosen, last - first + 1).astype(np.float64)
 
     late, overturning = {}, set()
     for outcome in slow:

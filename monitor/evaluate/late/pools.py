@@ -22,8 +22,10 @@ def pools_of(tallied: TallySource, tallies: Tallies) -> Ints:
     """For a model without `classes`."""
     route = tallies.route
     closed = (tallies.label == WITHHELD) | (route == Route.HIDDEN) | (route == Route.BLOCKED)
-    tests = [closed, route == Route.LET_THROUGH, tallied.acted_on(tallies)]
-    return np.select(tests, [CLOSED, LET_THROUGH, ACTED_ON], APPROVED)
+    pools = np.where(tallied.acted_on(tallies), ACTED_ON, APPROVED)
+    pools[route == Route.LET_THROUGH] = LET_THROUGH
+    pools[closed] = CLOSED
+    return pools
 
 
 def in_pool(tallied: TallySource, tallies: Tallies, stream: int) -> np.ndarray:

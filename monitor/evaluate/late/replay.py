@@ -58,21 +58,21 @@ class _Replay(TallySource):
         if not unseen.any():
             return delays if grouping == BY_DELAY else self._read(grouping, first, last)
         if grouping in (BY_DAY, BY_DELAY):
-            value = np.where(unseen, UNKNOWN_DELAY, delays.value)
-            return replace(
-                delays,
-                value=value if grouping == BY_DELAY else np.full(len(delays), "", object),
-                label=np.where(unseen, before_labelling(delays.label), delays.label),
-            )
+            label = np.where(unseen, before_labelling(delays.label), delays.label)
+            known = replace(delays, value=np.where(unseen, UNKNOWN_DELAY, delays.value), label=label)
+            return known if grouping == BY_DELAY else known.of_no_value()
         tallies = self._read(grouping, first, last)
-        cells, n = self._cells(delays, tallies), delays.sums[:, N]
-        ours, theirs = cells[: len(delays)], cells[len(delays) :]
-        lacking = safe_divide(*(np.bincount(ours, rows, cells.max() + 1) for rows in (n * unseen, n)))
-        lacking = np.nan_to_num(lacking)[theirs, None]
-        some = lacking[:, 0] > 0
+        # Only a day's labelled tallies can lack labels, and only from the first day that has unseen ones.
+        since = delays.day[unseen].min()
+        dated, labelled = (np.flatnonzero((each.label >= 0) & (each.day >= since)) for each in (delays, tallies))
+        cells, n = self._cells(delays[dated], tallies[labelled]), delays.sums[dated, N]
+        ours, theirs = cells[: len(dated)], cells[len(dated) :]
+        lacking = safe_divide(*(np.bincount(ours, rows, cells.max() + 1) for rows in (n * unseen[dated], n)))[theirs]
+        some, lacking = labelled[lacking > 0], lacking[lacking > 0, None]
         lost = tallies[some]
-        unlabelled = replace(lost, label=before_labelling(lost.label), sums=lost.sums * lacking[some])
-        return Tallies.joined([replace(tallies, sums=tallies.sums * (1 - lacking)), unlabelled])
+        known = Tallies.joined([tallies, replace(lost, label=before_labelling(lost.label), sums=lost.sums * lacking)])
+        known.sums[some] *= 1 - lacking
+        return known
 
     def _cells(self, *parts: Tallies) -> np.ndarray:
         """The same number for tallies that share a day, tier, decision and label."""

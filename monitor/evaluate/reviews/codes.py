@@ -44,5 +44,7 @@ class Codes(NamedTuple):
 
 
 def before_labelling(labels: _Ints) -> _Ints:
-    codes = Codes.of(labels)
-    return np.where(codes.answered, -SAMPLED * (1 + codes.stratum), NONE)
+    before, answered = np.full(len(labels), NONE), labels >= SAMPLED
+    if answered.any():
+        before[answered] = -SAMPLED * (1 + Codes.of(labels[answered]).stratum)
+    return before

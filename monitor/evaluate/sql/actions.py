@@ -41,7 +41,7 @@ def handled(rows: sa.FromClause, plan: Plan, day: Sql) -> Handled:
         blocked = sa.func.coalesce(taken > whole(0), decision == 1, score >= live)
     blocked = sa.func.coalesce(blocked, sa.false(), type_=sa.Boolean)
 
-    routes: list[tuple[Sql, Route]] = [(blocked, Route.HIDDEN)] if plan.blocks else []
+    routes: list[tuple[Sql, int]] = [(blocked, Route.HIDDEN)] if plan.blocks else []
     factor = None
     if plan.holdout_rate:
         marked = sa.func.coalesce(optional(rows, "let_through"), sa.false(), type_=sa.Boolean)
