@@ -50,7 +50,7 @@ class Design:
         undrawn, drawn = (
             safe_divide(self._sum(WEIGHT, each), self._sum(N, each)) for each in (unlabelled | self._plain, codes.drawn)
         )
-        self.unit = np.nan_to_num(np.where(np.isnan(undrawn), drawn, undrawn), nan=1.0)
+        self.unit: Floats = np.nan_to_num(np.where(np.isnan(undrawn), drawn, undrawn), nan=1.0)
         """What a prediction weighs of itself."""
         seen = self._sum(N, codes.label >= NONE)
         self._whole = self._sum(N, codes.label == NONE) <= _NEARLY_WHOLE * seen
