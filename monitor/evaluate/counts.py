@@ -121,6 +121,15 @@ class Counts:
         return self.of(UNKNOWN_FLAGGED, UNKNOWN_PASSED, measure=N)
 
     @property
+    def represented(self) -> Floats:
+        """Those of them that a review sample's verdicts stand for."""
+        return self.of(measure=REPRESENTED)
+
+    @property
+    def left_out(self) -> Floats:
+        return self.unlabelled - self.represented
+
+    @property
     def unscored(self) -> Floats:
         return self.of(measure=UNSCORED)
 

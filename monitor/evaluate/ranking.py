@@ -8,7 +8,6 @@ from monitor.evaluate.counts import (
     FP,
     LABELLED,
     PASSED,
-    REPRESENTED,
     TN,
     TP,
     WEIGHT,
@@ -57,7 +56,7 @@ def represents_all(tallied: TallySource, live: Counts) -> np.ndarray:
     covered = ((known > 0) | (rows == 0)).all(axis=0)
     if tallied.model.unlabelled != "unknown":
         assumed = live.of(TP, FP, FN, TN, measure=N) > live.of(measure=LABELLED)
-        sampled = (live.of(measure=REPRESENTED) > 0) & ~assumed
+        sampled = (live.represented > 0) & ~assumed
         return np.asarray(covered & (sampled | (tallied.model.unlabelled == "negative")))
     # A weight stands either for rows without a label or for rows that were never logged, and either reading will do.
     gaps = [abs(np.log(safe_divide(*safe_divide(np.where(known > 0, known, np.nan), each)))) for each in (rows, logged)]

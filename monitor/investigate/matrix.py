@@ -55,8 +55,10 @@ def matrix(tallied: History, now: datetime, first: int = FIRST_DAY, last: int = 
             f"Accuracy {at_most}{accuracy}; always guessing the commonest class "
             f"scores {percent(baseline(tallied, tallies, one_bin, 1, None)[0])}."
         )
-    if total.unlabelled:
-        lines.append(f"{total.unlabelled:,.0f} unlabelled predictions are left out.")
+    if total.represented:
+        lines.append(f"A review sample stands for {total.represented:,.0f} unlabelled predictions.")
+    if total.left_out:
+        lines.append(f"{total.left_out:,.0f} unlabelled predictions are left out.")
     return Answer(rows, COLUMNS, lines)
 
 

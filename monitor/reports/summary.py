@@ -181,7 +181,7 @@ def _sentence(history: History, now: datetime, status: ModelStatus, period: Repo
         if not counts.flagged:
             said += "; nothing was flagged"
         elif flags and not status.unconfirmed:
-            kind = "labelled flag" if counts.unlabelled else "flag"
+            kind = "labelled flag" if counts.unlabelled and not seen.represented else "flag"
             wrong = f"{about * bool(counts.fp != seen.fp)}{count(counts.fp)} of {plural(flags, kind)}"
             said += f"; {wrong} {'was' if counts.fp == 1 else 'were'} wrong"
     if history.is_best_case(*days):
@@ -190,4 +190,4 @@ def _sentence(history: History, now: datetime, status: ModelStatus, period: Repo
         return f"{said}, allowing for labels still to come."
     if unsettled:
         return f"{said}, on the labels so far.{to_come}"
-    return f"{said}, by sampling weight." if history.has("weight") or model.holdout else f"{said}."
+    return f"{said}, by sampling weight." if history.has("weight") or model.holdout or seen.represented else f"{said}."

@@ -71,6 +71,8 @@ def test_verdicts_with_only_an_id_and_a_label_stand_for_all_predictions(each_sit
     assert found["fn"] == weight_of(drawn, missed(rows))
     assert sum(found[cell] for cell in ("tp", "fp", "fn", "tn")) == len(rows)
     assert found["recall_low"] < 1 - len(missed(rows)) / rows.label.sum() < found["recall_high"]
+    said = site.call("matrix", "--now", NOW).stdout
+    assert "A review sample stands for 5,400 unlabelled" in said and "left out" not in said
     promised = float(drawn.attrs["notes"][1].split("recall to within ")[1].split()[0])
     assert 50 * (found["recall_high"] - found["recall_low"]) == approx(promised, rel=0.5)
 

@@ -22,6 +22,8 @@ def scores_left_out(observed: Observed) -> Iterator[Problem]:
     if tallied.reviews is None:
         return
     counted = tallied.reviews.counted(BY_BAND, *recent_days(tallied, observed.now, _DAYS))
+    # A replay leaves empty tallies.
+    counted = counted[counted.sums[:, N] > 0]
     codes, side = Codes.of(counted.label), sides(tallied, counted)
     weighed = tallied.reviews.weighed(counted, BY_BAND)
     represented = weighed.label == REPRESENTED
