@@ -277,6 +277,10 @@ class Counts:
     def positive_rate(self) -> Floats:
         return safe_divide(self.of(TP, FN), self.of(TP, FP, FN, TN) * (self.hidden == 0))
 
+    def can_price(self, costs: Costs) -> bool:
+        """Not if a mistake costs its amount, and these counts have no amounts."""
+        return "amount" not in (costs.fp, costs.fn) or bool(self.of(TP, FP, FN, measure=AMOUNT).any())
+
     def cost(self, costs: Costs) -> Floats:
         fp, fn = (
             self.amount(outcome)

@@ -11,7 +11,7 @@ from monitor import formatting
 from monitor.config.model import Floor
 from monitor.days import FIRST_DAY, LAST_DAY, DayRange, day_of
 from monitor.errors import UsageError
-from monitor.evaluate.counts import AMOUNT, FN, FP, LABELLED, SCORE, TP, Counts, Floats, N, safe_divide
+from monitor.evaluate.counts import FN, LABELLED, SCORE, Counts, Floats, N, safe_divide
 from monitor.evaluate.coverage import hidden_by_blocks, selection_bias
 from monitor.evaluate.late.estimates import FinalCounts, final_counts
 from monitor.evaluate.late.maturity import awaits_labels, maturity_days
@@ -230,7 +230,7 @@ def _live_notes(advice: Advice, tallied: TallySource, today: int) -> list[str]:
 def _pick(advice: Advice, tallied: TallySource) -> None:
     counts, costs = advice.curve.counts, tallied.model.costs
     merits = {"best_f_beta": f_beta(counts, advice.beta)}
-    if costs and "amount" in (costs.fp, costs.fn) and not counts.of(TP, FP, FN, measure=AMOUNT).any():
+    if costs and not counts.can_price(costs):
         lack = (tallied.part_of or tallied).unpriced
         why = lack.summary if lack else "`costs` uses the amount, which these predictions lack"
         advice.notes.append(f"None is the cheapest: {why}.")

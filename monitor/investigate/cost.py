@@ -29,6 +29,8 @@ def cost_lines(
         return []
     if (present := floor_totals(tallied, now, days, floor).get(segment)) is None:
         return []
+    if (costs := tallied.model.costs) and not present.counts.can_price(costs):
+        return []
     name, price = _price(tallied, floor, present.counts, now)
     if np.isnan(price(present.counts)):
         return ["The extra cost cannot be told, since blocked predictions show no outcome."]

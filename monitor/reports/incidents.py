@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from monitor import formatting
 from monitor.alerts.alert import Alert
-from monitor.alerts.facts import FloorFacts, FloorFigure
+from monitor.alerts.facts import FloorFacts, FloorFigure, NoDataFacts, SetupFacts
 from monitor.alerts.floors import floor_key, misses
 from monitor.alerts.listings import model_alerts
 from monitor.alerts.rules.floor.text import limit_of, subject_of
@@ -45,11 +45,21 @@ class Incident:
 
     @property
     def title(self) -> str:
+        if isinstance(facts := self.alert.facts, NoDataFacts) and not (facts.newest or facts.segments):
+            return "No predictions came" if self.past else "No predictions have come"
         return missed_title(self.floor, self.past) if self.floor else _TITLES[self.alert.kind][self.past]
 
     @property
     def shortfall(self) -> float:
-        return shortfall(self.floor, self.figure.value) if self.floor and self.figure else _UNMEASURED_SHORTFALL
+        if self.floor and self.figure:
+            return shortfall(self.floor, self.figure.value)
+        spares_floors = isinstance(facts := self.alert.facts, SetupFacts) and "recall" not in facts.voids
+        return 0 if spares_floors else _UNMEASURED_SHORTFALL
+
+    @property
+    def rank(self) -> tuple[bool, bool, float]:
+        """Among one model's incidents. A missed floor says how bad it is, so it leads the symptom in the scores."""
+        return not self.shortfall, self.alert.kind == "flag_rate", -self.shortfall
 
 
 class Explanation(NamedTuple):
@@ -75,7 +85,7 @@ def shortfall(floor: Floor, value: float) -> float:
 
 def open_incidents(history: History, now: datetime, status: ModelStatus) -> list[Incident]:
     """Worst first."""
-    return sorted((_incident(history, now, status, alert) for alert in status.alerts), key=lambda each: -each.shortfall)
+    return sorted((_incident(history, now, status, alert) for alert in status.alerts), key=lambda each: each.rank)
 
 
 def period_incidents(history: History, now: datetime, status: ModelStatus, days: DayRange) -> list[Incident]:
@@ -87,7 +97,7 @@ def period_incidents(history: History, now: datetime, status: ModelStatus, days:
     told = [
         _as_past(history, now, status, each, days[1]) if is_over or each.alert.resolved_at else each for each in found
     ]
-    return sorted(told, key=lambda each: (bool(each.alert.resolved_at), -each.shortfall))
+    return sorted(told, key=lambda each: (bool(each.alert.resolved_at), each.rank))
 
 
 def _incident(history: History, now: datetime, status: ModelStatus, alert: Alert) -> Incident:

@@ -14,7 +14,7 @@ from monitor.alerts.breaches import awaiting_labels, breach_rows
 from monitor.alerts.floors import floor_key
 from monitor.alerts.listings import model_alerts
 from monitor.config import Floor
-from monitor.config.model import Metric
+from monitor.config.model import Costs, Metric
 from monitor.days import FIRST_DAY, LAST_DAY, DayRange, to_date, to_day
 from monitor.evaluate.counts import AMOUNT, FN, FP, LABELLED, TP, Counts, Floats
 from monitor.evaluate.coverage import rests_on_misses
@@ -64,6 +64,7 @@ class ModelPage:
         self.summary = summarise(history, now, choose_period(history, now, first, last, days), (first, last))
         self.status, self.noun = self.summary.status, positive_noun(history)
         self.leading = leading_measures(self.model)[0]
+        self._explained: dict[tuple[str, bool], Explanation] = {}
         if self.summary.period:
             self.period = self.summary.period
             self.days = self.period.first, self.period.last
@@ -107,7 +108,7 @@ class ModelPage:
         return formatting.ratio(value, metric, self.best_case, estimated, self.model.bounds(metric))
 
     def measurable(self, metric: Metric) -> bool:
-        is_blind = rests_on_misses(metric) and any(figure.blind for figure in self.summary.figures)
+        is_blind = rests_on_misses(metric) and any(figure.blind for figure in self.summary.figures[:1])
         return measurable(metric, self.status) and not is_blind
 
     def threshold_on(self, first: int, last: int) -> float | None:
@@ -127,7 +128,26 @@ class ModelPage:
         return alert_commands(self.history.config, alert.to_json())
 
     def explain(self, incident: Incident) -> Explanation:
-        return explain(self.history, self.now, incident)
+        if (key := (incident.alert.id, incident.past)) not in self._explained:
+            self._explained[key] = explain(self.history, self.now, incident)
+        return self._explained[key]
+
+    @property
+    def other_reasons(self) -> list[str]:
+        """For the present verdict, beside what its incidents say."""
+        incidents = self.summary.incidents
+        said = {line for each in incidents for line in each.alert.details}
+        return [reason for reason in self.summary.verdict.reasons[len(incidents) :] if reason not in said]
+
+    @property
+    def extra_cost(self) -> list[str]:
+        """What the incident in `focus` has cost, as the lead says it."""
+        found = [each for each in self._leading_incidents if (each.floor, each.days) == self.focus]
+        return [f"{each.text} {line}" for each in found for line in self.explain(each).cost]
+
+    @property
+    def _leading_incidents(self) -> list[Incident]:
+        return self.incidents if self.summary.review else self.summary.incidents
 
     @cached_property
     def incidents(self) -> list[Incident]:
@@ -139,8 +159,7 @@ class ModelPage:
     @cached_property
     def focus(self) -> tuple[Floor, DayRange] | None:
         """The worst missed floor that the report leads with, and its days. Segments and thresholds answer for them."""
-        leading = self.incidents if self.summary.review else self.summary.incidents
-        found = [(each.floor, each.days) for each in leading if each.floor and each.figure]
+        found = [(each.floor, each.days) for each in self._leading_incidents if each.floor and each.figure]
         under = [(each.floor, each.finding.facts.figure) for each in self.status.floors if each.state == "under"]
         found += [(floor, shown.days) for floor, shown in under if shown and not self.summary.review]
         # Of several, the one whose alert advises a threshold.
@@ -312,7 +331,7 @@ class ModelPage:
 
     @cached_property
     def advice(self) -> Advice | None:
-        if self.model.classes or not self.history.has("score"):
+        if self.model.classes or not self.history.has("score") or self.status.miscounts:
             return None
         return advise(self.history, self.now, *self.days, incident=self.focus)
 
@@ -327,6 +346,11 @@ class ModelPage:
     @cached_property
     def distribution_chart(self) -> Chart | None:
         return distribution_chart(self.advice) if self.advice else None
+
+    @cached_property
+    def costs(self) -> Costs | None:
+        costs = self.model.costs
+        return costs if costs and self.total.can_price(costs) else None
 
     @cached_property
     def money(self) -> dict[str, float]:
@@ -350,14 +374,14 @@ class ModelPage:
         )
 
     def _sum_of(self, name: str) -> Callable[[Counts], Floats]:
-        if name == "cost" and (costs := self.model.costs):
+        if name == "cost" and (costs := self.costs):
             return lambda counts: counts.cost(costs)
         return lambda counts: counts.amount(_AMOUNTS[name])
 
     @cached_property
     def money_chart(self) -> Chart | None:
         """Of the first sum that is known and not zero."""
-        sums = {"Cost of mistakes": "cost"} if self.model.costs else {}
+        sums = {"Cost of mistakes": "cost"} if self.costs else {}
         sums |= {"Amount missed": "missed"} if self.money else {}
         title = next((title for title, name in sums.items() if self._sum_of(name)(self.final.counts) > 0), None)
         return self.trends.money(title, self._sum_of(sums[title])) if title else None

@@ -90,6 +90,8 @@ def _floor_verdict(history: History, now: datetime, status: ModelStatus, each: F
         return untold(status.blind)
     if any(misses(floor, value) for value in worst.values()):
         return untold("blocked predictions show no outcome, and the floor lies between the bounds")
+    if totals and all(final.counts.unlabelled == final.counts.volume for final in totals.values()):
+        return untold("no prediction of these days has a label")
     if not ample:
         return untold("these days have too few cases")
     if not all(map(formatting.known, values.values())):

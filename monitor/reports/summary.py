@@ -110,6 +110,9 @@ def headline(verdicts: Iterable[tuple[Level, bool]]) -> str:
 def _verdict(history: History, status: ModelStatus, incidents: list[Incident]) -> Verdict:
     level, reasons = status.level, _reasons(history, status)
     match status.condition:
+        case Condition.BROKEN:
+            said = [*(each.text for each in incidents), *reasons]
+            return Verdict(level, status.condition.title, said, max((each.shortfall for each in incidents), default=0))
         case Condition.ALERT:
             return alerting_verdict(incidents, reasons)
         case Condition.FLOOR_MISSED:
@@ -128,8 +131,7 @@ def _reasons(history: History, status: ModelStatus) -> list[str]:
         return [formatting.sentence(each.finding.summary) for each in status.floors if each.state in states]
 
     if status.broken:
-        said = " ".join(line for alert in status.alerts for line in (alert.summary, *alert.details))
-        return [line for line in status.broken.splitlines() if line not in said]
+        return status.broken.splitlines()
     reasons = list(filter(None, [status.next_step]))
     if status.stale:
         reasons.append("The config has changed what the stored counts mean. The next run counts them again.")
@@ -137,7 +139,9 @@ def _reasons(history: History, status: ModelStatus) -> list[str]:
         newest = formatting.moment(status.newest_prediction, history.config.timezone)
         reasons.append(f"The newest prediction is from {newest}, so nothing here says how the model does now.")
     if status.condition is not Condition.NO_LABELS:
-        reasons += floors("under") + floors("blind", "bounded") + status.warnings
+        # An alert on the labels or on the set-up has said why nothing can be judged.
+        is_said = status.voided or any(alert.kind == "no_labels" for alert in status.alerts)
+        reasons += floors("under") + floors("bounded", *["blind"] * (not is_said)) + status.warnings
     match status.condition:
         case Condition.WARNINGS | Condition.MISSES_UNSEEN | Condition.TOO_FEW | Condition.NO_CASES:
             reasons += floors("unknown", "too_few")
@@ -158,7 +162,7 @@ def _sentence(history: History, now: datetime, status: ModelStatus, period: Repo
     seen = history.daily(*days).total()
     if seen.unlabelled == seen.volume or status.condition is Condition.NO_LABELS:
         return f"Made {plural(seen.volume, 'prediction')}, none of which has a label yet."
-    if status.voided.keys() & {"recall", "precision"}:
+    if status.miscounts:
         return f"Made {plural(seen.volume, 'prediction')}. How many were right cannot be told."
     if seen.hidden:
         hidden = f"{plural(seen.hidden, 'blocked prediction')} can never show an outcome"
@@ -182,7 +186,9 @@ def _sentence(history: History, now: datetime, status: ModelStatus, period: Repo
             said += "; nothing was flagged"
         elif flags and not status.unconfirmed:
             kind = "labelled flag" if counts.unlabelled and not seen.represented else "flag"
-            wrong = f"{about * bool(counts.fp != seen.fp)}{count(counts.fp)} of {plural(flags, kind)}"
+            # Weighted by a holdout, the flags do not quite add up to their true number.
+            number = plural(counts.fp, "flag") if model.holdout else f"{count(counts.fp)} of {plural(flags, kind)}"
+            wrong = about * bool(counts.fp != seen.fp) + number
             said += f"; {wrong} {'was' if counts.fp == 1 else 'were'} wrong"
     if history.is_best_case(*days):
         return f"{said}, if every mistake {'is' if estimated else 'was'} reported.{to_come}"

@@ -157,6 +157,11 @@ class ModelStatus:
         return replace(self, blind=None, voided={}) if is_spared else self
 
     @property
+    def miscounts(self) -> bool:
+        """Whether the counts of right and wrong themselves mislead, so that nothing may rest on them."""
+        return bool(self.voided.keys() & {"recall", "precision"})
+
+    @property
     def coverage(self) -> float | None:
         """The share of recent predictions that have a label."""
         recent = self.recent
@@ -192,7 +197,9 @@ class ModelStatus:
     @property
     def next_step(self) -> str | None:
         """What to do where there is nothing to judge."""
-        role = "predictions" if self.condition is Condition.NO_PREDICTIONS else "labels"
+        # A misspelled path ends in an alert about missing data, and is still the cause.
+        condition = replace(self, alerts=[]).condition
+        role = "predictions" if condition is Condition.NO_PREDICTIONS else "labels"
         empty = " or ".join(source.name for source in self.sources if source.role == role and source.is_empty)
         check = f"Nothing has come from {empty}: check that it is spelled right, and has rows." if empty else ""
         return {
@@ -200,8 +207,8 @@ class ModelStatus:
             Condition.NO_PREDICTIONS: check or "No source has given a prediction to judge.",
             Condition.NO_LABELS: "No prediction has a label, so mistakes cannot be counted. "
             + (check or "Give the predictions a `label` column, or add a source under `labels`."),
-            Condition.NO_FLOORS: "Add `floors` to the config to be told when it slips.",
-        }.get(self.condition)
+            Condition.NO_FLOORS: None if self.alerts else "Add `floors` to the config to be told when it slips.",
+        }.get(condition)
 
     @property
     def state(self) -> ModelState:

@@ -12,7 +12,7 @@ from monitor.clock import moment
 from monitor.reports.names import page_name
 from monitor.serve.app import create_app
 from monitor.serve.runner import Runner
-from tests.reports.reading import FLOORS, days_of_counts, drawn, section, source, words
+from tests.reports.reading import FLOORS, days_of_counts, drawn, hovers, section, source, words
 from tests.site import Site
 
 NOW = "2026-03-06T06:00"
@@ -98,7 +98,16 @@ def test_the_demo_tells_final_seen_and_estimated_apart_in_a_small_page(sites):
     assert {"final", "seen", "estimate", "range", "alerting"} <= drawn(section(demo, "trends", name))
     assert "Past estimates of recall" in words(section(demo, "delay", name))
     assert "Estimated final value" in source(demo, name)
+    assert "Fri 6 Mar: too early to tell" in hovers(section(demo, "trends", name))
     assert len(source(demo, name).encode()) <= 150_000
+
+
+@pytest.mark.parametrize("width", [700, 1024, 1280])
+def test_no_table_of_the_demo_hides_a_column(browser, sites, width):
+    with browser.new_page(viewport={"width": width, "height": 800}) as tab:
+        tab.goto(address(sites, "demo:card-fraud"))
+        hiding = "all => all.filter(each => each.scrollWidth > each.clientWidth).map(each => each.ariaLabel)"
+        assert tab.locator(".scroll").evaluate_all(hiding) == []
 
 
 def test_the_period_picker_needs_no_script(browser, sites):

@@ -1,5 +1,6 @@
 """What a report and a message say of an incident, while it is open and afterwards."""
 
+import json
 import re
 import shlex
 
@@ -195,3 +196,40 @@ def test_the_last_48_hours_end_with_the_newest_prediction(site):
     volumes, shares = (hovers(section(site, "volume"))[each] for each in (slice(-96, -48), slice(-48, None)))
     assert volumes[:2] == ["11 Mar, 04:00: 7 predictions", "11 Mar, 05:00: no predictions"]
     assert shares[-1] == "13 Mar, 03:00: 25.0% (1)"
+
+
+@pytest.mark.parametrize("rates", [None, {"EUR": 1, "JPY": 0.01}])
+def test_several_currencies_give_a_cost_only_with_rates(site, rates):
+    site.configure(**KEYS, predictions={"path": "predictions/*.csv", "columns": {"currency": "ccy"}}, rates=rates)
+    euros = days_of_counts("2026-03-01", 10, **GOOD, country="DE", amount=100, ccy="EUR")
+    yen = days_of_counts("2026-03-11", 2, **BAD, country="JP", amount=10_000, ccy="JPY")
+    site.write("predictions/a.csv", euros + yen)
+    site.run(OPENED, code=0 if rates else 1)
+    lead = words(section(site, "now"))
+    assert lead.startswith("Recall is under its floor")
+    if rates:
+        assert "Extra cost: 8,000" in lead and "Extra cost: 8,000" in words(section(site, "money"))
+    else:
+        assert lead.count("Set rates to") == 1 and section(site, "money") is None
+        assert "Extra cost" not in lead and "Cost" not in words(section(site, "thresholds"))
+
+
+def test_two_floors_missed_on_the_same_days_give_their_cost_once(site):
+    site.configure(**KEYS)
+    write_days(site, "2026-03-01", 10)
+    site.write("predictions/b.csv", days_of_counts("2026-03-11", 2, tp=5, fp=45, fn=45, tn=5, country="DE", amount=100))
+    site.run(OPENED)
+    assert re.findall("Cost (Extra cost|Counted above)", words(section(site, "now"))) == ["Extra cost", "Counted above"]
+    assert "10.0% over 11 Mar – 12 Mar With this many cases" in text(site)
+
+
+def test_a_broken_team_file_is_named_on_the_overview_and_once_in_the_report(site):
+    model = {"predictions": "predictions/*.csv", "threshold": 0.5}
+    site.configure({"include": ["team.yaml"]})
+    site.write("team.yaml", json.dumps({"models": {"spam": model}}))
+    write_days(site, "2026-03-11", 2)
+    site.run(OPENED)
+    site.write("team.yaml", json.dumps({"models": {"spam": model | {"flors": []}}}))
+    site.run(OPENED, code=1)
+    for name in ("index.html", "spam.html"):
+        assert "Not watched" in text(site, name) and text(site, name).count("Did you mean 'floors'?") == 1

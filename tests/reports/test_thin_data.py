@@ -12,7 +12,8 @@ from tests.delivery.receivers import html_of, text_of
 from tests.payments import NOW, THREE_WAYS, labelled, payments
 from tests.reports.reading import FLOORS, days_of_counts, drawn, hovers, section, text, words
 
-WEEK = days_of_counts("2026-03-04", 7, tp=45, fp=5, fn=5, tn=45)
+DAY, LATER = {"tp": 45, "fp": 5, "fn": 5, "tn": 45}, "2026-03-14T06:00"
+WEEK = days_of_counts("2026-03-04", 7, **DAY)
 
 
 def weekly(site, now=NOW):
@@ -39,8 +40,10 @@ def test_a_path_that_matches_nothing_is_not_called_read(site):
     site.configure(labels="chargebaks/*.csv")
     site.run(NOW)
     assert "Nothing has come from predictions/*.csv: check" in text(site, "index.html")
-    site.write("predictions/a.csv", unlabelled(WEEK))
-    site.run(NOW)
+    site.run(LATER)
+    assert re.search("No predictions have come .* Nothing has come from predictions/", text(site, "index.html"))
+    site.write("predictions/a.csv", unlabelled(days_of_counts("2026-03-12", 2, **DAY)))
+    site.run(LATER)
     assert "Nothing has come from chargebaks/*.csv: check" in words(section(site, "now"))
     assert re.search(r"predictions/\*.csv Predictions Read chargebaks.* Nothing read", words(section(site, "health")))
 
@@ -60,8 +63,8 @@ def test_a_report_says_what_its_period_leaves_out(site):
 def test_the_mail_draws_the_gap_when_predictions_stop(site):
     site.write("predictions/a.csv", WEEK)
     site.run(NOW)
-    site.run("2026-03-14T06:00")
-    assert pictured(weekly(site, "2026-03-14T06:00"))[0] == "Recall by day, 7 Mar – 13 Mar 2026"
+    site.run(LATER)
+    assert pictured(weekly(site, LATER))[0] == "Recall by day, 7 Mar – 13 Mar 2026"
 
 
 def test_the_mail_draws_no_ratio_that_cannot_be_measured(site):
@@ -76,15 +79,17 @@ def test_the_mail_draws_no_ratio_that_cannot_be_measured(site):
 @pytest.mark.parametrize("rule", ["unknown", "negative"])
 def test_labels_that_have_stopped_give_no_figure_and_no_empty_chart(site, rule):
     site.configure(floors=FLOORS, unlabelled=rule)
-    site.write("predictions/a.csv", days_of_counts("2026-02-01", 30, tp=45, fp=5, fn=5, tn=45))
+    site.write("predictions/a.csv", days_of_counts("2026-02-01", 30, **DAY))
     site.run("2026-03-03T06:00")
-    site.write("predictions/b.csv", unlabelled(days_of_counts("2026-03-03", 8, tp=45, fp=5, fn=5, tn=45)))
+    site.write("predictions/b.csv", unlabelled(days_of_counts("2026-03-03", 8, **DAY)))
     site.run(NOW)
     mail = weekly(site)
     assert "Labels have stopped" in mail.text and pictured(mail) == ["Predictions by day, 4 Mar – 10 Mar 2026"]
     assert "under its floor" not in mail.text + words(section(site, "now")) and "Precision 0%" not in mail.text
     status = site.call("status", "--now", NOW, "--format", "json", code=None)
-    assert {row["floor_state"] for row in json.loads(status.stdout)} <= {"blind", "unknown"}
+    assert "under" not in {row["floor_state"] for row in json.loads(status.stdout)}
+    assert "Recall" in words(section(site, "trends")) and "cannot be judged" not in section(site, "now")
+    assert (section(site, "confusion") is section(site, "thresholds") is None) == (rule == "negative")
     site.call("report", "--now", NOW, "--to", "2026-02-20")
     assert "Met its floors" in section(site, "period") and "Precision, 20 days 90.0%" in text(site)
 

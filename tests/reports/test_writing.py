@@ -185,4 +185,4 @@ def test_trends_become_pictures_for_mail(site):
         now = monitor.moment("2026-03-03")
         pictures = report_pictures(history, now, summarise(history, now, choose_period(history, now)))
     assert [each.title for each in pictures] == ["Recall", "Precision"]
-    assert {struct.unpack(">4sI", each.png[12:20]) for each in pictures} == {(b"IHDR", 1120)}
+    assert {struct.unpack(">4sI", each.png[12:20]) for each in pictures} == {(b"IHDR", 1050)}

@@ -22,7 +22,7 @@ _DAYS_BEFORE = 28
 
 
 class Picture(NamedTuple):
-    """1120 pixels wide, to show at 560."""
+    """Narrow, so that its text can still be read on a phone."""
 
     cid: str
     title: str
@@ -69,5 +69,5 @@ def _picture(history: History, chart: Chart) -> Picture:
 
     drawing = render(history.config, "picture.svg", chart=chart)
     fonts = [font_files_ttf["SourceSansPro"]]
-    png = svg_to_bytes(drawing, background="#ffffff", zoom=2, skip_system_fonts=True, font_files=fonts)
+    png = svg_to_bytes(drawing, background="#ffffff", zoom=2.5, skip_system_fonts=True, font_files=fonts)
     return Picture(f"{uuid4().hex}@monitor", chart.title, chart.description, bytes(png))

@@ -57,12 +57,12 @@ class Trends:
         counts = period.grouped(
             self._daily(self.history, self.history.plan.oriented(measure.threshold), measure.class_)
         )
-        seen, (low, high) = counts.ratio(metric), counts.interval(metric)
-        final = self.estimates(measure)
+        final, early = self.estimates(measure), self._too_early(measure)
+        seen, low, high = np.where(early, np.nan, [counts.ratio(metric), *counts.interval(metric)])
         floor, title = measure.floor(model, self.segment), measure.title(model)
         title += f" in {self.segment[0]} {formatting.segment_value(self.segment[1])}" if self.segment else ""
         best = seen if final is None else np.where(self.provisional, final[0], seen)
-        expected = self._expected(measure, np.isnan(best) & ~counts.is_bounded(metric))
+        expected = self._expected(measure, np.isnan(best) & ~counts.is_bounded(metric) & ~early)
         least, most = self._bounds(counts, metric, final)
         if final is not None:
             final = np.where(np.isnan(least), final, np.nan)
@@ -99,13 +99,13 @@ class Trends:
             readings[step] = formatting.bounds(least[step], most[step], floor=model.bounds(metric))
         for step in np.flatnonzero(~np.isnan(expected)):
             readings[step] += f"; expected from scores {formatting.percent(expected[step], model.bounds(metric))}"
-        self._hover(chart, readings)
+        self._hover(chart, [*readings[:-1], "too early to tell"] if early.any() else readings)
         return chart
 
     def sparkline(self, measure: MetricSpec) -> Chart:
         period = self.period
         counts = period.grouped(measure.daily(self.history, period.first, period.last))
-        seen = counts.ratio(measure.metric)
+        seen = np.where(self._too_early(measure), np.nan, counts.ratio(measure.metric))
         final, floor = self.estimates(measure), measure.floor(self.history.model)
         estimated = final is not None and not np.isnan(final[0]).all()
         open_ = final[0] if final is not None and estimated else np.where(self.provisional, seen, np.nan)
@@ -151,7 +151,14 @@ class Trends:
     def estimates(self, measure: MetricSpec) -> Floats | None:
         """Value, low and high for each provisional step. None unless labels come late."""
         final = self._final(self.history.plan.oriented(measure.threshold), measure.class_)
-        return np.where(self.provisional, final.ratio(measure.metric), np.nan) if final else None
+        shown = self.provisional & ~self._too_early(measure)
+        return np.where(shown, final.ratio(measure.metric), np.nan) if final else None
+
+    def _too_early(self, measure: MetricSpec) -> np.ndarray:
+        """For each step. Where labels come late, today has next to none, and its point would read as a plunge."""
+        is_late = self._final(self.history.plan.oriented(measure.threshold), measure.class_) is not None
+        today = day_of(self.now, self.history.plan.zone)
+        return np.isin(self.period.starts, [today] if is_late and self.period.days > 1 else [])
 
     def _bounds(self, counts: Counts, metric: str, final: Floats | None) -> Floats:
         """The least and the most for each step that blocking leaves no ratio, allowing for labels still to come."""
