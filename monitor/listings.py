@@ -233,6 +233,8 @@ class Listings:
         """The rows of `monitor compare`. With `require`, such as "recall>=-0.01", a frame has `attrs["passed"]`."""
         from monitor.alerts.listings import open_fault
 
+        for name in names if by is None else ():
+            self.config.require_settings(name)
         gate = {"require": [require] if isinstance(require, str) else require, "fault_of": open_fault}
         return self._ask("compare", model, start, end, now, names=names, by=by, **gate)
 

@@ -13,6 +13,7 @@ from monitor.evaluate.counts import DECIDED, safe_divide
 from monitor.evaluate.figures import ENDS, Row, cells, estimate_columns, figure_columns, to_rows
 from monitor.evaluate.history import History
 from monitor.evaluate.late.maturity import first_provisional
+from monitor.evaluate.voided import MAIN_RATIOS, void_notice
 from monitor.formatting import percent, signed_points
 from monitor.investigate.advice import has_scores, hidden_outcomes
 from monitor.investigate.answer import Answer, period_cells
@@ -67,6 +68,10 @@ def compare(
         if not len(side.tallies()):
             raise MonitorError(f"{side.title} has no predictions for {formatting.days(*side.days)}. Choose other days.")
         check_applies(requirements, side.history)
+        if notice := void_notice(side.history, MAIN_RATIOS):
+            if not requirements:
+                raise MonitorError(notice)
+            return Answer([], (*COLUMNS, "passed"), [notice, f"{other.title} does not pass."], False)
     points = [
         _Point("live", name, (_as_run(one, now, name), _as_run(other, now, name)))
         for name in (None, *(one.history.model.classes or ()))

@@ -55,12 +55,7 @@ def ask(
     if not histories:
         raise UsageError("the config has no model. Add one under `models`.")
     if question == "compare":
-        answer = compare(histories, now, first, last, **options)
-        compared = {row.get("model") for row in answer.rows}
-        for history in histories:
-            if history.name in compared:
-                _require_ratios(history)
-        return [answer]
+        return [compare(histories, now, first, last, **options)]
     answers, errors = [], []
     for history in histories:
         try:

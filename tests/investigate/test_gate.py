@@ -134,7 +134,16 @@ def test_what_cannot_be_told_does_not_pass(site, rows, keys, why):
 def test_a_model_with_a_fault_in_its_set_up_does_not_pass(site):
     run(site, BETTER, code=1, new={"positive_scores": "low"})
     said = gate(site, "--require", "recall>=-0.9", code=3)
-    assert "cannot be told, since for new" in said and "(open alert setup-" in said
+    assert "new: the data contradicts the config" in said and said.endswith("new does not pass.\n")
+    assert "contradicts the config" in site.call("compare", "--now", NOW, code=1).stderr
+
+
+def test_a_model_whose_source_cannot_be_read_does_not_pass(site):
+    run(site, BETTER)
+    gate(site, code=0)
+    site.write("new.csv", "id,score\n1,0.5\n")
+    site.run(NOW, code=1)
+    assert "for new predictions cannot be read from new.csv (open alert ingest-" in gate(site, code=3)
 
 
 def shadowed_spam_filter(site):
