@@ -1,4 +1,5 @@
 # It needs your image's name below, and a Secret `monitor` with DATABASE_URL and MONITOR_PASSWORD.
+# For the source below, build the image with --build-arg EXTRAS=postgresql,s3.
 apiVersion: v1
 kind: ConfigMap
 metadata:

@@ -52,7 +52,7 @@ class Failure(Exception):
 
 
 class _Call(threading.Thread):
-    def __init__(self, work: Callable[[], None]) -> None:
+    def __init__(self, work: Callable[[], object]) -> None:
         # A daemon, so that a call that never ends cannot keep the process alive.
         super().__init__(daemon=True)
         self.work = work
@@ -66,7 +66,7 @@ class _Call(threading.Thread):
             self.error = error
 
 
-def call(work: Callable[[], None], seconds: float, url: str = "") -> None:
+def call(work: Callable[[], object], seconds: float, url: str = "") -> None:
     """Do the work within a total time, or raise a Failure that holds no secret.
 
     A socket's timeout would not do: it covers neither a name lookup nor an answer that trickles.

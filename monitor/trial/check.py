@@ -1,6 +1,9 @@
 """`monitor check`: finds what a run would refuse in the config, and in the first rows of each source."""
 
+import os
+from collections.abc import Iterable
 from datetime import datetime
+from pathlib import Path
 
 from monitor.alerts.checks import find_problems
 from monitor.alerts.checks.problem import Observed
@@ -9,6 +12,8 @@ from monitor.alerts.freshness import read_health
 from monitor.config import Config
 from monitor.config.first_rows import FirstRows
 from monitor.config.values import UnsetSecret
+from monitor.delivery.channels import open_channel
+from monitor.delivery.transport import Failure
 from monitor.errors import MonitorError, UsageError
 from monitor.evaluate.history import open_history
 from monitor.formatting import plural
@@ -28,6 +33,7 @@ def check(config: Config, model: str | None, sources: bool, now: datetime) -> Ru
     if faults := [why for file, why in layout.faults.items() if model is None or layout.model_files[model] == file]:
         raise UsageError("\n".join(faults))
     _check_settings(config, sources)
+    _check_channels(config, config.channels if model is None else config.all_channels_of(model))
     result.note(f"The config is valid: {plural(len(names), 'model')}.")
     for why in layout.unset:
         result.note(f"Not checked: {why.removesuffix(' Export it.')}")
@@ -44,10 +50,27 @@ def _check_settings(config: Config, is_deployed: bool) -> None:
         database = Database(config.database.get_secret_value(), config.folder)
         if is_deployed:
             database.require_folder()
+    if is_deployed:
+        _check_output(config.output)
     try:
         check_templates(config)
     except MonitorError as error:
         raise UsageError(str(error)) from None
+
+
+def _check_channels(config: Config, names: Iterable[str]) -> None:
+    for name in filter(config.channels.__contains__, names):
+        try:
+            open_channel(config, name).check()
+        except Failure as error:
+            raise UsageError(f"channel {name}: {error}.") from None
+
+
+def _check_output(folder: Path) -> None:
+    """A run creates the folder, so the nearest one that exists must allow that."""
+    nearest = next(each for each in (folder, *folder.parents) if os.path.lexists(each))
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+        raise UsageError(f"output: {nearest} is not a folder that this user can write in. Name another.")
 
 
 def _check_sources(config: Config, name: str, now: datetime, result: RunResult) -> None:

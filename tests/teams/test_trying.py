@@ -40,12 +40,15 @@ def tried(site):
     before = everything(site)
     site.call("check", "--now", NOW)
     rows = site.list("backtest", "--now", NOW)
+    with site.open() as monitor:
+        assert monitor.check(now=NOW).ok and len(monitor.backtest(now=NOW)) == len(rows)
     assert everything(site) == before
     return [(row["kind"], row["opened_at"][:10]) for row in rows]
 
 
 def test_edits_are_tried_at_once_and_leave_the_database_and_the_channels_alone(each_site, receiver):
     site, top = each_site, {"channels": {"hook": {"type": "webhook", "url": receiver.url}}}
+    top["channels"]["chat"] = {"type": "apprise", "url": receiver.url.replace("http", "json")}
     opens = [("floor", "2026-03-02")]
     write_days(site)
     site.configure(top, floors=RECALL | {"min": 0.99})
@@ -148,6 +151,17 @@ def test_check_without_sources_needs_no_secret_and_still_finds_a_mistyped_key(si
         site.write("monitor.yaml", text.replace(right, wrong))
         with pytest.raises(UsageError, match="Did you mean"), site.open() as monitor:
             monitor.check(sources=False)
+
+
+def test_check_finds_an_output_or_a_channel_that_a_run_could_not_use(site):
+    write_days(site)
+    site.configure({"output": "predictions/2026-03-01.csv/reports"})
+    assert "2026-03-01.csv is not a folder" in site.call("check", code=2).stderr
+    # Where a merge is checked, the folders are not those of production.
+    site.call("check", "--no-sources")
+    site.configure({"channels": {"chat": {"type": "apprise", "url": "nosuch://hunter2"}}})
+    said = site.call("check", "--no-sources", code=2).stderr
+    assert "channel chat: Apprise does not take this `url`" in said and "hunter2" not in said
 
 
 def test_check_parses_the_users_templates(site):

@@ -2,6 +2,7 @@
 
 import os
 from datetime import datetime
+from typing import Any
 
 from monitor.config.channels import AppriseSettings
 from monitor.delivery.channels.base import Channel
@@ -13,18 +14,27 @@ SECONDS = 30.0
 
 
 class Apprise(Channel[AppriseSettings]):
+    def check(self) -> None:
+        url = self.settings.url.get_secret_value()
+        call(lambda: _services(url), SECONDS, url)
+
     def send(self, message: Message, now: datetime) -> None:
         url = self.settings.url.get_secret_value()
         call(lambda: _notify(url, message), SECONDS, url)
 
 
-def _notify(url: str, message: Message) -> None:
+def _services(url: str) -> Any:
     apprise = require("apprise", "apprise")
     # These keep it in this thread, which has our time limit and a quiet log.
     services = apprise.Apprise(asset=apprise.AppriseAsset(async_mode=False, service_timeout=0))
     # With several, one that fails would have the others told again and again.
     if not services.add(url) or len(services) != 1:
         raise Failure("Apprise does not take this `url`. Give one service's URL to each channel")
+    return services
+
+
+def _notify(url: str, message: Message) -> None:
+    apprise, services = require("apprise", "apprise"), _services(url)
     (service,) = services
     # By default Apprise passes on a text that is over the service's limit, which the service then refuses.
     if service.overflow_mode == apprise.OverflowMode.UPSTREAM and "overflow=" not in url:

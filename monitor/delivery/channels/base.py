@@ -26,6 +26,9 @@ class Channel(ABC, Generic[Settings]):
     def __init__(self, config: Config, settings: Settings) -> None:
         self.config, self.settings = config, settings
 
+    def check(self) -> None:  # noqa: B027
+        """Raise a `transport.Failure` for settings that could never work. Nothing is sent."""
+
     @abstractmethod
     def send(self, message: Message, now: datetime) -> None:
         """Return once the service has accepted it, or raise a `transport.Failure`."""
