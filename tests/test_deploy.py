@@ -28,6 +28,12 @@ def test_the_image_is_given_every_file_that_the_package_needs():
     assert copied == allowed == {name for name in needed if (ROOT / name).exists()}
 
 
+def test_every_subpackage_is_installed():
+    """An editable install finds one that is not listed, and a wheel does not."""
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    assert {".".join(path.parent.relative_to(ROOT).parts) for path in ROOT.glob("monitor/**/*.py")} <= set(listed)
+
+
 def test_the_pod_runs_as_the_images_user_on_its_port_with_a_config_that_loads(tmp_path, monkeypatch):
     pod = DEPLOYMENT["spec"]["template"]["spec"]
     assert "USER {runAsUser}:{runAsGroup}\n".format(**pod["securityContext"]) in DOCKERFILE
