@@ -26,7 +26,7 @@ class Channel(ABC, Generic[Settings]):
     def __init__(self, config: Config, settings: Settings) -> None:
         self.config, self.settings = config, settings
 
-    def check(self) -> None:  # noqa: B027
+    def check(self) -> None:
         """Raise a `transport.Failure` for settings that could never work. Nothing is sent."""
 
     @abstractmethod
