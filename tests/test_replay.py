@@ -47,7 +47,9 @@ def test_each_date_has_only_the_labels_known_by_then(cases, capsys):
 
 def test_a_model_of_a_config_is_replayed_and_its_database_left_alone(site, cases):
     predictions = {"path": "scores.csv", "columns": {"timestamp": "at"}}
-    site.configure(predictions=predictions, labels={"path": "frauds.csv", "every_row": "positive"})
+    site.configure(
+        predictions=predictions, labels={"path": "frauds.csv", "every_row": "positive"}, unlabelled="negative"
+    )
     before = set(site.folder.iterdir())
     main(["--config", "monitor.yaml", "--delay", "7", "--days", "7", "--last-day", "14", "--csv", "dates.csv"])
     dates = pd.read_csv("dates.csv")

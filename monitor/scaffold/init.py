@@ -44,6 +44,7 @@ _LATE_LABELS = """\
     # labels:
     #   - path: reviews/*.csv      # with id, label and labelled_at
     #   - {path: chargebacks.csv, every_row: positive}
+    # unlabelled: negative         # if only frauds are reported
 """
 _BOTTOM = """
 # Who is told of an alert. Try them with `monitor notify-test`.

@@ -26,7 +26,7 @@ from monitor.evaluate.history import History
 from monitor.evaluate.late.maturity import maturity_days
 from monitor.formatting import bound, plural
 from monitor.metrics import METRICS
-from monitor.status.warnings import day_warnings, decision_warnings, label_warnings, sample_warnings
+from monitor.status.warnings import day_warnings, decision_warnings, label_warnings, mostly_unmatched, sample_warnings
 from monitor.store.alerts import Silence, active_silences, past_silences
 from monitor.store.sources import StoredSource, bad_rows, doubts, stored_sources, waiting_labels
 
@@ -252,13 +252,15 @@ def model_status(history: History, now: datetime) -> ModelStatus:
     previous = {key: alert for (kind, key), alert in latest.items() if kind == "floor" and not alert.dismissed}
     firing = [alert for alert in latest.values() if not alert.resolved_at]
     stopped = [alert for alert in firing if alert.kind == "no_labels"]
-    blind = None if history.stale else stopped[0].summary if stopped else unseen_misses(history, now)
+    configured = [source for source in known if (source.role, source.name) in errors]
+    lost = next(filter(None, (mostly_unmatched(source, waiting) for source in configured)), None)
+    blind = None if history.stale else stopped[0].summary if stopped else lost or unseen_misses(history, now)
     voided = history.voided
     # A flag that lacks its label would count as wrong.
     starved = (
         dict.fromkeys(_CONFIRMED, stopped[0].summary) if stopped and history.model.unlabelled == "negative" else {}
     )
-    labelled_until = _labelled_until(history, now, stopped) if stopped and not voided else None
+    labelled_until = _labelled_until(history, now, stopped) if stopped and not (voided or lost) else None
     voided = starved | voided
     bad = bad_rows(connection, stored.id)
     recent = None if history.stale else recent_counts(history, now, RECENT_DAYS)
@@ -270,7 +272,7 @@ def model_status(history: History, now: datetime) -> ModelStatus:
             if alert.kind == "setup"
             for fix in alert.details
         ),
-        *doubts(connection, [source.id for source in known if (source.role, source.name) in errors]),
+        *doubts(connection, [source.id for source in configured]),
         *label_warnings(history, known, waiting),
         *sample_warnings(history, now),
         *day_warnings(history, now),

@@ -32,13 +32,20 @@ def label_warnings(history: History, sources: list[StoredSource], waiting: dict[
                 f"{plural(source.labels, 'label')} from {source.name} still count, though the config no longer "
                 "names it. If they should not, remove them with `monitor forget --model NAME --labels SOURCE`."
             )
-        elif (unmatched := waiting.get(source.id, 0)) > MOSTLY_UNMATCHED * source.labels:
+        elif unmatched := mostly_unmatched(source, waiting):
             yield (
-                f"{unmatched:,} of {plural(source.labels, 'label')} from {source.name} match no prediction. "
-                "Check that its `id` column holds the predictions' ids: until then, missed cases go uncounted."
+                f"{unmatched}. Check that its `id` column holds the predictions' ids."
                 + " If they are for the predictions that `where` leaves out, give it a `where` too."
                 * any(each.where for each in model.predictions)
             )
+
+
+def mostly_unmatched(source: StoredSource, waiting: dict[int, int]) -> str | None:
+    """Says so if most of a source's labels are lost, which may be just the ones that show misses."""
+    unmatched = waiting.get(source.id, 0)
+    if unmatched <= MOSTLY_UNMATCHED * source.labels:
+        return None
+    return f"{unmatched:,} of {plural(source.labels, 'label')} from {source.name} match no prediction"
 
 
 def sample_warnings(history: History, now: datetime) -> Iterator[str]:

@@ -31,3 +31,16 @@ def test_a_mistyped_flagged_value_is_named(site):
 def test_a_model_without_floors_is_not_called_ok(site):
     site.write("predictions/a.csv", day_of_counts(DAYS[-1], tp=2))
     assert "fraud: ok" not in status(site)
+
+
+def test_a_recall_that_rests_on_lost_labels_is_not_called_met(site):
+    feed = {"path": "misses.csv", "holds": "all"}
+    site.configure(labels=feed, maturity_days=0, floors=[{"metric": "recall", "min": 0.8}])
+    rows = day_of_counts(DAYS[-1], tp=300, fp=20, fn=100, tn=200)
+    misses = [row["id"] for row in rows[320:420]]
+    site.write("predictions/a.csv", [row | {"label": ""} if row["id"] in misses else row for row in rows])
+    garbled = [id_ if place < 20 else f"psp-{id_}" for place, id_ in enumerate(misses)]
+    site.write("misses.csv", [{"id": id_, "label": 1} for id_ in garbled])
+    assert "cannot tell: Recall cannot be judged against its floor of 80%: 80 of 100 labels from" in status(site)
+    site.write("misses.csv", [{"id": id_, "label": 1} for id_ in misses])
+    assert "Recall is 75.0%" in status(site)
