@@ -24,7 +24,7 @@ from monitor.result import RunResult
 from monitor.store.database import Database
 
 LOCK_SECONDS = 600
-_OUT_OF_DATE = "the pages are not up to date. "
+_OUT_OF_DATE = "the reports are not up to date. "
 
 
 def write_pages(
@@ -160,7 +160,7 @@ def _output(config: Config) -> Iterator[OwnFiles]:
             yield output
     except OSError as error:
         raise MonitorError(
-            f"output: cannot write the pages in {folder}: {error.strerror or error}. "
+            f"output: cannot write the reports in {folder}: {error.strerror or error}. "
             "Check that it is a writable folder with free space."
         ) from None
     except MonitorError as error:

@@ -106,7 +106,7 @@ def model_of(config: Config, page: str) -> str:
     for model, name in page_names(config.models).items():
         if name == page:
             return model
-    raise NotFound("No model in the config has a page of this name.")
+    raise NotFound("No model in the config has a report of this name.")
 
 
 def csv_download(text: str, name: str) -> Response:

@@ -118,7 +118,7 @@ def test_a_page_is_replaced_whole_or_not_at_all(site, monkeypatch):
 
 def test_an_output_that_cannot_be_written_is_reported_and_the_rest_is_done(site):
     site.write("reports", "A file is in the way.")
-    assert "output: cannot write the pages in" in site.run("2026-03-03", code=1).stderr
+    assert "output: cannot write the reports in" in site.run("2026-03-03", code=1).stderr
     assert len(site.counts()) == 2
 
 

@@ -36,7 +36,7 @@ def describe(
     elif verdict == "recovered" and figure.reason == "withdrawn":
         summary = f"{subject} now stands at {value}, which meets {limit}."
     elif verdict == "recovered":
-        summary = f"{subject} is back to {value}, {'at' if figure.value == floor.bound else right} {limit}."
+        summary = f"{subject} has recovered: it is {value}, {'at' if figure.value == floor.bound else right} {limit}."
     else:
         lack = "too little is known of late labels" if figure.unsure else "too few cases"
         summary = f"{subject} is {value}, against {limit}{f'; {lack} to judge' * facts.too_few}."
@@ -83,7 +83,8 @@ def _value(best_case: bool, floor: Floor, figure: FloorFigure) -> str:
         return f"{'estimated to be ' * figure.estimated}between {low} and {high}"
     is_bound = best_case or (figure.unsure and figure.value != figure.seen) or figure.bounded
     limit = ("at most " if floor.max is None else "at least ") * bool(is_bound)
-    return f"{limit}{'an estimated ' * figure.estimated}{value}{f' ({low} to {high})' * (low != high)}"
+    estimated = ("estimated to be " if limit else "an estimated ") * figure.estimated
+    return f"{estimated}{limit}{value}{f' ({low} to {high})' * (low != high)}"
 
 
 def _days(figure: FloorFigure, delay: Delay) -> str:
