@@ -11,7 +11,7 @@ from monitor.evaluate.versions import eras
 # Without labels, scores are taken for probabilities. These are the standard deviations of that guess, in log-odds.
 _LEVEL, _SLOPE, _DECISION = 2.0, 0.5, 0.5
 _EXTREME = 1e-4
-_STEPS = 50
+_STEPS, _SETTLED = 50, 1e-6
 
 
 def positive_rates(tallied: TallySource, cells: Tallies) -> tuple[Floats, int]:
@@ -36,7 +36,10 @@ def positive_rates(tallied: TallySource, cells: Tallies) -> tuple[Floats, int]:
         curvature = known.T * (cases * rate * (1 - rate)) @ known + np.diag(spread**-2)
         step = np.linalg.solve(curvature, slope)
         # Newton's full step overshoots where the guess is far off.
-        fit = fit + step / max(float(abs(known @ step).max(initial=0)), 1)
+        moved = float(abs(known @ step).max(initial=0))
+        fit = fit + step / max(moved, 1)
+        if moved < _SETTLED:
+            break
     return _logistic(asked @ fit), int(earlier.sums[earlier.label >= 0, N].sum())
 
 
