@@ -106,7 +106,7 @@ def test_two_classes(site, seed, scale, unlabelled, weights, live, holdout):
         truth, weight = truth.mask(decided & ~rows.let_through), weight * np.where(decided, 4, 1)
     logged = rows
     if "labels" in weights:
-        model["labels"], label_weight = "labels.csv", rng.choice([1, 2.5, 50], size)
+        model["labels"], label_weight = "labels.csv", rng.choice([1.5, 2.5, 50], size)
         site.write("labels.csv", rows[["id", "label"]].assign(weight=label_weight).dropna())
         logged, weight = rows.drop(columns="label"), weight * np.where(rows.label.notna(), label_weight, 1)
     site.configure(costs={"fp": 5, "fn": "amount"}, **model)

@@ -58,6 +58,27 @@ def test_reports_and_a_sample_count_each_prediction_once(site, unlabelled, in_pl
     assert alert["summary"].startswith("Recall is 71")
 
 
+def test_weighted_labels_that_are_all_positive_do_not_stand_for_the_other_predictions(site):
+    rows, now = mail(2), "2026-03-03T06:00"
+    site.configure(labels="chargebacks.csv", unlabelled="negative")
+    site.write("predictions/a.csv", rows[["id", "timestamp", "score"]])
+    site.write("chargebacks.csv", rows[rows.reviewed & (rows.label == 1)][["id", "label"]].assign(weight=10))
+    site.run(now)
+    assert live(site, now, "--total")[0]["recall"] == approx(5 / 7)
+
+
+def test_a_label_of_weight_1_is_a_report(site):
+    rows, now = mail(2), "2026-03-03T06:00"
+    site.configure(labels="labels/*.csv", unlabelled="as_predicted")
+    site.write("predictions/a.csv", rows[["id", "timestamp", "score"]])
+    site.write("labels/reports.csv", rows[rows.reported == 1][["id", "label"]].assign(weight=1))
+    site.write("labels/sample.csv", rows[rows.reviewed & (rows.reported == 0)][["id", "label"]].assign(weight=10))
+    site.run(now)
+    (total,) = live(site, now, "--total")
+    assert (total["tp"], total["fn"]) == approx((1000, 400))
+    assert total["recall_high"] - total["recall_low"] > 0.08
+
+
 def test_verdicts_that_have_come_stand_for_those_that_have_not(site):
     rows, now = mail(2), "2026-03-03T06:00"
     deliver(site, rows, rows.reviewed & ((rows.timestamp == START) | (rows.country == "A")), now, unlabelled="negative")

@@ -66,8 +66,8 @@ class Design:
         # Weighted labels alone already stand for the rest under `unknown`, and are left as they are.
         reports = self._sum(N, (codes.label >= 0) & ~verdicts)
         mixed = _lately(reports + self._sum(N, codes.drawn)) | (self._model.unlabelled != "unknown")
-        begun = _lately(self.verdicts.sum(axis=1, keepdims=True))
-        self.unweighed = ~begun[:, 0] & (self._sum(N, codes.answered).sum(axis=1) > 0)
+        begun = self._any_lately(verdicts & codes.drawn) | self._is_own_sample()
+        self.unweighed = ~begun[:, 0] & (self._sum(N, codes.answered & codes.drawn).sum(axis=1) > 0)
         """Shaped (day): whether drawn predictions have labels, of which none can be told to be a verdict."""
         self.sampled = begun & mixed & _lately(self.verdicts + self.awaited)
         """Whether the sample speaks for the predictions without a label, and not `unlabelled`."""
@@ -82,6 +82,21 @@ class Design:
         cell, days = (self._day * SIDES + self._side) * size + (0 if keys is None else keys), self.last - self.first + 1
         sums = np.bincount(cell, self._tallies.sums[:, measure] * chosen, days * SIDES * size).astype(np.float64)
         return sums.reshape(days, SIDES) if keys is None else sums.reshape(days, SIDES, size)
+
+    def _any_lately(self, chosen: np.ndarray) -> np.ndarray:
+        """Shaped (day, 1)."""
+        return _lately(self._sum(N, chosen).sum(axis=1, keepdims=True))
+
+    def _is_own_sample(self) -> np.ndarray:
+        """Shaped (day, 1): whether the labels that bring a weight are a sample of predictions, and not of reports.
+
+        Chargebacks and users' reports never say that a prediction was rightly passed.
+        """
+        own, label, lately = self._codes.answered & ~self._codes.drawn, self._codes.label, self._any_lately
+        if self._model.classes:
+            return lately(own & (label == self._tallies.decision))
+        passed = own & (self._side == APPROVED)
+        return np.asarray(lately(passed & (label == 0)) | (~lately(passed) & lately(own & (label == 1))))
 
     @cached_property
     def _reviewing(self) -> np.ndarray:

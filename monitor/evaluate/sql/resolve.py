@@ -192,7 +192,8 @@ def _reviews(labels: sa.FromClause, plan: Plan) -> sa.Subquery:
     told, stratum = class_of(rows.label, plan.label_codes).is_not(None), class_of(rows.label, DRAWN)
     if isinstance(rows.label.type, sa.Integer):
         stratum = optional(labels, "stratum")
-    weights = sa.case((told, rows.weight))
+    # A label of weight 1 stands only for itself, as one without a weight does.
+    weights = sa.case((told & (rows.weight != whole(1)), rows.weight))
     found = {
         "stratum": sa.func.max(stratum),
         "drawn_weight": sa.func.max(sa.case((stratum.is_not(None), rows.weight))),
