@@ -18,7 +18,7 @@ def course(fault, during, last, where=("BR",), business=SHOPS):
     return [(day, c.event, c.alert.kind, c.alert.summary) for day, c in daily_alerts(tallied, 30, last)]
 
 
-@pytest.mark.parametrize("business", countries.BUSINESSES[:6], ids=lambda business: business.name)
+@pytest.mark.parametrize("business", countries.BUSINESSES, ids=lambda business: business.name)
 def test_weekends_time_zones_and_holidays_are_quiet(business):
     assert course(None, (0, 0), 80, business=business) == []
 

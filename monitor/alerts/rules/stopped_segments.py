@@ -106,7 +106,7 @@ class _Volumes:
             return None
         if any(own[span].sum() < SIZEABLE * rows[span].sum() for span in (before, before[-WEEK:])):
             return None
-        usual, missed, erratic = float(own[before].mean()), 0, 0
+        usual, missed, erratic, closes = float(own[before].mean()), 0, 0, False
         active = max(ACTIVE * usual, MIN_ROWS)
         for weekday in np.unique(before % WEEK):
             alike = rows[before[before % WEEK == weekday]]
@@ -115,8 +115,9 @@ class _Volumes:
                 missed += sum(_is_lost(rows[day], np.median(alike, axis=0), place) for day in later)
             elif alike[:, place].max() >= active:
                 erratic += int((alike[:, place] <= QUIET * usual).sum())
-        # A value that has skipped days before may skip as many again.
-        return usual if missed >= days + erratic else None
+            closes |= bool(alike[:, place].max() <= QUIET * usual)
+        # A value that has skipped days before may skip as many again, and one that shuts each week may for a holiday.
+        return usual if missed >= days + max(erratic, closes) else None
 
 
 def _is_lost(day: Floats, usual: Floats, place: int) -> bool:
