@@ -15,7 +15,6 @@ from monitor import formatting
 from monitor.days import (
     DAY,
     FIRST_DAY,
-    LAST_DAY,
     LONGEST_DELIVERY_DAYS,
     DayRange,
     day_of,
@@ -122,7 +121,7 @@ class _PastHistory(History):
         self._today, self._made_by = day_of(when, plan.zone), plan.made_by or 0
         # Days outside the question whose rows are gone bear only on the estimates, which a replay serves well enough.
         self._replay = as_known_on(self.whole, self._today)
-        self._counted_days, self._recounted = self._recount(asked)
+        self._recounted = self._recount(asked)
 
     def _changed_days(self) -> set[int]:
         """Those that have had a prediction or a label since."""
@@ -138,33 +137,40 @@ class _PastHistory(History):
             days |= {day_of(end, self.plan.zone) for end in ends} - self.whole.frozen.keys()
         return {day for day in days if day <= self._today}
 
-    def _recount(self, asked: DayRange) -> tuple[DayRange, TallySource]:
-        def counted(days: set[int]) -> tuple[DayRange, TallySource]:
-            if not days:
-                return (LAST_DAY, FIRST_DAY), self._replay
-            period, moment = (min(days), max(days)), formatting.moment(self.as_of, self.plan.zone)
-            # Of the whole history, since this one's tallies are not there yet.
-            return period, recount(self.whole, *period, f"what was known on {moment}", plan=self.plan)
+    def _count(self, days: set[int]) -> dict[DayRange, TallySource]:
+        """From the first of these days to the last. Through the whole history, as this one has no tallies yet."""
+        from monitor.evaluate.sql.relabelled import relabelled
 
+        if not days:
+            return {}
+        first, last, counted = min(days), max(days), {}
+        complete = min(last, day_of(to_moment(self._made_by), self.plan.zone) - 1)
+        if first <= complete and (corrected := relabelled(self.whole, first, complete, self.plan)):
+            counted[first, complete], first = corrected, complete + 1
+        if first <= last:
+            question = f"what was known on {formatting.moment(self.as_of, self.plan.zone)}"
+            counted[first, last] = recount(self.whole, first, last, question, plan=self.plan)
+        return counted
+
+    def _recount(self, asked: DayRange) -> dict[DayRange, TallySource]:
         changed = self._changed_days()
         needed = {day for day in changed if asked[0] <= day <= asked[1]}
         if not self.model.in_place:
             dropped_until = max(self.whole.frozen, default=FIRST_DAY - 1)
-            return counted(needed | {day for day in changed if day > dropped_until})
+            return self._count(needed | {day for day in changed if day > dropped_until})
         try:
-            return counted(changed)
+            return self._count(changed)
         except MonitorError:
             if needed == changed:
                 raise
-        return counted(needed)
+        return self._count(needed)
 
     def _read(self, grouping: str, first: int, last: int) -> Tallies:
-        start, end = self._counted_days
-        before, after = (first, min(last, start - 1)), (max(first, start, end + 1), last)
-        parts = [self._replay.tallies(grouping, *before), self._replay.tallies(grouping, *after)]
-        if start <= end:
-            parts.append(self._recounted.tallies(grouping, max(first, start), min(last, end)))
-        tallies = Tallies.joined(parts)
+        parts, replayed = [], self._replay.tallies(grouping, first, last)
+        for (start, end), counted in self._recounted.items():
+            parts.append(counted.tallies(grouping, max(first, start), min(last, end)))
+            replayed = replayed[(replayed.day < start) | (replayed.day > end)]
+        tallies = Tallies.joined([replayed, *parts])
         return tallies[np.argsort(tallies.day, kind="stable")]
 
     @cached_property

@@ -10,14 +10,15 @@ from tests.site import Site, day_of_counts
 
 THEN, NOW = "2026-03-10T09:00", "2026-04-30"
 QUESTIONS = [(), ("--total", "--by", "country"), ("--total", "--threshold", 0.333), ("--step", "hour")]
+BY_COUNTRY = ("metrics", "--by", "country")
 LABELS = {"path": "labels/*.csv", "every_row": "positive"}
 
 
-def payments(size=12_000):
+def payments(size=12_000, rate=0.3):
     """Simulated. Catches are confirmed in two days, and misses in up to twenty."""
     rng = np.random.default_rng(0)
     at = pd.Timestamp("2026-03-31") - pd.to_timedelta(rng.integers(1, 100 * 86_400, size), "s")
-    fraud = rng.random(size) < 0.3
+    fraud = rng.random(size) < rate
     score = np.where(fraud, rng.beta(4, 2, size), rng.beta(1.5, 5, size)).round(3)
     known = at + pd.to_timedelta(rng.integers(0, np.where(score >= 0.5, 48, 480)), "h")
     columns = {"timestamp": at, "score": score, "country": rng.choice(["DE", "BR"], size), "amount": 10}
@@ -111,23 +112,25 @@ def test_days_whose_rows_are_gone_answer_only_if_no_label_came_since(site):
     assert site.counts("--as-of", THEN, "--to", "2026-03-07") == {"2026-03-01": (3, 1, 1, 1)}
 
 
-@pytest.mark.parametrize("held_out", [False, True])
-def test_daily_runs_are_shown_as_they_were_listed(each_site, held_out):
+@pytest.mark.parametrize(("held_out", "rate"), [(False, 0.3), (True, 0.05)])
+def test_daily_runs_are_shown_as_they_were_listed(each_site, held_out, rate):
     """Each run reads yesterday's file, and the labels dated up to two days before."""
-    site, rows, listed = each_site, payments(6000), {}
+    site, rows, listed = each_site, payments(9000, rate), {}
     rows = rows[rows.timestamp >= "2026-02-20"].assign(let_through=lambda rows: (rows.id % 4 == 0) * 1)
     fraud = rows[rows.fraud & ~(held_out & (rows.score >= 0.7) & (rows.let_through == 0))]
     keys = {"blocked": 0.7, "holdout": {"column": "let_through", "rate": 0.25}} if held_out else {}
     floors = {"metric": "recall", "min": 0.9}
-    site.configure({"timezone": "Asia/Tokyo"}, labels=LABELS, unlabelled="negative", floors=floors, **keys)
+    keys |= {"unlabelled": "negative", "segments": "country", "floors": floors}
+    site.configure({"timezone": "Asia/Tokyo"}, labels=LABELS, **keys)
     for now in pd.to_datetime(["2026-03-20T06:00Z", "2026-03-23T06:00Z", "2026-03-31T06:00Z"]):
         midnight = now.tz_localize(None).floor("D")
         site.write("predictions/a.csv", rows[rows.timestamp < midnight].drop(columns=["fraud", "labelled_at"]))
         site.write("labels/a.csv", fraud.loc[fraud.labelled_at < midnight - pd.Timedelta("2D"), ["id", "labelled_at"]])
         site.run(now.isoformat())
         later = (now + pd.Timedelta("30h")).isoformat()
-        listed[later] = [site.list(command, "--now", later) for command in ("metrics", "breaches")]
-    for then, (metrics, breaches) in list(listed.items())[:-1]:
+        listed[later] = [site.list(*command, "--now", later) for command in (["metrics"], BY_COUNTRY, ["breaches"])]
+    for then, (metrics, countries, breaches) in list(listed.items())[:-1]:
+        assert site.list(*BY_COUNTRY, "--as-of", then) == [approx(row) for row in countries]
         assert site.list("metrics", "--as-of", then) == [approx(row) for row in metrics]
         assert site.list("breaches", "--now", then) == [approx(row) for row in breaches] != []
 
