@@ -112,10 +112,15 @@ class Alert:
         return given | times | {"state": self.state, "runbook": runbook}
 
     def to_row(self) -> dict[str, Any]:
-        """Its row in `monitor alerts`. Two columns come from the facts."""
+        """Its row in `monitor alerts`."""
         stored = self.to_stored()
-        given = dict.fromkeys(COLUMNS) | stored["facts"] | stored | {"state": self.state}
+        given = fact_columns(stored["facts"]) | stored | {"state": self.state}
         return {name: given[name] for name in COLUMNS}
+
+
+def fact_columns(facts: Json) -> Json:
+    """COLUMNS, as far as the facts fill them. An end of the bounds would pass for the figure, so it is left out."""
+    return {name: facts.get(name) for name in COLUMNS} | ({"value": None} if facts.get("bounded") else {})
 
 
 # The last alert of each of a model's rules, by kind and key.

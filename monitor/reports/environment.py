@@ -103,9 +103,10 @@ def _command(line: str) -> "Markup":
     """A command as HTML. A line may break between its words, but not at the hyphens within one."""
     from markupsafe import Markup
 
-    return Markup("<code>{}</code>").format(
-        Markup(" ").join(Markup("<span>{}</span>").format(w) for w in line.split(" "))
-    )
+    # Inline, since mail programs drop style sheets.
+    whole = Markup('<span style="display:inline-block;max-width:100%">{}</span>')
+    words = (whole.format(word) if "-" in word else word for word in line.split(" "))
+    return Markup("<code>{}</code>").format(Markup(" ").join(words))
 
 
 def _bytecode_cache() -> "jinja2.BytecodeCache | None":

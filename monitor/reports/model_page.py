@@ -1,5 +1,6 @@
 """What a model's page shows. Each part is worked out when a template first asks for it."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from datetime import datetime
@@ -49,8 +50,9 @@ from monitor.status.model import FloorStatus
 from monitor.store.alerts import Silence
 from monitor.tables import columns_of, to_csv
 
-# More would take a 90-day page past 150 KB.
+MAX_BYTES = 150_000
 MAX_TRENDS = 4
+_TOOLTIPS = re.compile(r'<div class="hovers".*?</div>', re.DOTALL)
 _AMOUNTS = {"caught": TP, "missed": FN, "wrongly_flagged": FP}
 _UNTOLD = "cannot tell"
 _TABULATED: tuple[Metric, ...] = ("recall", "precision")
@@ -75,7 +77,7 @@ class ModelPage:
 
     def html(self, overview: str, download: str, live: Any = None) -> str:
         config, links = self.history.config, {"overview": overview, "download": download}
-        return render(config, "model.html", page=self, now=self.now, zone=config.timezone, live=live, **links)
+        return _fitted(render(config, "model.html", page=self, now=self.now, zone=config.timezone, live=live, **links))
 
     def csv(self) -> str:
         rows = daily_rows(self.history, self.now, *self.days) if self.summary.period else []
@@ -136,14 +138,14 @@ class ModelPage:
     def other_reasons(self) -> list[str]:
         """For the present verdict, beside what its incidents say."""
         incidents = self.summary.incidents
-        said = {line for each in incidents for line in each.alert.details}
-        return [reason for reason in self.summary.verdict.reasons[len(incidents) :] if reason not in said]
+        said = tuple(line for each in incidents for line in each.alert.details if line)
+        return [reason for reason in self.summary.verdict.reasons[len(incidents) :] if not reason.endswith(said)]
 
     @property
     def extra_cost(self) -> list[str]:
         """What the incident in `focus` has cost, as the lead says it."""
         found = [each for each in self._leading_incidents if (each.floor, each.days) == self.focus]
-        return [f"{each.text} {line}" for each in found for line in self.explain(each).cost]
+        return [line for each in found for line in self.explain(each).cost]
 
     @property
     def _leading_incidents(self) -> list[Incident]:
@@ -401,3 +403,12 @@ class ModelPage:
         columns.append(blank if final is None else final[0])
         rows = zip(self.period.labels, *(column.tolist() for column in columns), strict=True)
         return [row for row in rows if row[2]][::-1]
+
+
+def _fitted(html: str) -> str:
+    """Tooltips are a third of a large page. The last charts give theirs up until it fits."""
+    excess = len(html.encode()) - MAX_BYTES
+    for found in reversed(list(_TOOLTIPS.finditer(html))):
+        if excess > 0:
+            html, excess = html[: found.start()] + html[found.end() :], excess - len(found[0].encode())
+    return html

@@ -220,7 +220,7 @@ def test_two_floors_missed_on_the_same_days_give_their_cost_once(site):
     site.write("predictions/b.csv", days_of_counts("2026-03-11", 2, tp=5, fp=45, fn=45, tn=5, country="DE", amount=100))
     site.run(OPENED)
     assert re.findall("Cost (Extra cost|Counted above)", words(section(site, "now"))) == ["Extra cost", "Counted above"]
-    assert "10.0% over 11 Mar – 12 Mar With this many cases" in text(site)
+    assert "2 breach days But 10.0% over 11 Mar – 12 Mar" in text(site)
 
 
 def test_a_broken_team_file_is_named_on_the_overview_and_once_in_the_report(site):
@@ -233,3 +233,13 @@ def test_a_broken_team_file_is_named_on_the_overview_and_once_in_the_report(site
     site.run(OPENED, code=1)
     for name in ("index.html", "spam.html"):
         assert "Not watched" in text(site, name) and text(site, name).count("Did you mean 'floors'?") == 1
+
+
+def test_the_mail_about_a_segment_that_stopped_draws_that_segment(site, mailbox):
+    site.configure(by_mail(mailbox), segments=["country"])
+    write_days(site, "2026-02-10", 28)
+    site.run("2026-03-10T06:00")
+    site.write("predictions/b.csv", days_of_counts("2026-03-10", 3, **GOOD, country="DE", amount=100))
+    site.run(OPENED)
+    (mail,) = mailbox.take()
+    assert "Predictions a day in country St. Lucia" in words(html_of(mail))

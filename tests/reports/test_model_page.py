@@ -172,3 +172,17 @@ def test_the_csv_has_the_rows_of_metrics_and_no_formula(site):
     (saved,) = (site.folder / "reports").glob("*.csv")
     assert saved.read_text() == site.call("metrics", "--format", "csv", "--now", "2026-03-03").stdout
     assert {row["model"] for row in csv.DictReader(io.StringIO(saved.read_text()))} == {"'=1+1"}
+
+
+def test_a_crowded_report_stays_small_and_keeps_the_tooltips_of_its_trends(site):
+    columns = [f"column_{n}" for n in range(6)]
+    rows = days_of_counts("2025-11-01", 120, tp=6, fp=6, fn=9, tn=4, amount=1234)
+    for n, row in enumerate(rows):
+        row |= dict.fromkeys(columns, f"a long name of a merchant category, {n % 23}") | {"score": (n * 7 % 101) / 101}
+    floors = [{"metric": each, "min": 0.9} for each in ("recall", "precision", "f1", "accuracy")]
+    site.configure(segments=columns, floors=floors, costs={"fp": 2, "fn": "amount"})
+    site.write("predictions/a.csv", rows)
+    site.run("2026-03-01T06:00")
+    site.call("report", "--now", "2026-03-01T06:00", "--from", "2025-11-01")
+    assert len(source(site).encode()) <= 150_000
+    assert len(hovers(section(site, "trends"))) == 4 * 120 and len(hovers(section(site, "volume"))) < 2 * (120 + 48)

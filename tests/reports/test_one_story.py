@@ -17,6 +17,7 @@ from monitor.serve.app import create_app
 from monitor.serve.runner import Runner
 from tests.alerts.timeline import MONDAY, RECALL, at, on
 from tests.delivery.receivers import html_of, text_of
+from tests.payments import HOLDOUT, NOW, THREE_WAYS, labelled, payments
 
 FLOOR = RECALL["min"]
 # The first run loads the days before FIRST_RUN together. Any trouble starts after it.
@@ -236,3 +237,20 @@ def test_all_outputs_tell_one_story(site, seed, tab, bot, mailbox, monkeypatch):
         assert replayed == lives(alerts)
     if min(setup.recall) <= 0.4 and setup.positives >= 100:
         assert alerts
+
+
+@pytest.mark.parametrize(("holdout", "said"), [(HOLDOUT, "54.8%"), (None, "between 39.1% and 54.8%")])
+def test_all_outputs_agree_where_production_blocks(site, tab, bot, mailbox, holdout, said):
+    channels = {"bot": {"type": "webhook", "url": bot.url}, "team": {"type": "email", "to": "ann@example.com"}}
+    keys = THREE_WAYS | {"blocked": ["block"], "holdout": holdout, "floors": [RECALL]}
+    site.configure({"smtp": mailbox.smtp, "channels": channels}, **keys)
+    site.write("predictions/a.csv", labelled(payments(missed=70), holdout=bool(holdout)))
+    site.run(NOW)
+    (status,) = json.loads(site.call("status", "--now", NOW, "--format", "json", code=None).stdout)
+    assert status["summary"].startswith(f"Recall is {said} since")
+    check_messages(site, tab, bot.take(), mailbox.take(), status)
+    overview, report, gauges = served(site, NOW)
+    assert gauges["alert"] == 1 and status["summary"] in overview and status["summary"] in report
+    # A gauge cannot hold bounds, and either end would pass for the figure.
+    figure = pytest.approx(85 / 155) if holdout else None
+    assert gauges.get("monitor_recall") == gauges.get("monitor_floor_value") == status["value"] == figure

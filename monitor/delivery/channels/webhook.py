@@ -4,7 +4,7 @@ import hmac
 from datetime import datetime
 from typing import Any
 
-from monitor.alerts.alert import COLUMNS
+from monitor.alerts.alert import fact_columns
 from monitor.config.channels import WebhookSettings
 from monitor.delivery.channels.base import Channel
 from monitor.delivery.message import Message
@@ -22,10 +22,8 @@ class Webhook(Channel[WebhookSettings]):
 
 def _payload(message: Message) -> dict[str, Any]:
     notice = message.notice
-    # Some columns of `monitor alerts` come from the facts.
-    columns = {name: message.alert["facts"].get(name) for name in COLUMNS}
     return (
-        columns
+        fact_columns(message.alert["facts"])
         | message.alert
         | {
             "event": notice.event,

@@ -44,17 +44,24 @@ def alert_pictures(history: History, now: datetime, alert: Json) -> list[Picture
     """Of what is failing, for an alert as a notice holds it. A fault of a source or of the config has none."""
     if history.stale:
         return []
-    if alert["kind"] == "flag_rate":
-        return [_picture(history, chart) for chart in hour_charts(history, history.newest(now) or now)[-1:]]
+    kind, facts = alert["kind"], alert["facts"]
     floor = next((floor for floor in history.model.floors if floor_key(floor) == alert["key"]), None)
-    first = to_day(date.fromisoformat(alert["facts"]["since"])) if floor else day_of(now, history.plan.zone)
+    named = facts.get("segments") if kind != "floor" else None
+    segment = (named[0]["column"], named[0]["segment"]) if named else None
+    # Hours are not counted by segment.
+    if kind == "flag_rate" and segment is None:
+        return [_picture(history, chart) for chart in hour_charts(history, history.newest(now) or now)[-1:]]
+    first = to_day(date.fromisoformat(facts["since"])) if floor else day_of(now, history.plan.zone)
     period = choose_period(history, now, first - _DAYS_BEFORE)
-    if period is None or (floor is None and alert["kind"] != "no_data"):
+    if period is None or (floor is None and kind not in ("no_data", "flag_rate")):
         return []
-    if floor is None:
-        return [_picture(history, _trends(history, now, period).volume())]
-    segment = (floor.column, alert["facts"]["segment"]) if floor.column else None
-    return [_picture(history, _trends(history, now, period, segment).measure(MetricSpec.of(floor, history.model)))]
+    if floor:
+        trends = _trends(history, now, period, (floor.column, facts["segment"]) if floor.column else None)
+        return [_picture(history, trends.measure(MetricSpec.of(floor, history.model)))]
+    trends = _trends(history, now, period, segment)
+    chart = trends.volume() if kind == "no_data" else trends.flag_rate()
+    chart.title += trends.where
+    return [_picture(history, chart)]
 
 
 def _trends(history: History, now: datetime, period: ReportPeriod, segment: tuple[str, str] | None = None) -> Trends:

@@ -51,6 +51,11 @@ class Trends:
         # The provisional lines set out from the last final point.
         self.joint = np.append(self.provisional[1:], False) & ~self.provisional
 
+    @property
+    def where(self) -> str:
+        """To end a title with."""
+        return f" in {self.segment[0]} {formatting.segment_value(self.segment[1])}" if self.segment else ""
+
     def measure(self, measure: MetricSpec, breaches: Collection[int] = (), in_segments: Collection[int] = ()) -> Chart:
         """`breaches` are the days under a floor for the whole model, `in_segments` those under one for a segment."""
         model, period, metric = self.history.model, self.period, measure.metric
@@ -60,7 +65,7 @@ class Trends:
         final, early = self.estimates(measure), self._too_early(measure)
         seen, low, high = np.where(early, np.nan, [counts.ratio(metric), *counts.interval(metric)])
         floor, title = measure.floor(model, self.segment), measure.title(model)
-        title += f" in {self.segment[0]} {formatting.segment_value(self.segment[1])}" if self.segment else ""
+        title += self.where
         best = seen if final is None else np.where(self.provisional, final[0], seen)
         expected = self._expected(measure, np.isnan(best) & ~counts.is_bounded(metric) & ~early)
         least, most = self._bounds(counts, metric, final)
