@@ -102,8 +102,11 @@ def test_two_classes(site, seed, scale, unlabelled, weights, live, holdout):
         rows["weight"] = weight = rng.choice([0.5, 1, 20], size)
     if holdout:
         model["holdout"] = {"column": "let_through", "rate": 0.25}
-        rows["let_through"] = rng.random(size) < 0.4
-        truth, weight = truth.mask(decided & ~rows.let_through), weight * np.where(decided, 4, 1)
+        blocked = decided
+        if live == "recorded":
+            model["blocked"], blocked = model["flagged"], decided & (rows.predicted != "")
+        rows["let_through"] = blocked & (rng.random(size) < 0.25)
+        truth, weight = truth.mask(blocked & ~rows.let_through), weight * np.where(blocked, 4, 1)
     logged = rows
     if "labels" in weights:
         model["labels"], label_weight = "labels.csv", rng.choice([1.5, 2.5, 50], size)
