@@ -8,6 +8,7 @@ from pytest import approx
 
 from benchmarks.sampling import History
 from monitor.store import schema
+from tests.history.test_any_order import assert_equals_recount
 
 NOW = "2026-03-03T06:00"
 DAYS = ("--from", "2026-03-01")
@@ -157,6 +158,14 @@ def test_reports_that_share_the_source_of_the_verdicts_do_not_count_twice(site):
     answer(site, rows, {*drawn.id, *missed(rows).id[1::3]})
     assert total(site)["fn"] == approx(len(early) + weight_of(drawn, missed(rows)))
     assert "a source of their own" in site.call("status", "--now", NOW, code=None).stdout
+
+
+def test_the_first_draw_leaves_the_tallies_of_a_recount(site):
+    rows = mail(2000, days=2)
+    site.write("reported/a.csv", missed(rows[rows.timestamp < "2026-03-02"])[["id"]])
+    start(site, rows, [REPORTS], unlabelled="as_predicted")
+    draw(site, 50)
+    assert_equals_recount(site)
 
 
 def test_verdicts_may_come_as_two_lists(site):
