@@ -117,7 +117,9 @@ def _is_gated(point: _Point, metric: str) -> bool:
 
 
 def _notes(sides: Sequence[Side], row: Row, pairs: Pairs) -> list[str]:
-    notes = [note for note in (pairs.note, pairs.conflict and f"{pairs.conflict}.") if note]
+    notes = [
+        note for note in (*(side.note for side in sides), pairs.note, pairs.conflict and f"{pairs.conflict}.") if note
+    ]
     if any(f"{metric}_estimate" in row for metric in ("recall", "accuracy")):
         notes.append("Labels for these days are still arriving, so only estimated final figures (~) are compared.")
     elif row["awaits_labels"]:

@@ -17,6 +17,7 @@ from monitor.evaluate.history import History
 from monitor.evaluate.late.maturity import first_provisional
 from monitor.evaluate.plan import BY_DAY, LOWEST, by_segment
 from monitor.evaluate.tallies import Ints, Tallies
+from monitor.evaluate.versions import eras
 from monitor.formatting import segment_value
 from monitor.investigate.answer import USUAL_DAYS, final_days, latest_days, stored_days
 from monitor.investigate.curve import Curve, curve_of, threshold_curve
@@ -33,6 +34,8 @@ class Side:
     days: DayRange
     segment: tuple[str, str] | None = None
     """A column and its value."""
+    note: str | None = None
+    """Why it has fewer days than usual."""
 
     @property
     def title(self) -> str:
@@ -118,7 +121,23 @@ def _models(one: History, other: History, now: datetime, first: int, last: int) 
     days = [np.flatnonzero(h.daily(*span).volume) + span[0] for h, span in zip((one, other), spans, strict=True)]
     until = min(first_provisional(history, now) for history in (one, other))
     periods = _shared_days(days, until, first, last)
-    return Side(one.name, one, periods[0]), Side(other.name, other, periods[1])
+    notes: list[str | None] = [None, None]
+    # The last final days may be those of an earlier model, which is not the one that would be promoted.
+    ends = [int(each[-1]) for each in days]
+    ends = [min(ends)] * 2 if periods[0] == periods[1] else ends
+    for place, history in enumerate((one, other) if first == FIRST_DAY else ()):
+        if change := _latest_change(history, periods[place][0], ends[place]):
+            days[place] = days[place][days[place] >= change[0]]
+            notes[place] = f"Earlier days are left out, since for {history.name} {change[1]}."
+    periods = _shared_days(days, until, first, last)
+    return Side(one.name, one, periods[0], note=notes[0]), Side(other.name, other, periods[1], note=notes[1])
+
+
+def _latest_change(history: History, after: int, last: int) -> tuple[int, str] | None:
+    """The day of a retrain or a new threshold, and its words."""
+    changes = [(each.day, each.text) for each in eras(history, after, last).changes]
+    changes += [(day, f"the threshold changed on {formatting.day(day)}") for day in history.plan.live_days[1:]]
+    return max((change for change in changes if after < change[0] <= last), default=None)
 
 
 def _values(

@@ -146,6 +146,18 @@ def test_a_model_whose_source_cannot_be_read_does_not_pass(site):
     assert "for new predictions cannot be read from new.csv (open alert ingest-" in gate(site, code=3)
 
 
+@pytest.mark.parametrize("retrained", [True, False])
+def test_a_model_does_not_pass_on_the_days_of_what_it_replaced(site, retrained):
+    rows = pd.concat([BETTER, log(only_old=30, days=4).assign(id=lambda rows: -1 - rows.id)], ignore_index=True)
+    rows["timestamp"] += pd.to_timedelta(10 * (rows.id < 0), "D")
+    rows["version"] = np.where(rows.id < 0, "v2", "v1")
+    keys = {"version": "version"} if retrained else {"threshold": {"2026-03-01": 0.5, "2026-03-11": 0.6}}
+    run(site, rows, new=keys)
+    said = gate(site, code=3)
+    assert "recall>=-0.01 fails" in said and "Earlier days are left out, since for new" in said and "11 Mar" in said
+    gate(site, *RECALL, "--to", "2026-03-10", code=0)
+
+
 def shadowed_spam_filter(site):
     """`old` acts, and users report nothing. Returns the rows, and the true difference in recall."""
     rows = log(only_old=40, only_new=10).sample(frac=1, random_state=1)
