@@ -42,7 +42,7 @@ class Serve(Section):
     token: Secret | None = Field(None, min_length=1)
     """Switches on the endpoints that take predictions and labels, which ask for it as a bearer token."""
     allow: OneOrMore[Permission] | None = None
-    """Whether readers may `act` on alerts and see single `cases`. Default: both, unless others can reach the server."""
+    """Whether readers may `act` on alerts and see single `cases`. Default: both, with a password or on loopback."""
     run_timeout: Duration = timedelta(hours=1)
     """A run that takes longer is stopped, so that a source that hangs cannot hold up the later ones."""
 

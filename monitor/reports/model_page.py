@@ -45,7 +45,7 @@ from monitor.reports.names import download_name, page_name
 from monitor.reports.period import DEFAULT_DAYS, choose_period
 from monitor.reports.segments import SegmentTable, segment_tables
 from monitor.reports.summary import positive_noun, summarise
-from monitor.status.commands import Command, alert_commands, command
+from monitor.status.commands import Command, alert_commands, case_query, command
 from monitor.status.model import FloorStatus
 from monitor.store.alerts import Silence
 from monitor.tables import columns_of, to_csv
@@ -128,6 +128,9 @@ class ModelPage:
 
     def commands(self, alert: Alert) -> list[Command]:
         return alert_commands(self.history.config, alert.to_json())
+
+    def case_query(self, alert: Alert) -> dict[str, object]:
+        return case_query(self.model, alert.to_json())
 
     def explain(self, incident: Incident) -> Explanation:
         if (key := (incident.alert.id, incident.past)) not in self._explained:

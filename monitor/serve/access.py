@@ -11,7 +11,7 @@ from werkzeug.exceptions import Forbidden
 
 from monitor.config import Config
 from monitor.config.root import Permission
-from monitor.serve.runner import Runner, is_loopback
+from monitor.serve.runner import is_loopback
 
 _WHAT = {"act": "acknowledge or silence alerts", "cases": "see single cases, with their ids"}
 _PROXY_HEADERS = ("Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Real-IP", "Via")
@@ -28,18 +28,17 @@ def admitted(config: Config) -> bool:
     return hmac.compare_digest(given.encode(), config.serve.password.get_secret_value().encode())
 
 
-def permissions(runner: Runner) -> Collection[Permission]:
-    """Reports get shared with wall displays and scrapers. So once others can reach them, the config must say so."""
-    config = runner.setup.config
+def permissions(config: Config) -> Collection[Permission]:
+    """Unless the config says otherwise, they are for whoever has given the password, or is on this machine."""
     if config.serve.allow is not None:
         return config.serve.allow
-    names = runner.host, _host_name(), urlsplit(config.report_url or "//localhost").hostname or ""
+    names = _host_name(), urlsplit(config.report_url or "//localhost").hostname or ""
     is_private = all(map(is_loopback, names)) and not any(name in request.headers for name in _PROXY_HEADERS)
-    return get_args(Permission) if is_private else ()
+    return get_args(Permission) if is_private or config.serve.password else ()
 
 
-def require(runner: Runner, permission: Permission) -> None:
-    if permission not in permissions(runner):
+def require(config: Config, permission: Permission) -> None:
+    if permission not in permissions(config):
         raise Forbidden(
             f"This server does not let its readers {_WHAT[permission]}. Use the command line, or add "
             f"`{permission}` to `serve.allow` in the config."

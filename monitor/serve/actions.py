@@ -15,9 +15,9 @@ def action_endpoints(runner: Runner) -> Blueprint:
 
     @endpoints.post("/<stem>/<any(ack, silence, lift):action>")
     def act(stem: str, action: str) -> Response:
-        require(runner, "act")
-        require_own_form()
         _, config, database = runner.setup
+        require(config, "act")
+        require_own_form()
         model, back = model_of(config, f"{stem}.html"), Choice.asked().link(f"{stem}.html")
         form, now = request.form, runner.clock()
         by, reason = form.get("by", "").strip(), form.get("reason", "").strip()

@@ -22,6 +22,7 @@ from monitor.serve.access import admitted
 from monitor.serve.actions import action_endpoints
 from monitor.serve.cases import case_views
 from monitor.serve.live import Choice, Live, WrongPeriod, csv_download, model_of
+from monitor.serve.prefix import strip_prefix
 from monitor.serve.prometheus import Sample, exposition, model_samples
 from monitor.serve.runner import Runner
 from monitor.serve.segment import segment_view
@@ -137,6 +138,7 @@ def create_app(runner: Runner) -> Flask:
         page.headers.update(error.get_headers())
         return page
 
+    app.wsgi_app = strip_prefix(app.wsgi_app, app.url_map, runner)  # type: ignore[method-assign]
     return app
 
 

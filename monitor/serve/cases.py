@@ -5,10 +5,13 @@ from typing import NamedTuple
 
 from flask import Blueprint, Response, request
 
+from monitor import formatting
+from monitor.evaluate.late.maturity import first_provisional
+from monitor.reports.period import choose_period
 from monitor.days import DayRange
 from monitor.errors import MonitorError, UsageError
 from monitor.evaluate.history import History
-from monitor.investigate.answer import USUAL_DAYS, Answer, latest_days
+from monitor.investigate.answer import USUAL_DAYS, Answer
 from monitor.reports.environment import render
 from monitor.reports.names import download_name
 from monitor.serve.access import require
@@ -33,7 +36,7 @@ def case_views(runner: Runner) -> Blueprint:
 
     @views.get("/<stem>/cases.html")
     def browse(stem: str) -> str:
-        require(runner, "cases")
+        require(runner.setup.config, "cases")
         choice, number, now = Choice.asked(USUAL_DAYS), whole_number("page", 1, MAX_PAGES), runner.clock()
         with runner.reading() as view:
             history = view.history(model_of(view.config, f"{stem}.html"))
@@ -63,7 +66,7 @@ def case_views(runner: Runner) -> Blueprint:
 
     @views.get("/<stem>/cases.csv")
     def download(stem: str) -> Response:
-        require(runner, "cases")
+        require(runner.setup.config, "cases")
         with runner.reading() as view:
             history = view.history(model_of(view.config, f"{stem}.html"))
             try:
@@ -88,10 +91,15 @@ def _find(history: History, now: datetime, choice: Choice, limit: int) -> Found:
     from monitor.investigate.cases import FOR_MORE, cases
 
     query, notes = request.args, []
-    first, last = latest_days(history, now, *choice.period, choice.days)
-    if dropped := [day for day in history.frozen if first <= day < last and choice.start is None]:
-        first = dropped[-1] + 1
-        notes.append("Earlier days keep only their counts (`keep_days`).")
+    if (period := choose_period(history, now, *choice.period, choice.days)) is None:
+        raise MonitorError(history.stale or "there are no predictions in this period.")
+    first, last = period.first, period.last
+    if dropped := [day for day in history.frozen if first <= day <= last]:
+        notes.append(f"Days up to {formatting.day(dropped[-1])} keep only their counts (`keep_days`).")
+        if (first := dropped[-1] + 1) > last:
+            raise MonitorError(notes[0])
+    if last >= first_provisional(history, now):
+        notes.append("These are the mistakes known so far. A * marks a day whose labels may still be coming.")
     if (threshold := query.get("threshold", type=float)) is None and query.get("threshold"):
         raise UsageError("`threshold` is a number, such as 0.8.")
     segment = {query["column"]: query.get("value", "")} if query.get("column") else None

@@ -82,8 +82,8 @@ class Live:
     def of(cls, runner: Runner, choice: Choice, page: str = "", keep: Iterable[str] = ()) -> Self:
         kept = {name: request.args[name] for name in keep if name in request.args}
         user = (request.authorization and request.authorization.username) or ""
-        problems = runner.problems(runner.clock())
-        return cls(choice.start, choice.end, choice.days, problems, permissions(runner), page, kept, user)
+        config, problems = runner.setup.config, runner.problems(runner.clock())
+        return cls(choice.start, choice.end, choice.days, problems, permissions(config), page, kept, user)
 
     @property
     def report(self) -> str:

@@ -6,7 +6,7 @@ from flask import Blueprint, request
 
 from monitor.alerts.floors import floor_key
 from monitor.config.values import term
-from monitor.days import to_day
+from monitor.days import DayRange, to_day
 from monitor.errors import UsageError
 from monitor.evaluate.answering import check_segment
 from monitor.evaluate.late.estimates import FinalCounts
@@ -24,6 +24,7 @@ from monitor.serve.runner import Runner
 
 class SegmentPage:
     def __init__(self, page: ModelPage, column: str, value: str) -> None:
+        page.history.config.require_settings(page.history.name)
         check_segment(page.history, column)
         self.page, self.history, self.column, self.value = page, page.history, column, value
         self.is_pooled = value == OTHER
@@ -31,10 +32,21 @@ class SegmentPage:
     @cached_property
     def final(self) -> FinalCounts | None:
         """None if the period has none of its predictions."""
-        if self.page.summary.period is None:
+        return self._total(self.page.days) if self.page.summary.period else None
+
+    @cached_property
+    def lately(self) -> FinalCounts | None:
+        """On the days of the drop, which the period's own figure can average out."""
+        focus, measure = self.page.focus, self.page.focus_measure
+        if focus is None or focus[1] == self.page.days:
             return None
-        spelled = {term(self.value): self.value}
-        return segment_totals(self.history, self.page.now, self.page.days, self.column, spelled=spelled).get(self.value)
+        return self._total(focus[1], self.history.plan.oriented(measure.threshold), measure.class_)
+
+    @property
+    def other_spellings(self) -> list[str]:
+        """They count as this value, as they do for a floor."""
+        values = self.history.value_days(by_segment(self.column), *self.page.days)
+        return sorted(each for each in values if each != self.value and term(each) == term(self.value))
 
     @cached_property
     def trends(self) -> Trends:
@@ -56,6 +68,11 @@ class SegmentPage:
         (first, last), grouping = self.page.days, by_segment(self.column)
         uncounted = any(first <= day <= last for day in self.history.unanswerable_days(grouping, None))
         return uncounted or (not self.is_pooled and OTHER in self.history.value_days(grouping, first, last))
+
+    def _total(self, days: DayRange, threshold: float | None = None, class_: int | None = None) -> FinalCounts | None:
+        spelled = {term(self.value): self.value}
+        totals = segment_totals(self.history, self.page.now, days, self.column, threshold, class_, spelled)
+        return totals.get(self.value)
 
     def _breach_days(self, measure: MetricSpec) -> set[int]:
         keys = {floor_key(floor) for floor in measure.floors(self.page.model) if floor.column == self.column}

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from monitor.alerts.facts import Json
 from monitor.alerts.floors import floor_key
-from monitor.config import Config, Floor
+from monitor.config import Config, Model
 from monitor.evaluate.coverage import rests_on_misses
 
 
@@ -24,9 +24,8 @@ def alert_commands(config: Config, alert: Json) -> list[Command]:
     model = config.models.get(alert["model"])
     if model is None or alert["kind"] == "test":
         return []
-    floor = next((floor for floor in model.floors if floor_key(floor) == alert["key"]), None)
-    if floor and alert["facts"].get("since"):
-        found = [_cases(config, alert, floor)]
+    if query := case_query(model, alert):
+        found = [_cases(config, alert["model"], query)]
     else:
         found = [Command("See the sources and floors", command(config, "status", "--model", alert["model"]))]
     if not alert["acked_at"]:
@@ -35,17 +34,27 @@ def alert_commands(config: Config, alert: Json) -> list[Command]:
     return [*found, Command("Silence it for a while", silence)]
 
 
-def _cases(config: Config, alert: Json, floor: Floor) -> Command:
-    facts = alert["facts"]
+def case_query(model: Model, alert: Json) -> dict[str, object]:
+    """What picks out the mistakes behind a floor's alert. Empty for any other."""
+    floor, facts = next((floor for floor in model.floors if floor_key(floor) == alert["key"]), None), alert["facts"]
+    if floor is None or not facts.get("since"):
+        return {}
     kind = "missed" if rests_on_misses(floor.metric) else "wrongly_flagged"
-    options = {
-        "--model": alert["model"],
-        "--from": facts["since"],
-        "--to": facts["until"],
-        "--kind": None if floor.metric in ("accuracy", "f1") else kind,
-        "--segment": floor.column and f"{floor.column}={facts['segment']}",
-        "--class": floor.class_,
-        "--threshold": floor.threshold,
+    query = {
+        "from": facts["since"],
+        "to": facts["until"],
+        "kind": None if floor.metric in ("accuracy", "f1") else kind,
+        "column": floor.column,
+        "value": floor.column and facts["segment"],
+        "class": floor.class_,
+        "threshold": floor.threshold,
     }
-    words = [word for option in options.items() if option[1] is not None for word in option]
-    return Command("List the mistakes", command(config, "cases", *words))
+    return {name: value for name, value in query.items() if value is not None}
+
+
+def _cases(config: Config, model: str, query: dict[str, object]) -> Command:
+    words: list[object] = []
+    for name, value in query.items():
+        if name != "value":
+            words += ["--segment", f"{value}={query.get('value')}"] if name == "column" else [f"--{name}", value]
+    return Command("List the mistakes", command(config, "cases", "--model", model, *words))
