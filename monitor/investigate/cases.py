@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from monitor import arrays, formatting
+from monitor.config.values import term
 from monitor.days import FIRST_DAY, LAST_DAY, DayRange, to_date, to_moment
 from monitor.errors import UsageError
 from monitor.evaluate.answering import check_scores, check_segment
@@ -15,11 +16,13 @@ from monitor.evaluate.counts import FN, FP, N
 from monitor.evaluate.figures import Row
 from monitor.evaluate.history import History
 from monitor.evaluate.late.maturity import first_provisional
+from monitor.evaluate.plan import BY_DAY
 from monitor.evaluate.reviews.codes import SAMPLED, Codes
-from monitor.evaluate.sql.stored_rows import marked_rows, of_segment, possible_mistakes, segment_column
+from monitor.evaluate.sql.stored_rows import marked_rows, possible_mistakes, segment_column
 from monitor.evaluate.tallies import Ints
 from monitor.investigate.answer import Answer, latest_days
 from monitor.investigate.matrix import class_place
+from monitor.store.rows import RowFilter
 
 COLUMNS = ("model", "id", "kind", "timestamp", "day", "score", "predicted", "label", "amount", "provisional")
 KINDS = {"missed": FN, "wrongly_flagged": FP}
@@ -52,7 +55,8 @@ def cases(
     first, last = latest_days(history, now, first, last)
     wanted = [KINDS[kind]] if kind else list(KINDS.values())
     search = _Search(history, (first, last), wanted, threshold, segment, place, limit)
-    is_tallied = threshold is None and not segment and not history.reviews
+    is_tracked = threshold in history.plan.tracked and not history.unanswerable_days(BY_DAY, threshold)
+    is_tallied = (threshold is None or is_tracked) and not segment and not history.reviews
     found, counted = search.largest() if limit and is_tallied else search.among(None)
     provisional_from = first_provisional(history, now)
     weighted = any(record.get("weight", 1) != 1 for record in found)
@@ -80,28 +84,43 @@ class _Search:
         """The first mistakes among the `most` largest candidates, and how many of each outcome are there."""
         found: list[Row] = []
         counted = dict.fromkeys(self.wanted, 0)
-        sieve = replace(possible_mistakes(self.history, self.threshold), most=most)
+        sieve = replace(self._narrowed(possible_mistakes(self.history, self.threshold)), most=most)
         for marked, tallies in marked_rows(self.history, *self.days, sieve):
             # A reported mistake is listed even on a day that a review sample leaves without figures.
             known = replace(tallies, label=Codes.of(tallies.label).label)
             outcomes = self.history.outcomes(known, self.threshold, self.class_)
             chosen = np.isin(outcomes, self.wanted)
             for column, value in self.segment.items():
-                chosen &= of_segment(self.history, marked, column, str(value))
+                chosen &= _spelled_like(marked[segment_column(self.history, column)], str(value))
             for outcome in counted:
                 counted[outcome] += int((outcomes[chosen] == outcome).sum())
             found = sorted([*found, *_records(marked, outcomes, chosen)], key=_order)[: self.limit]
         return found, counted
 
+    def _narrowed(self, sieve: RowFilter) -> RowFilter:
+        """Fetching is most of the work. A miss is positive, and a wrong flag was flagged."""
+        # Databases agree on the case of ASCII letters alone.
+        terms = [each for value in self.segment.values() if (each := term(str(value))).isascii()]
+        sieve = replace(sieve, segment_value=max(terms, key=len, default=""))
+        if self.history.model.classes or len(self.wanted) > 1:
+            return sieve
+        return replace(sieve, least_score=None, decisions=()) if FN in self.wanted else replace(sieve, labels=())
+
     def largest(self) -> tuple[list[Row], dict[int, int]]:
         """The same for the whole period, where tallies have the totals and so few rows need fetching."""
-        total = self.history.daily(*self.days, None, self.class_).total()
+        total = self.history.daily(*self.days, self.threshold, self.class_).total()
         counted = {outcome: int(total.of(outcome, measure=N)) for outcome in self.wanted}
         needed = min(self.limit or 0, sum(counted.values()))
         # Candidates are the flagged and the positive, so this many should hold twice the mistakes needed.
         candidates = int(total.flagged + total.of(FN, measure=N))
         found, _ = self.among(_SPARE + 2 * needed * candidates // max(sum(counted.values()), 1))
         return (found if len(found) == needed else self.among(None)[0]), counted
+
+
+def _spelled_like(values: pa.ChunkedArray, wanted: str) -> arrays.Mask:
+    """As a floor takes them, so that its alert's cases are found."""
+    alike = {each for each in values.unique().to_pylist() if term(str(each)) == term(wanted)}
+    return np.array([each in alike for each in values.to_pylist()], np.bool_)
 
 
 def _records(marked: pa.Table, outcomes: Ints, chosen: arrays.Mask) -> list[Row]:

@@ -8,6 +8,7 @@ from monitor.errors import UsageError
 from monitor.serve.access import require, require_own_form
 from monitor.serve.live import Choice, model_of
 from monitor.serve.runner import Runner
+from monitor.tables import one_line
 
 
 def action_endpoints(runner: Runner) -> Blueprint:
@@ -20,7 +21,7 @@ def action_endpoints(runner: Runner) -> Blueprint:
         require_own_form()
         model, back = model_of(config, f"{stem}.html"), Choice.asked().link(f"{stem}.html")
         form, now = request.form, runner.clock()
-        by, reason = form.get("by", "").strip(), form.get("reason", "").strip()
+        by, reason = (one_line(form.get(field, "")).strip() for field in ("by", "reason"))
         if not (by and reason):
             raise UsageError("give your name and a reason, for whoever is on call next.")
         target = form.get("alert") or model

@@ -138,7 +138,7 @@ def create_app(runner: Runner) -> Flask:
         page.headers.update(error.get_headers())
         return page
 
-    app.wsgi_app = strip_prefix(app.wsgi_app, app.url_map, runner)  # type: ignore[method-assign]
+    app.wsgi_app = strip_prefix(app.wsgi_app, app.url_map, runner)  # type: ignore[assignment]
     return app
 
 

@@ -6,14 +6,14 @@ from typing import NamedTuple
 from flask import Blueprint, Response, request
 
 from monitor import formatting
-from monitor.evaluate.late.maturity import first_provisional
-from monitor.reports.period import choose_period
 from monitor.days import DayRange
 from monitor.errors import MonitorError, UsageError
 from monitor.evaluate.history import History
+from monitor.evaluate.late.maturity import first_provisional
 from monitor.investigate.answer import USUAL_DAYS, Answer
 from monitor.reports.environment import render
 from monitor.reports.names import download_name
+from monitor.reports.period import choose_period
 from monitor.serve.access import require
 from monitor.serve.live import Choice, Live, csv_download, model_of, whole_number
 from monitor.serve.runner import Runner
@@ -94,7 +94,7 @@ def _find(history: History, now: datetime, choice: Choice, limit: int) -> Found:
     if (period := choose_period(history, now, *choice.period, choice.days)) is None:
         raise MonitorError(history.stale or "there are no predictions in this period.")
     first, last = period.first, period.last
-    if dropped := [day for day in history.frozen if first <= day <= last]:
+    if not history.model.in_place and (dropped := [day for day in history.frozen if first <= day <= last]):
         notes.append(f"Days up to {formatting.day(dropped[-1])} keep only their counts (`keep_days`).")
         if (first := dropped[-1] + 1) > last:
             raise MonitorError(notes[0])

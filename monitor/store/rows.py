@@ -47,7 +47,7 @@ class RowFilter:
     unlike_decision: bool = False
     """A label in a prediction's own row then keeps it only if it is not the recorded decision."""
     segment_value: str = ""
-    """Besides, this text must be somewhere among its segments."""
+    """Besides, this text must be somewhere among its segments, in any case."""
     most: int | None = None
     """Keeps only this many: the largest amounts, then the newest."""
     negated: bool = False
@@ -157,7 +157,7 @@ class StoredRows:
             own.model_id == self.model_id, own.ts >= start, own.ts < end
         )
         if wanted.segment_value:
-            made = made.where(own.segments.contains(wanted.segment_value, autoescape=True))
+            made = made.where(own.segments.icontains(wanted.segment_value, autoescape=True))
         labelled = sa.select(labels.c.utc_day, labels.c.id).where(
             labels.c.model_id == self.model_id, labels.c.utc_day.between(*days), labels.c.label.in_(wanted.labels)
         )

@@ -1,6 +1,7 @@
 import pytest
 
 from monitor.clock import moment
+from monitor.serve.app import create_app
 from monitor.serve.runner import Runner
 from tests.reports.reading import FLOORS, days_of_counts
 
@@ -41,3 +42,12 @@ def start(site, clock):
     yield started
     for runner in runners:
         runner.setup.database.close()
+
+
+@pytest.fixture
+def visit(site, start):
+    def client():
+        site.run("2026-03-06T06:00", code=None)
+        return create_app(start()).test_client()
+
+    return client

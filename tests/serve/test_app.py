@@ -4,21 +4,11 @@ import subprocess
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from monitor.serve.app import create_app
 from monitor.serve.runner import is_loopback
 from tests.reports.reading import FLOORS, words
 from tests.site import day_of_counts
 
 PATHS = ["/", "/fraud.html", "/fraud.csv", "/metrics"]
-
-
-@pytest.fixture
-def visit(site, start):
-    def client():
-        site.run("2026-03-06T06:00", code=None)
-        return create_app(start()).test_client()
-
-    return client
 
 
 def samples(web):
@@ -62,7 +52,7 @@ def test_a_wrong_period_is_explained(visit, query):
         assert "<b>" not in answer.text
 
 
-def test_it_is_read_only_and_serves_nothing_else(visit):
+def test_reports_cannot_be_written_to_and_nothing_else_is_served(visit):
     web = visit()
     assert {web.open(path, method=verb).status_code for path in PATHS for verb in ("POST", "PUT", "DELETE")} == {405}
     others = ("/monitor.yaml", "/monitor.db", "/.pages.json", "/predictions/a.csv", "/spam.html")
