@@ -98,11 +98,12 @@ class _Search:
         return found, counted
 
     def _narrowed(self, sieve: RowFilter) -> RowFilter:
-        """Fetching is most of the work. A miss is positive, and a wrong flag was flagged."""
-        # Databases agree on the case of ASCII letters alone.
-        terms = [each for value in self.segment.values() if (each := term(str(value))).isascii()]
+        """Fetching is most of the work. A miss has a label, unless one is assumed, and a wrong flag was flagged."""
+        # Databases agree on the case of ASCII letters alone, and one refuses a NUL.
+        terms = [each for each in map(term, map(str, self.segment.values())) if each.isascii() and each.isprintable()]
         sieve = replace(sieve, segment_value=max(terms, key=len, default=""))
-        if self.history.model.classes or len(self.wanted) > 1:
+        model = self.history.model
+        if model.classes or model.unlabelled == "as_predicted" or len(self.wanted) > 1:
             return sieve
         return replace(sieve, least_score=None, decisions=()) if FN in self.wanted else replace(sieve, labels=())
 

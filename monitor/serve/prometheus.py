@@ -11,7 +11,7 @@ from monitor.evaluate.history import History
 from monitor.formatting import known
 from monitor.reports.period import choose_period
 from monitor.reports.summary import summarise
-from monitor.status.model import LEVELS, RECENT_DAYS
+from monitor.status.model import LEVELS, RECENT_DAYS, FloorState, ModelState
 
 _RECENT = f"over the latest {RECENT_DAYS} days, as estimated once late labels are in."
 GAUGES = {
@@ -19,17 +19,24 @@ GAUGES = {
     "last_run_timestamp_seconds": "When the latest finished run began.",
     "unsent_notices": "Notices that a channel has not yet accepted.",
     "verdict": "1 for the model's present level: alert, warning, unknown or ok.",
+    "state": "1 for the model's state in `monitor status`, such as broken.",
     "open_alerts": "Open alerts of each kind.",
     "recall": f"Recall {_RECENT}",
     "precision": f"Precision {_RECENT}",
     "accuracy": f"Accuracy of a model with classes, over the latest {RECENT_DAYS} days.",
     "baseline_accuracy": "What always guessing the commonest class would score on the same days.",
     "floor_value": "The value that a floor was last judged on.",
+    "floor_state": "1 for the floor's state in `monitor status`.",
     "floor_bound": "A floor's min or max.",
     "newest_prediction_timestamp_seconds": "The time of the newest prediction.",
     "newest_label_timestamp_seconds": "The hour in which the newest label became known.",
     "label_coverage_ratio": "The share of the latest predictions that have a label.",
     "bad_rows": "Rows that are set aside.",
+}
+GAUGES |= {
+    f"{name}_{end}": f"The {word} that monitor_{name} can be, in its place where blocking only bounds it."
+    for name in ("recall", "precision", "accuracy", "floor_value")
+    for end, word in (("low", "least"), ("high", "most"))
 }
 
 Sample = tuple[str, dict[str, str], float | None]
@@ -44,6 +51,8 @@ def _samples(history: History, now: datetime) -> Iterator[Sample]:
     status = summary.status
     for level in LEVELS:
         yield "verdict", {"level": level}, summary.verdict.level == level
+    for state in get_args(ModelState):
+        yield "state", {"state": state}, status.state == state
     for kind in get_args(AlertKind):
         yield "open_alerts", {"kind": kind}, sum(alert.kind == kind for alert in status.alerts)
     for name, newest in (("prediction", status.newest_prediction), ("label", status.newest_label)):
@@ -54,11 +63,20 @@ def _samples(history: History, now: datetime) -> Iterator[Sample]:
     # Through an outage the last figures would draw a steady, healthy line.
     if status.fresh or status.is_history:
         yield "label_coverage_ratio", {}, status.coverage
-        for figure in summary.figures:
-            yield figure.metric, {}, figure.value
+        # A report can say "so far" beside a figure that late labels will move. A gauge cannot.
+        for figure in (each for each in summary.figures if not each.unsettled):
+            yield from _figure(figure.metric, {}, figure.value, (figure.low, figure.high) if figure.bounded else ())
             yield "baseline_accuracy", {}, figure.baseline
         for floor in status.floors:
-            yield "floor_value", {"floor": floor.name}, floor.value
+            yield from _figure("floor_value", {"floor": floor.name}, floor.value, floor.bounds)
+            for state in get_args(FloorState):
+                yield "floor_state", {"floor": floor.name, "state": state}, floor.state == state
+
+
+def _figure(name: str, labels: dict[str, str], value: float | None, bounds: Iterable[float | None]) -> Iterator[Sample]:
+    yield name, labels, value
+    for end, bound in zip(("low", "high"), bounds, strict=False):
+        yield f"{name}_{end}", labels, bound
 
 
 def exposition(samples: Iterable[Sample]) -> bytes:

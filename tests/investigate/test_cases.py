@@ -2,6 +2,8 @@
 
 import subprocess
 import sys
+from functools import partial
+from itertools import product
 
 import pytest
 
@@ -122,3 +124,17 @@ def test_a_limit_finds_mistakes_that_lie_under_thousands_of_larger_catches(each_
     each_site.write("predictions/a.csv", rows)
     each_site.run(NOW)
     assert ids(each_site, "--limit", 2) == [rows[-1]["id"], rows[-2]["id"]]
+
+
+@pytest.mark.parametrize("unlabelled", ["negative", "as_predicted"])
+def test_a_filter_or_a_limit_only_picks_from_the_whole_list(site, unlabelled):
+    rows = [row for country in ("DE", "ÅX") for row in day_of_counts("2026-03-01", 3, 4, 3, 2, country=country)]
+    site.write("predictions/a.csv", [row | {"label": None} if n % 2 else row for n, row in enumerate(rows)])
+    site.configure(segments=["country"], thresholds=[0.85], unlabelled=unlabelled)
+    site.run(NOW, code=None)
+    with site.open() as monitor:
+        for threshold, kind in product((0.15, 0.85), ("missed", "wrongly_flagged")):
+            find = partial(monitor.cases, now=NOW, threshold=threshold)
+            whole = find().query(f"kind == '{kind}'")
+            assert list(find(kind=kind, limit=5).id) == list(whole.id[:5])
+            assert list(find(kind=kind, segment={"country": "åx"}).id) == list(whole.id[whole.country == "ÅX"])

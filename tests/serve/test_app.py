@@ -1,11 +1,14 @@
+import json
 import shutil
 import subprocess
+from datetime import timedelta
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from monitor.serve.runner import is_loopback
-from tests.reports.reading import FLOORS, words
+from tests.payments import THREE_WAYS, labelled, payments
+from tests.reports.reading import FLOORS, days_of_counts, words
 from tests.site import day_of_counts
 
 PATHS = ["/", "/fraud.html", "/fraud.csv", "/metrics"]
@@ -107,6 +110,55 @@ def test_metrics_have_no_ratio_through_an_outage(site, visit, clock):
     found = samples(web)
     assert found["monitor_open_alerts", "no_data", "fraud"] == 1
     assert not [key for key in found if key[0] in ("monitor_recall", "monitor_floor_value")]
+
+
+def as_in_status(site, web):
+    """The samples, after checking them against each row of `status`."""
+    found = samples(web)
+    for row in json.loads(site.call("status", "--now", "2026-03-06T06:10", "--format", "json", code=None).stdout):
+        model, floor = row["model"], row["floor"]
+        assert found["monitor_state", model, row["state"]] == 1
+        assert floor is None or found["monitor_floor_state", floor, model, row["floor_state"]] == 1
+        for column in ("value", "value_low", "value_high"):
+            assert found.get((f"monitor_floor_{column}", floor, model)) == row[column]
+    return found
+
+
+@pytest.mark.parametrize(
+    ("keys", "recall"), [({"blocked": ["block"]}, [None, 0.75, pytest.approx(0.85)]), ({}, [None] * 3)]
+)
+def test_metrics_give_bounds_or_nothing_where_blocking_hides_a_figure(site, visit, keys, recall):
+    rows = labelled(payments(), holdout=False)
+    site.write("predictions/a.csv", rows.assign(timestamp=rows.timestamp - timedelta(days=5)))
+    site.configure(**THREE_WAYS, **keys, floors=FLOORS)
+    found = as_in_status(site, visit())
+    assert [found.get((f"monitor_recall{end}", "fraud")) for end in ("", "_low", "_high")] == recall
+    assert found["monitor_verdict", "ok", "fraud"] == 0
+
+
+def test_metrics_give_no_recall_while_its_misses_are_still_to_come(site, visit):
+    rows = days_of_counts("2026-03-01", 5, tp=45, fp=5, fn=1, tn=45)
+    found = [{"id": row["id"], "label": 1, "labelled_at": "2026-03-06T05:00"} for row in rows if row.pop("label")]
+    site.write("predictions/a.csv", rows)
+    site.write("labels.csv", found)
+    site.configure(floors=FLOORS, labels="labels.csv", unlabelled="negative", maturity_days=60)
+    web = visit()
+    assert "As seen so far: late labels" in web.get("/fraud.html").text
+    assert ("monitor_recall", "fraud") not in as_in_status(site, web)
+
+
+def test_metrics_call_a_broken_teams_model_broken_and_keep_the_others(site, visit):
+    site.configure({"include": "team.yaml"}, floors=FLOORS)
+    site.write("team.yaml", "models: {spam: {predictions: predictions/a.csv, threshold: 0.5, segments: [label]}}")
+    web = visit()
+    assert as_in_status(site, web)["monitor_recall", "spam"] == 0.9
+    site.write("team.yaml", "models: [")
+    site.run("2026-03-06T06:05", code=1)
+    found = as_in_status(site, web)
+    assert (found["monitor_state", "spam", "broken"], found["monitor_healthy",]) == (1, 0)
+    assert ("monitor_recall", "spam") not in found and found["monitor_recall", "fraud"] == 0.9
+    for path in ("/", "/spam.html", "/spam/cases.html", "/spam/cases.csv", "/spam/segment.html?column=label&value=1"):
+        assert "team.yaml" in web.get(path).text
 
 
 def test_promtool_accepts_the_metrics_whatever_a_model_is_called(site, visit):

@@ -6,11 +6,13 @@ from pathlib import Path
 
 import pytest
 
+from monitor import pipeline
 from monitor.serve import push
 from monitor.serve.app import create_app
 from monitor.serve.runner import Runner
 from monitor.store import inbox
 from tests.site import day_of_counts
+from tests.store.test_whole_runs import after_each
 
 TOKEN = "a-long-token"
 NOW = "2026-03-06T06:00"
@@ -132,15 +134,28 @@ def test_a_large_body_and_a_full_backlog_are_refused_until_a_run_makes_room(site
     assert site.counts() == {DAY: (3, 2, 1, 6)}
 
 
-def test_a_push_is_answered_while_a_run_holds_the_database(each_site, serve):
-    post = serve(each_site)
-    with each_site.open() as other, other.database.lock(), other.database.write():
-        pushing = threading.Thread(target=post, args=[ROWS])
-        pushing.start()
-        pushing.join(60)
-        assert not pushing.is_alive()
+def test_a_push_and_a_form_are_answered_while_a_run_holds_the_database(each_site, serve, monkeypatch):
+    post, answered = serve(each_site), []
+    form = {"data": {"by": "Ana", "reason": "deploy", "for": "1h"}, "headers": {"Sec-Fetch-Site": "same-origin"}}
+
+    def requests():
+        post(ROWS[:6])
+        post(ROWS[6:])
+        answered.append(post.web.post("/fraud/silence", auth=("Ana", "for people"), **form).status_code)
+
+    def meanwhile():
+        other = threading.Thread(target=requests)
+        other.start()
+        other.join(60)
+        assert answered == [303]
+
+    post(ROWS[:6])
+    after_each(monkeypatch, pipeline, "pull", meanwhile)
+    each_site.run(NOW)
+    monkeypatch.undo()
     each_site.run(NOW)
     assert each_site.counts() == {DAY: (3, 2, 1, 6)}
+    assert [row["by"] for row in each_site.list("log")] == ["Ana"]
 
 
 def test_pushes_use_the_first_sources_names_and_outlast_a_change_of_config(site, serve):
