@@ -34,6 +34,8 @@ def test_it_runs_serves_runs_again_on_sighup_and_stops_on_sigterm(site):
         log_until(server, "Run finished. The next is due at 2026-03-06T07:00")
         assert web.get("/healthz").text == "ok\n"
         assert "Caught 225 of 250" in web.get("/fraud.html").text
+        proxied = {"X-Forwarded-For": "192.0.2.1"}
+        assert [web.get("/fraud/cases.csv", headers=each).status_code for each in ({}, proxied)] == [200, 403]
         site.write("predictions/b.csv", day_of_counts("2026-03-05", tp=10, at="13:00"))
         server.send_signal(signal.SIGHUP)
         log_until(server, "Run finished.")
