@@ -166,6 +166,7 @@ class Business:
             "recall": frauds.flagged.mean(),
             "precision": rows[rows.flagged].fraud.mean(),
             "amount_recall": frauds[frauds.flagged].euros.sum() / frauds.euros.sum(),
+            "amount_missed": frauds[~frauds.flagged].euros.sum(),
         }
 
 

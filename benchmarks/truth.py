@@ -21,11 +21,11 @@ from monitor.cli import main
 
 WINDOW = 14
 REVIEWS_A_DAY = 150
-METRICS = ("recall", "precision", "amount_recall")
+METRICS = ("recall", "precision", "amount_recall", "amount_missed")
 
 
 class Figure(NamedTuple):
-    """`kind` is estimate, final or bounds. One that cannot be told has none, and no interval."""
+    """`kind` is estimate, weighted, exact or bounds. One that cannot be told has none, and no interval."""
 
     metric: str
     country: str | None
@@ -36,7 +36,7 @@ class Figure(NamedTuple):
 
     @property
     def holds(self) -> bool:
-        return self.low - 1e-9 <= self.truth <= self.high + 1e-9
+        return self.low - 1e-6 <= self.truth <= self.high + 1e-6
 
 
 @dataclass
@@ -97,21 +97,23 @@ class Team:
                 self.figures += [
                     Figure(metric, row["segment"], *told, truth[metric])
                     for metric in METRICS
-                    if not np.isnan(truth[metric]) and (told := _told(row, metric))
+                    if not np.isnan(truth[metric]) and (told := _told(row, metric, self.business.has("review")))
                 ]
 
     def alerts(self) -> list[dict]:
         return self.rows("alerts")
 
 
-def _told(row: dict, metric: str) -> tuple[str | None, float | None, float | None] | None:
-    """None for a figure that comes with no interval, as a final `amount_recall` does."""
+def _told(row: dict, metric: str, all_seen: bool) -> tuple[str | None, float | None, float | None] | None:
+    """None for a figure that comes with no interval, as a final sum of weighted amounts does."""
     name = f"{metric}_estimate" if row["provisional"] and f"{metric}_estimate" in row else metric
+    if name == metric and all_seen and row[name] is not None:
+        return "exact", row[name], row[name]
     if f"{name}_low" not in row:
         return None
     if row[f"{name}_low"] is None:
         return None, None, None
-    kind = "bounds" if row[name] is None else "final" if name == metric else "estimate"
+    kind = "bounds" if row[name] is None else "weighted" if name == metric else "estimate"
     return kind, row[f"{name}_low"], row[f"{name}_high"]
 
 
@@ -125,7 +127,8 @@ def coverage(teams: list[Team]) -> list[list[str]]:
 def _held(figures: list[Figure]) -> list[str]:
     if not (told := [each for each in figures if each.kind]):
         return ["", ""]
-    return [f"{np.mean([each.holds for each in told]):.1%}", f"{np.mean([each.high - each.low for each in told]):.3f}"]
+    widths = [each.high - each.low for each in told if each.metric != "amount_missed"]
+    return [f"{np.mean([each.holds for each in told]):.1%}", f"{np.mean(widths):.3f}" if widths else ""]
 
 
 def _alerts(team: Team) -> str:

@@ -27,7 +27,8 @@ def figure_columns(counts: Counts, with_amounts: bool, costs: Costs | None) -> C
         figures[f"{name}_low"], figures[f"{name}_high"] = counts.interval(name)
     if with_amounts:
         figures |= {name: counts.amount(outcome).round(6) for name, outcome in _AMOUNTS.items()}
-        figures |= {name: counts.ratio(name) for name, metric in METRICS.items() if metric.of_amounts}
+        for name in (name for name, metric in METRICS.items() if metric.of_amounts):
+            figures[name], figures[f"{name}_low"], figures[f"{name}_high"] = counts.ratio(name), *counts.interval(name)
     if costs:
         figures["cost"] = _cost(counts, with_amounts, costs).round(6)
     if counts.hidden.any():

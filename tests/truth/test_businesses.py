@@ -16,7 +16,7 @@ def check_figures(team):
     told = [figure for figure in team.figures if figure.kind]
     assert len(told) >= 0.9 * len(team.figures) > 20
     assert np.mean([figure.holds for figure in told]) >= 0.85, [figure for figure in told if not figure.holds]
-    assert all(figure.holds for figure in told if figure.kind == "bounds")
+    assert all(figure.holds for figure in told if figure.kind in ("bounds", "exact"))
 
 
 @pytest.mark.parametrize(
