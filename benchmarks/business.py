@@ -183,4 +183,5 @@ def random_traits(seed: int) -> frozenset[str]:
     traits = {outcome, *(trait for trait in TRAITS if rng.random() < 0.4)}
     if "holdout" in outcome and rng.random() < 0.5:
         traits.add(str(rng.choice(OVERRIDES)))
-    return frozenset(traits)
+    # A model that is counted in place keeps no ids, and so refuses to draw a sample.
+    return frozenset(traits - {"in place"} if outcome == "monitor sample" else traits)

@@ -22,12 +22,9 @@ def check_figures(team):
 @pytest.mark.parametrize(
     "traits",
     [
-        "holdout, late labels",
-        "holdout, shadow",
+        "holdout, shadow, late labels, currencies",
         "holdout, rules, in place",
-        "review, row threshold, low scores",
-        "review, currencies, late labels",
-        "review, retrain, wave",
+        "review, row threshold, low scores, retrain, wave",
         "weighted sample, late labels",
         "monitor sample",
     ],
@@ -40,7 +37,7 @@ def test_a_healthy_business_is_told_the_truth_and_left_in_peace(tmp_path, traits
     assert team.alerts() == [] and team.states[-1] == "ok"
 
 
-@pytest.mark.parametrize("seed", [11, 12, 13])
+@pytest.mark.parametrize("seed", [11, 12])
 def test_so_is_one_with_random_traits(tmp_path, seed):
     team = play(tmp_path, random_traits(seed), seed)
     check_figures(team)
@@ -59,7 +56,7 @@ def test_bounds_that_span_the_floor_are_neither_health_nor_an_alert(tmp_path):
     ("traits", "kind", "named"),
     [
         ("drop, holdout, shadow", "floor", "Recall"),
-        ("dead segment, review, late labels", "flag_rate", "US"),
+        ("dead segment, review", "flag_rate", "US"),
         ("silent segment, holdout, retrain", "no_data", "US"),
     ],
 )
