@@ -96,7 +96,8 @@ def test_sources_with_their_own_names_and_types_are_joined_where_they_lie(pair):
         segments=["tier"],
     )
     pair.check(NOW)
-    assert pair.site.counts() == {"2026-03-02": (5, 2, 3, 0), "2026-03-03": (3, 0, 0, 0)}
+    # Of five flags one is charged back, and three weighted reviews stand for the other four.
+    assert pair.site.counts() == {"2026-03-02": (3.666667, 1.333333, 3, 0), "2026-03-03": (3, 0, 0, 0)}
 
 
 @pytest.mark.parametrize(

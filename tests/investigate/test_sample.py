@@ -173,7 +173,7 @@ def test_verdicts_may_come_as_two_lists(site):
     start(site, rows, [{"path": f"{label}/*.csv", "every_row": label} for label in ("positive", "negative")])
     drawn = draw(site, 600, *DAYS)
     site.write("positive/a.csv", rows[rows.id.isin(drawn.id) & (rows.label == 1)][["id"]])
-    site.run(NOW)
+    site.run(NOW, code=1)
     assert "Return a verdict on every drawn prediction" in site.call("status", "--now", NOW, code=None).stdout
     site.write("negative/a.csv", rows[rows.id.isin(drawn.id) & (rows.label == 0)][["id"]])
     site.run(NOW)
