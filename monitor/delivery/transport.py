@@ -129,11 +129,15 @@ def request(
     headers: Mapping[str, str] | None = None,
 ) -> None:
     """Only 2xx is acceptance. A redirect is not followed: it would drop the body or pass on a key."""
+    import ssl
+
     import httpx
 
     def work() -> None:
+        # Loading certificates takes longer than the call. Plain HTTP needs none, so its context trusts nobody.
+        trust = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if url.startswith("http://") else True
         with (
-            httpx.Client(timeout=HTTP_SECONDS + 1, headers={"User-Agent": "recall-monitor"}) as client,
+            httpx.Client(verify=trust, timeout=HTTP_SECONDS + 1, headers={"User-Agent": "recall-monitor"}) as client,
             client.stream(method, url, content=body, headers=headers) as response,
         ):
             if not response.is_success:
