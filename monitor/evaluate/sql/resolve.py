@@ -231,6 +231,10 @@ def resolve(predictions: sa.FromClause, labels: sa.FromClause | None, plan: Plan
     """
     predictions, labels = as_known(predictions, labels, plan)
     predictions = predictions if unique else _without_repeats(predictions, plan)
+    if labels is not None and "label" in predictions.c and not isinstance(predictions.c.label.type, sa.Integer):
+        # Its class is used several times below, and each use would go through every spelling.
+        classed = class_of(predictions.c.label, plan.label_codes).label("label")
+        predictions = once(sa.select(*(classed if column.name == "label" else column for column in predictions.c)))
     rows, joined = predictions.c, predictions
     truth = class_of(optional(predictions, "label"), plan.label_codes)
     dated, filled = optional(predictions, "labelled_at"), optional(predictions, "known_at")
