@@ -99,8 +99,7 @@ class StoredRows:
         return bulk.to_arrow(predictions, self.columns, found)
 
     def labels_of(self, ids: pa.ChunkedArray) -> pa.Table:
-        distinct = pa.chunked_array([ids.unique()])
-        return bulk.to_arrow(labels, LABEL_COLUMNS, self._find(labels, LABEL_COLUMNS, distinct))
+        return bulk.to_arrow(labels, LABEL_COLUMNS, self._find(labels, LABEL_COLUMNS, ids))
 
     def between(self, start: int, end: int) -> Iterator[tuple[pa.Table, pa.Table]]:
         """Batches of the predictions made in a span of microseconds, each with the labels that they own."""
@@ -191,7 +190,7 @@ class StoredRows:
         if not len(ids) or not self._select(table, ["id"], "TRUE LIMIT 1", on=day):
             return []
         low, high = pc.min_max(ids).as_py().values()
-        listed = cache(ids.to_pylist)
+        listed = cache(lambda: ids.unique().to_pylist())
         found = self._search(table, names, _Ids(len(ids), low, high, listed), day)
         wanted = set(listed() if found else ())
         return [row for row in found if row[0] in wanted]
