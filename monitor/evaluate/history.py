@@ -181,9 +181,11 @@ class History(TallySource):
         return [day for day, kept in self.frozen.items() if not answers(day, kept)]
 
     def total(self, grouping: str, first: int, last: int, threshold: float | None = None) -> Tallies:
-        """Summed by the database, which leaves far less to read."""
+        """Summed by the database, which leaves far less to read, unless these bands have been read already."""
+        held = self._held.get(grouping) if grouping == BY_BAND else None
+        is_read = held is not None and held[0] <= first and last <= held[1]
         gaps = any(first <= day <= last for day in self.unanswerable_days(grouping, threshold))
-        if gaps or self.reviews or self.stale or self.stored is None:
+        if gaps or is_read or self.reviews or self.stale or self.stored is None:
             return self.exact(grouping, first, last, threshold)
         if (grouping, first, last) not in self._totals:
             starts = [first, *(day for day in self.plan.live_days if first < day <= last), last + 1]

@@ -84,7 +84,8 @@ def unlabelled_action(observed: Observed) -> Iterator[Problem]:
 def _unlabelled_scores(observed: Observed) -> Iterator[Problem]:
     """The lower flags are reviewed, and the labels stop at some score."""
     tallied = observed.tallied
-    tallies = tallied.total(BY_BAND, *observed.days)
+    # Not `total`: where labels are missing, the estimates read these days as well.
+    tallies = tallied.exact(BY_BAND, *observed.days, None)
     tallies = tallies[tallied.acted_on(tallies)]
     bands, places = np.unique(tallies.band, return_inverse=True)
     each = np.column_stack([np.bincount(places, sums, len(bands)) for sums in _labelled_sums(tallies)])
