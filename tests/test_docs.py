@@ -1,25 +1,21 @@
 """The manual's examples run, and it names every command and key."""
 
-import doctest
 import inspect
+import json
 import re
-import shlex
 from pathlib import Path
 
 import jsonschema
 import pytest
-from click.testing import CliRunner
 from ruamel.yaml import YAML
 
 from monitor.cli import main
 from monitor.config import load_config
 from monitor.config.load import json_schema
+from tests.guides import BLOCK, ROOT, follow, run_command
 
-ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 MANUAL = "\n".join(page.read_text() for page in PAGES)
-BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
-COMMAND = re.compile(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 EXAMPLES = [
     pytest.param(text, id=f"{page.name}-{number}")
     for page in PAGES
@@ -89,29 +85,6 @@ def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()] == []
 
 
-def run_command(line, now):
-    """What a line of a guide prints in the current folder, with paths from that folder."""
-    words = shlex.split(line)[1:]
-    has_clock = any(option.name == "now" for option in main.commands[words[0]].params)
-    result = CliRunner().invoke(main, words + ["--now", now] * has_clock, catch_exceptions=False)
-    return result.output.replace(f"{Path.cwd()}/", "")
-
-
-def follow(name, now):
-    """Save a guide's files and run its commands, which must print what it shows. There, `...` stands for any text."""
-    page = (ROOT / "docs" / name).read_text()
-    for block in BLOCK.finditer(page):
-        language, text = block.groups()
-        if language == "console":
-            for line, shown in COMMAND.findall(text):
-                printed = run_command(line, now)
-                assert doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS), f"$ {line}\n{printed}"
-        elif language == "python":
-            exec(text)
-        else:
-            Path(re.findall(r"`([\w.]+)`:", page[: block.start()])[-1]).write_text(text)
-
-
 def test_getting_started_prints_what_it_shows(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     follow("getting-started.md", "2026-03-03T09:00")
@@ -128,3 +101,11 @@ def test_the_runbook_prints_what_it_shows(tmp_path, monkeypatch):
 def test_troubleshooting_prints_what_it_shows(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     follow("troubleshooting.md", "2026-04-04T09:00")
+
+
+@pytest.mark.parametrize("name", ["card-fraud.md", "spam.md"])
+def test_a_worked_guide_prints_what_it_shows_and_ends_with_its_incident_resolved(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    follow(name)
+    alerts = json.loads(run_command("monitor alerts --format json"))
+    assert {alert["state"] for alert in alerts} == {"resolved"}
