@@ -77,11 +77,12 @@ def _matches(shown, printed):
 
 
 def _abridged(printed, shown):
-    """Where the page leaves lines out, each line that it shows gives way to the most similar one."""
+    """Where the page leaves lines out, each line that it shows gives way to the most similar one, if that fits."""
     kept, lines = shown.splitlines(keepends=True), printed.splitlines(keepends=True)
     if "...\n" not in kept:
         return printed
-    return "".join(line if line == "...\n" else difflib.get_close_matches(line, lines, 1, 0)[0] for line in kept)
+    short = "".join(line if line == "...\n" else difflib.get_close_matches(line, lines, 1, 0)[0] for line in kept)
+    return short if _matches(short, printed) else printed
 
 
 def _add_to_model(text):

@@ -108,4 +108,4 @@ def test_a_worked_guide_prints_what_it_shows_and_ends_with_its_incident_resolved
     monkeypatch.chdir(tmp_path)
     follow(name)
     alerts = json.loads(run_command("monitor alerts --format json"))
-    assert {alert["state"] for alert in alerts} == {"resolved"}
+    assert [alert["resolution"].partition(":")[0] for alert in alerts] == ["Recall has recovered"]

@@ -115,6 +115,8 @@ def segments(
         against = f"against the floor of {bound(drop.reference)}"
     figure = f"{metric} {drop.worded(drop.ratio, drop.ends)}{basis}"
     heading = f"{history.name}, {formatting.days(first, last)}: {figure}, {against}."
+    if history.is_best_case(first, last):
+        notes.append("Only reported mistakes are counted, so the true figures may be worse.")
     return Answer(rows, COLUMNS, [heading, *drop_lines(drop), *notes])
 
 

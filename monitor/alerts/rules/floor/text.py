@@ -25,7 +25,9 @@ def describe(
     wrong, right = ("under", "over") if floor.max is None else ("over", "under")
     is_open = verdict == "failing" or facts.waiting
     others = f", and so in {plural(len(segments) - 1, 'other')}" if len(segments) > 1 else ""
-    if is_open and misses(floor, figure.value):
+    if facts.waiting and misses(floor, figure.value) and figure.days[1] < delay.today - 1 and not figure.estimated:
+        summary = f"{subject} was {value}, {wrong} {limit}{others}; the alert waits for evidence of recovery."
+    elif is_open and misses(floor, figure.value):
         summary = f"{subject} is {value}, {wrong} {limit}{others}."
     elif verdict == "failing":
         summary = f"{subject} is {value}, and its worst days are {wrong} {limit}{others}."
@@ -36,6 +38,8 @@ def describe(
     elif verdict == "recovered" and figure.reason == "withdrawn":
         summary = f"{subject} now stands at {value}, which meets {limit}."
     elif verdict == "recovered":
+        if best_case and not figure.bounded:
+            value = f"{_value(False, floor, figure)} {_days(figure, delay)} by the mistakes reported"
         summary = f"{subject} has recovered: it is {value}, {'at' if figure.value == floor.bound else right} {limit}."
     else:
         lack = "too little is known of late labels" if figure.unsure else "too few cases"
@@ -50,6 +54,8 @@ def describe(
     details += _caveats(best_case, floor, figure, delay)
     if verdict == "failing" and figure.reason == "long":
         details.append(f"No one day stands out: the last {LATEST_DAYS} final days miss it together.")
+    if is_open and figure.unsure and delay.note:
+        details.append("The alert cannot resolve until that delay is learned, which is sooner with `maturity_days`.")
     if facts.waiting and misses(floor, figure.value):
         details.append("The alert stays open until later days give evidence of recovery.")
     if facts.waiting and figure.bounded == "undecided":
