@@ -96,7 +96,7 @@ def _value(best_case: bool, floor: Floor, figure: FloorFigure) -> str:
 def _days(figure: FloorFigure, delay: Delay) -> str:
     first, last = figure.days
     if first == last:
-        return "so far today" if last == delay.today else f"on {day(last)}"
+        return f"{'so far ' * (last == delay.today)}on {day(last)}"
     # An estimate stops short of the youngest days only because their labels have yet to come.
     newest = delay.last if figure.estimated and delay.last else last
     current = newest >= delay.today - 1 and figure.reason != "long"
