@@ -62,7 +62,8 @@ def test_thirty_misses_in_a_hundred_page_once_the_day_has_ended(history):
 
 def test_a_collapse_pages_within_the_day():
     found = at_noon(days_of(*[GOOD] * 9), 9, (2, 0, 10, 100))
-    assert (found.verdict, found.summary) == ("failing", "Recall is 16.7% so far today, under its floor of 80%.")
+    assert found.verdict == "failing"
+    assert found.summary == "Recall is 16.7% so far on 13 Oct 2024, under its floor of 80%."
 
 
 def test_rows_dated_later_than_now_are_not_judged():
