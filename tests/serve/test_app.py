@@ -130,8 +130,10 @@ def as_in_status(site, web):
 def test_metrics_give_bounds_or_nothing_where_blocking_hides_a_figure(site, visit, keys, recall):
     rows = labelled(payments(), holdout=False)
     site.write("predictions/a.csv", rows.assign(timestamp=rows.timestamp - timedelta(days=5)))
-    site.configure(**THREE_WAYS, **keys, floors=FLOORS)
-    found = as_in_status(site, visit())
+    site.configure(**THREE_WAYS, **keys, floors=FLOORS, segments=["country"])
+    found = as_in_status(site, web := visit())
+    segment = words(web.get("/fraud/segment.html?column=country&value=DE").text)
+    assert ("76.7% to 86.0%" in segment) == ("the least and the most" in segment) == bool(keys)
     assert [found.get((f"monitor_recall{end}", "fraud")) for end in ("", "_low", "_high")] == recall
     assert found["monitor_verdict", "ok", "fraud"] == 0
 
