@@ -113,14 +113,15 @@ def test_an_alert_names_the_segment_by_its_bounds(site):
     assert "75.0% to 85.0%" in site.call("metrics", "--to", "2026-03-05", "--total").output
 
 
-@pytest.mark.parametrize("audited", [0, 0.1])
-def test_a_shadow_alone_is_refused_where_the_reviews_are_not_of_its_flags(site, audited):
+@pytest.mark.parametrize("keys", [{}, {"blocked": 0.95}])
+@pytest.mark.parametrize("audited", [False, True])
+def test_a_shadow_alone_is_refused_where_the_reviews_are_not_of_its_flags(site, audited, keys):
     rows, fraud = shadowed(6000, 4)
     if audited:
         # It is live after all: its flags are reviewed, and so is a part of the rest.
         rows["label"] = pd.Series(fraud * 1, dtype="Int64").where(fraud | (rows.score >= 0.5) | (rows.id % 10 == 0))
     site.write("predictions/a.csv", rows)
-    site.configure(unlabelled="negative")
+    site.configure(unlabelled="negative", **keys)
     said = site.run(NOW, code=0 if audited else 1).output
     assert ("the labels follow other decisions than this model's" in said) == (not audited)
 

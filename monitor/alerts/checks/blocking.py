@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -103,7 +104,13 @@ def _unlabelled_scores(observed: Observed) -> Iterator[Problem]:
         cut = max(missing, key=missing.__getitem__)
         at, onward = score(tallied.plan.oriented(cut)), "down" if tallied.plan.flags_low else "up"
         fix = "If production blocks them, give the score from which it does"
-        yield _unlabelled(f"scores from {at} {onward}", cuts[cut][0], fix)
+        problem = _unlabelled(f"scores from {at} {onward}", cuts[cut][0], fix)
+        # A shadow's riskiest scores are mostly what production blocks, so it looks just the same.
+        yield (
+            problem
+            if tallied.model.names_column("action")
+            else replace(problem, fix=f"{problem.fix} {_NAME_THE_ACTION}")
+        )
 
 
 def _unlabelled(subject: str, own: _Labelled, fix: str, proven: bool = True) -> Problem:
@@ -120,7 +127,9 @@ def reviewed_by_another(observed: Observed) -> Iterator[Problem]:
     """People clear cases that this model passes, and far fewer of its riskiest. So something else picks the cases,
     and the riskiest that count as negatives for want of a label may be its blocks."""
     tallied, model = observed.tallied, observed.tallied.model
-    if not may_block_unsaid(model) or model.unlabelled != "negative" or model.names_column("action"):
+    # A shadow that is said to block from some score is no less wrong.
+    may_be_shadow = may_block_unsaid(model) or isinstance(model.blocked, float)
+    if not may_be_shadow or model.unlabelled != "negative" or model.names_column("action"):
         return
     # A confirmation that is still to come would look like one that never can.
     days = observed.days[0], min(observed.days[1], first_provisional(tallied, observed.now) - 1)
@@ -129,7 +138,7 @@ def reviewed_by_another(observed: Observed) -> Iterator[Problem]:
     if is_sampled or counts.of(TN, measure=LABELLED) < MANY_DUE or not counts.of(TP, measure=LABELLED):
         return
     tallies = tallied.total(BY_BAND, *days)
-    tallies = tallies[(tallies.band != UNSCORED) & (tallies.label <= 0)]
+    tallies = tallies[(tallies.band != UNSCORED) & (tallies.label <= 0) & ~_blocked(tallied, tallies)]
     places = np.unique(tallies.band, return_inverse=True)[1]
     n, flagged = tallies.sums[:, N], tallied.acted_on(tallies)
     passed = _Labelled.of(tallies[~flagged])
