@@ -93,13 +93,15 @@ def difference(one: Measured, other: Measured, metric: str, joint: Floats | None
         return None
     days = round(min(_days_with_cases(each.daily, metric) for each in (one, other)))
     value = centre = second[0] - first[0]
+    fewer, more = hypot(second[1], first[2]), hypot(second[2], first[1])
     if joint is None:
         clump = _design_effect((one, other), metric, _own_variance(one, metric) + _own_variance(other, metric), days)
         down, up = _newcombe(one, other, metric, clump)
-        fewer, more = hypot(second[1], first[2]), hypot(second[2], first[1])
     else:
         down, up = _paired(one, other, metric, joint[MEASURES.index(RATIOS[metric].measure)], days)
-        centre, fewer, more = _paired_estimate(one, other, metric) if one.final or other.final else (value, 0, 0)
+        # Where catches are confirmed late too, as in a holdout, each side's own estimate is the surer one.
+        if fewer + more > 0 and sum((shared := _paired_estimate(one, other, metric))[1:]) < fewer + more:
+            centre, fewer, more = shared
     low, high = min(centre - hypot(down, fewer), value), max(centre + hypot(up, more), value)
     return Difference(value, max(low, -1.0), min(high, 1.0), days > 1)
 

@@ -238,6 +238,12 @@ def test_the_command_gives_a_shadow_the_interval_that_is_simulated(site):
         assert [found[f"{metric}_estimate{end}"] for end in ENDS] == approx(trial.difference()[:3])
 
 
+def test_late_labels_of_a_holdout_do_not_make_pairs_the_wider_interval():
+    setting = Setting(late=True, holdout=True, clumps="cards")
+    paired, apart = (outcomes(replace(setting, paired=each), 0, 3, seed=11)[1] for each in (True, False))
+    assert paired < 1.1 * apart
+
+
 @pytest.mark.parametrize(
     ("setting", "trials"),
     [(Setting(100, clumps="cards"), 200), (Setting(100, holdout=True), 100), (Setting(100, late=True), 20)],
