@@ -142,7 +142,8 @@ def explain(history: History, now: datetime, incident: Incident) -> Explanation:
     from monitor.investigate.explain import threshold_lines, where_lines
 
     alert, floor, figure = incident.alert, incident.floor, incident.figure
-    if floor is None or figure is None or history.stale:
+    # A clock that has jumped back leaves the alert's days in the future.
+    if floor is None or figure is None or history.stale or incident.days[0] > day_of(now, history.plan.zone):
         return Explanation([], [], [], [] if incident.past else alert.details)
     asked = history, floor, *incident.days, now
     where, cost = where_lines(*asked), cost_lines(history, floor, incident.days, now, figure.segment)
