@@ -137,7 +137,9 @@ def reviewed_by_another(observed: Observed) -> Iterator[Problem]:
     is_sampled = not np.isclose(counts.of(measure=WEIGHT2), counts.volume)
     if is_sampled or counts.of(TN, measure=LABELLED) < MANY_DUE or not counts.of(TP, measure=LABELLED):
         return
-    tallies = tallied.total(BY_BAND, *days)
+    tallies = tallied.exact(BY_BAND, *days, None)
+    # Days without any label are an outage, which has its own alert.
+    tallies = tallies[np.isin(tallies.day, tallies.day[tallies.label >= 0])]
     tallies = tallies[(tallies.band != UNSCORED) & (tallies.label <= 0) & ~_blocked(tallied, tallies)]
     places = np.unique(tallies.band, return_inverse=True)[1]
     n, flagged = tallies.sums[:, N], tallied.acted_on(tallies)
