@@ -169,7 +169,10 @@ def check_reports(site, tab, mailbox, day, status):
 
     (row,) = (each for each in site.list("metrics", "--total", "--now", now, "--from", on(day - 28)) if each["live"])
     recall = row["recall"] if row.get("recall_estimate") is None else row["recall_estimate"]
-    assert gauges["monitor_recall"] == pytest.approx(recall)
+    # A gauge cannot say "so far", so it is left out where the others do.
+    is_unsettled = "Recall, 28 days, as seen" in overview
+    assert gauges.get("monitor_recall") == (None if is_unsettled else pytest.approx(recall))
+    assert is_unsettled == bool(re.search(r"Recall [\d.]+% so far", text_of(mail)))
     figure, titles = percent(recall, FLOOR if "in " not in status["floor"] else None), set()
     for markup in (overview, report, (site.folder / "reports/fraud.html").read_text()):
         tab.set_content(markup)
