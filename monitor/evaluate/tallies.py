@@ -1,6 +1,7 @@
 """Tallies in memory, and the confusion counts that they add up to."""
 
 from abc import ABC, abstractmethod
+from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -94,6 +95,11 @@ class Tallies:
     def decided(self) -> Ints:
         """The class that the model recorded, or NONE."""
         return _remainder(self.decision - NONE, ROUTE_STEP) + NONE
+
+    @property
+    def has_routes(self) -> bool:
+        """Otherwise production did as the model decided, which spares working that out for each tally."""
+        return bool(self.decision.max(initial=0) >= ROUTE_STEP + NONE)
 
     @cached_property
     def route(self) -> Ints:
@@ -220,7 +226,7 @@ class TallySource(ABC):
         n, decided = tallies.sums[:, N], tallies.decided >= 0
         unscored = tallies.band == UNSCORED if self.plan.tracked else ~decided
         measures = [*tallies.sums.T, n * (tallies.label >= 0), n * unscored, n * decided]
-        if tallies.decision.max(initial=0) >= ROUTE_STEP + NONE:
+        if tallies.has_routes:
             weight, hidden, blocked = tallies.sums[:, WEIGHT], tallies.hidden, tallies.route == Route.BLOCKED
             measures += [n * hidden, weight * hidden, tallies.sums[:, AMOUNT] * hidden, weight * blocked]
             measures.append(tallies.sums[:, WEIGHT2] * blocked / (self.plan.holdout_rate or 1))
@@ -257,7 +263,10 @@ class TallySource(ABC):
 
     def _flagged_live(self, tallies: Tallies) -> NDArray[np.bool_]:
         thresholds, decided = np.array([np.inf, *self.plan.live_thresholds]), tallies.decided
-        live = thresholds[np.searchsorted(self.plan.live_days, tallies.day, side="right")]
+        # Mostly one threshold was live on all of these days.
+        ends = tallies.day.min(initial=LAST_DAY), tallies.day.max(initial=FIRST_DAY)
+        first, last = (bisect_right(self.plan.live_days, day) for day in ends)
+        live = thresholds[first if first == last else np.searchsorted(self.plan.live_days, tallies.day, side="right")]
         return np.where(decided >= 0, decided == 1, tallies.band >= live)
 
     def _truth(self, tallies: Tallies, decision: Ints) -> Ints:
@@ -267,6 +276,8 @@ class TallySource(ABC):
 
 
 def _acted_on(tallies: Tallies, flagged: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    if not tallies.has_routes:
+        return flagged
     route = tallies.route
     as_decided = (route == Route.AS_DECIDED) | (route == Route.STRAY)
     return np.where(as_decided, flagged, (route != Route.PASSED) & (route != Route.LET_THROUGH))

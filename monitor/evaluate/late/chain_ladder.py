@@ -81,7 +81,7 @@ class DelayCurve:
 
 
 def at_age(rates: Floats, ages: Ints) -> Floats:
-    return rates[np.clip(ages, 0, len(rates) - 1)]
+    return np.asarray(rates.take(ages, mode="clip"))
 
 
 def fit_delay_curve(labels: Labels, exposure: Floats, first: int, today: int) -> DelayCurve | None:
