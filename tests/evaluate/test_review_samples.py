@@ -36,6 +36,22 @@ def live(site, now, *arguments):
     return [row for row in site.list("metrics", "--now", now, *arguments) if row["live"]]
 
 
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("dated", [True, False])
+def test_a_report_and_a_verdict_of_the_same_instant_count_as_a_report(site, order, dated):
+    rows, now = mail(3), "2026-03-04T06:00"
+    rows["labelled_at"], when = rows.timestamp, ["labelled_at"] * dated
+    site.configure(labels=[REPORTS, "reviews/*.csv"][::order], unlabelled="as_predicted")
+    site.write("predictions/a.csv", rows[["id", "timestamp", "score"]])
+    # The second time, both files are given again under other names.
+    for name in ("a", "b"):
+        site.write(f"reported/{name}.csv", rows[rows.reported == 1][["id", *when]].assign(name=name))
+        site.write(f"reviews/{name}.csv", rows[rows.reviewed][["id", "label", *when]].assign(weight=10, name=name))
+        site.run(now)
+        (total,) = live(site, now, "--total")
+        assert [total[name] for name in ("tp", "fp", "fn", "tn")] == [1500, 150, 600, 3750]
+
+
 @pytest.mark.parametrize(
     ("unlabelled", "in_place"),
     [("as_predicted", False), ("as_predicted", True), ("negative", False), ("unknown", True)],

@@ -232,3 +232,14 @@ def test_over_many_draws_recall_is_unbiased_and_tighter_than_a_uniform_draw_give
     assert value.mean() == approx(history.recall, abs=3 * value.std() / 10)
     assert np.mean((low < history.recall) & (history.recall < high)) >= 0.9
     assert value.std() < 0.7 * history.uniform(800, random)[1]
+
+
+def test_reports_that_come_in_the_run_of_the_verdicts_count_once(site):
+    rows = mail()
+    start(site, rows, ["reviews/*.csv", REPORTS], unlabelled="as_predicted")
+    drawn, reported = draw(site, 600, *DAYS), missed(rows).iloc[::2]
+    site.write("reported/a.csv", reported[["id"]])
+    answer(site, rows, drawn.id)
+    unreported = missed(rows).drop(reported.index)
+    assert weight_of(drawn, reported) > 0.5 * len(reported)
+    assert total(site)["fn"] == approx(len(reported) + weight_of(drawn, unreported), rel=0.02)

@@ -18,6 +18,9 @@ STRATA = 5
 DRAWN = {f"(drawn {stratum})": stratum for stratum in range(1, STRATA)}
 # The source that those labels are stored under.
 DRAW_ROLE, DRAW_SOURCE = "draws", "monitor sample"
+# Two sources that give the same label for the same instant are stored as one row. Where one of them may be a sample's
+# verdict, the row has this in place of a weight, since the other is a report.
+REPORTED_TOO = -1
 # Among a model's filled columns: that it has weighted labels or draws, and that its tallies have these codes.
 WEIGHTED_LABELS, CODED = "label_weight", "sample_codes"
 

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from monitor.columns import COLUMNS, VALUE_COLUMNS
 from monitor.days import DAY
 from monitor.evaluate.plan import Plan
-from monitor.evaluate.reviews.codes import DRAWN, SAMPLED, STRATA
+from monitor.evaluate.reviews.codes import DRAWN, REPORTED_TOO, SAMPLED, STRATA
 from monitor.evaluate.sql.as_of import as_known
 from monitor.evaluate.sql.expressions import Sql, named, once, whole
 from monitor.store.matching import CONFLICT_MARK
@@ -193,11 +193,11 @@ def _reviews(labels: sa.FromClause, plan: Plan) -> sa.Subquery:
     if isinstance(rows.label.type, sa.Integer):
         stratum = optional(labels, "stratum")
     # A label of weight 1 stands only for itself, as one without a weight does.
-    weights = sa.case((told & (rows.weight != whole(1)), rows.weight))
+    weights = sa.case((told & rows.weight.not_in([whole(1), whole(REPORTED_TOO)]), rows.weight))
     found = {
         "stratum": sa.func.max(stratum),
         "drawn_weight": sa.func.max(sa.case((stratum.is_not(None), rows.weight))),
-        "source": sa.func.min(sa.case((told, rows.source_id))),
+        "source": sa.func.min(sa.case((rows.weight == whole(REPORTED_TOO), whole(0)), (told, rows.source_id))),
         "last_source": sa.func.max(sa.case((told, rows.source_id))),
         "unweighted": sa.func.count(sa.case((told, whole(1)))) - sa.func.count(weights),
     }

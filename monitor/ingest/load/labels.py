@@ -1,10 +1,11 @@
 """Takes staged labels into the store."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import sqlalchemy as sa
 
 from monitor.days import DAY
+from monitor.evaluate.reviews.codes import REPORTED_TOO, WEIGHTED_LABELS
 from monitor.evaluate.sql.aggregate import day_end
 from monitor.evaluate.sql.duck import Relation, duck_sql, fetch, first_row, make_table, view
 from monitor.ingest.load.batches import StagedFiles, batches, on_disk
@@ -16,11 +17,17 @@ from monitor.store.tallies import frozen_days
 
 
 def add_labels(
-    change: IncrementalUpdate, staged: StagedFiles, source_id: int, clock: FeedClock, backlog: bool
+    change: IncrementalUpdate,
+    staged: StagedFiles,
+    source_id: int,
+    others: Collection[int],
+    clock: FeedClock,
+    backlog: bool,
 ) -> Iterator[int]:
     """Yields the size of each batch as it is loaded. Afterwards only the bad rows are sure to be still staged.
 
     In a `backlog`, such as a source's first load, the time of reading says nothing about delay.
+    `others` are the model's other label sources.
     """
     duck, zone = change.duck, staged.reading.timezone
     good, order = staged.good("label IS NOT NULL"), "ORDER BY id"
@@ -44,6 +51,8 @@ def add_labels(
     for batch in batches(duck, rows, share=0.5):
         old = change.gather_labels(batch["id"])
         read = view(duck, "read_labels", batch)
+        if others and WEIGHTED_LABELS in change.model.filled:
+            read = Relation(_REPORTED_TOO.format(batch=read, stored=old, others=", ".join(map(str, others))))
         if len(new := fetch(duck, _NEW_LABELS.format(batch=read, stored=old, now=clock.now))):
             unstored = view(duck, "unstored_labels", new)
             # A source that repeats itself gives the labels of frozen days again too, and those match nothing.
@@ -62,6 +71,15 @@ def _unseen(change: IncrementalUpdate, source_id: int, instant: int) -> str:
     newest = max((day.utc_day for day in read_label_days(change.connection, source_id)), default=0)
     return f"labelled_at >= {newest * DAY} AND labelled_at <> {instant}"
 
+
+# The batch, with a mark on each label that another source has given too, unless both are plainly verdicts or reports.
+_REPORTED_TOO = f"""(
+    SELECT b.* REPLACE (CASE WHEN o.weight = {REPORTED_TOO} OR (
+        o.source_id IN ({{others}}) AND (b.weight IS NULL OR o.weight IS NULL)
+        AND (b.weight IS NOT NULL OR b.id IN (SELECT id FROM {{stored}} WHERE weight IS NOT NULL))
+    ) THEN {REPORTED_TOO} ELSE b.weight END AS weight)
+    FROM {{batch}} b LEFT JOIN {{stored}} o USING (id, labelled_at, label)
+)"""
 
 # A dated label is old news if it is stored and has no rival of the same date. An undated one would get a new
 # date each time it is read, so it is old news if it is its source's last word on the id, or if its file

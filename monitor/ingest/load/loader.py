@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from monitor import formatting
 from monitor.columns import OPTIONAL_COLUMNS
 from monitor.config.read_options import ReadOptions, digest_of
-from monitor.config.source import Holds
+from monitor.config.source import HANDED_SOURCES, Holds
 from monitor.days import bounds, to_micros
 from monitor.evaluate.plan import Plan
 from monitor.evaluate.sql.duck import first_row, open_duck
@@ -105,7 +105,8 @@ class Loader:
             newest = self._note_newest(connection, staged, "labelled_at" if labels else "ts")
             clock = FeedClock.of(source.newest, newest, self.now, change.plan.zone)
             if labels:
-                steps = add_labels(change, staged, source.id, clock, source.first_run in (None, self.run) or anew)
+                backlog = source.first_run in (None, self.run) or anew
+                steps = add_labels(change, staged, source.id, self._other_feeds(connection, model), clock, backlog)
             else:
                 steps = add_predictions(change, staged, clock)
             rows = sum(with_progress(steps, self.model, total, int))
@@ -118,6 +119,12 @@ class Loader:
         """The newest time that the source has given, with these rows."""
         past = f"SELECT max({time}) FROM {staged.rows} WHERE reason IS NULL AND {time} <= {to_micros(self.now)}"
         return sources.note_newest(connection, self.source.id, first_row(staged.duck, past)[0])
+
+    def _other_feeds(self, connection: sa.Connection, model: StoredModel) -> list[int]:
+        """Not those that have left the config, whose labels this one may be giving again."""
+        names = {*HANDED_SOURCES, *(each.name for each in self.others.config.models[self.model].labels)}
+        feeds = (each for each in sources.stored_sources(connection, model.id) if each.role == "labels")
+        return [each.id for each in feeds if each.name in names - {self.source.name}]
 
     def _widened(self, connection: sa.Connection, staged: StagedFiles) -> StoredModel:
         """The model, knowing of every column that these rows bring."""
