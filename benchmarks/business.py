@@ -134,6 +134,7 @@ class Business:
             columns |= {"action": "action"} if self.has("holdout", "no holdout") else {}
         else:
             columns["predicted"] = "decision"
+        if {"predicted", "action"} & columns.keys():
             model["flagged"] = ["review", "block"] if self.has("holdout", "no holdout") else ["review"]
         feeds = [*self.labels, *["reviews"] * self.has("monitor sample")]
         model |= {

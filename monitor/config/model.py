@@ -184,6 +184,13 @@ class Model(Section):
         if self.names_column("action"):
             if isinstance(self.blocked, float):
                 raise KeyProblem("with an `action` column, list its values that block, such as [block].", "blocked")
+            if self.blocked and self.flagged is None and not set(self.blocked) <= self.label_codes.keys():
+                # A review would pass for an approval, and its prompt verdicts for early chargebacks.
+                raise KeyProblem(
+                    "with an `action` column, also list each action or decision that is no approval, such as "
+                    f"`flagged: [review, {self.blocked[0]}]`.",
+                    "blocked",
+                )
         elif isinstance(self.blocked, list):
             flags = self.flagged or [word for word, code in self.label_codes.items() if code]
             if stray := set(self.blocked) - set(flags):

@@ -62,11 +62,15 @@ def test_columns_called_action_and_threshold_are_read_only_where_they_are_named(
         ({"holdout": HOLDOUT}, "such as `blocked: [block]`"),
         ({"blocked": ["decline"]}, "'decline' is not under `flagged`"),
         ({"blocked": {"from": 1}}, "write actions such as [block]"),
+        (
+            {"flagged": None, "blocked": "deny", "predictions": {"path": "a.csv", "columns": {"action": "done"}}},
+            "`flagged: [review, deny]`",
+        ),
         ({"blocked": 0.9, "predictions": {"path": "a.csv", "columns": {"action": "done"}}}, "list its values"),
     ],
 )
 def test_a_config_that_leaves_open_what_is_blocked_is_refused(site, keys, said):
-    site.configure(**THREE_WAYS, **keys)
+    site.configure(**THREE_WAYS | keys)
     assert said in site.run(NOW, code=2).output
 
 

@@ -65,3 +65,20 @@ def test_an_incident_is_told_once_it_has_begun(tmp_path, traits, kind, named):
     assert team.states[0] == "ok" and team.states[-1] == "alert"
     (alert,) = (each for each in team.alerts() if each["kind"] == kind)
     assert named in alert["summary"] and alert["opened_at"] > date(62)
+
+
+class OnlyBlocksAreFlags(Business):
+    """So reviews count among the approvals, and their prompt verdicts beside the late chargebacks."""
+
+    def model(self):
+        self.rows["flagged"] = self.rows.decision == "block"
+        return super().model() | {"flagged": ["block"], "floors": []}
+
+
+def test_a_holdout_does_not_borrow_the_delay_of_labels_that_come_sooner(tmp_path):
+    business = OnlyBlocksAreFlags(frozenset(["holdout", "late labels"]), 1, 70, 70, frauds=150, good=500)
+    team = Team(business, tmp_path)
+    team.run_on(70)
+    team.look(56, 69)
+    whole = [figure for figure in team.figures if figure.country is None]
+    assert len(whole) == 4 and all(figure.kind == "estimate" and figure.holds for figure in whole), whole

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from monitor.days import day_of
-from monitor.evaluate.counts import FLAGGED, FN, FP, TN, TP, WEIGHT, WEIGHT2, Floats, N
+from monitor.evaluate.counts import FLAGGED, FN, FP, TN, TP, WEIGHT, WEIGHT2, Z_95, Floats, N
 from monitor.evaluate.late.chain_ladder import LEARNING_DAYS, MIN_DELIVERIES, MIN_LABELS, Labels
 from monitor.evaluate.late.pools import LET_THROUGH_NEGATIVE, LET_THROUGH_POSITIVE, in_pool, is_positive, streams_of
 from monitor.evaluate.late.replay import as_known_on
@@ -34,6 +34,8 @@ _TELLING = {
     "as_predicted": (FP, FN, LET_THROUGH_POSITIVE),
 }
 _APPROVED_TWIN = {LET_THROUGH_POSITIVE: FN, LET_THROUGH_NEGATIVE: TN}
+# Two kinds of label come alike while their shares of early ones are within this, and chance.
+_UNLIKE = 0.2
 
 
 @dataclass(frozen=True)
@@ -141,12 +143,19 @@ def _telling(tallied: TallySource, tallies: Tallies) -> list[int]:
 
 
 def _twins(each: dict[int, Labels]) -> dict[int, int]:
-    """What is let through has few labels. If they come by the feeds of what is approved, they come as late."""
-    return {
-        own: twin
-        for own, twin in _APPROVED_TWIN.items()
-        if own in each and each[own].n.sum() <= each[twin].n.sum() and np.isin(each[own].feed, each[twin].feed).all()
-    }
+    """What is let through has few labels. Unless they show otherwise, they come as late as an approval's."""
+    return {own: twin for own, twin in _APPROVED_TWIN.items() if own in each and _may_be_among(each[own], each[twin])}
+
+
+def _may_be_among(few: Labels, many: Labels) -> bool:
+    """Whether they are fewer, come by the same feeds, and are early about as often."""
+    if not (n := few.n.sum()):
+        return True
+    if n > many.n.sum() or not np.isin(few.feed, many.feed).all():
+        return False
+    median = many.delay.min() + many._replace(came=many.came - many.delay.min()).delay_quantile(0.5)
+    usual, own = (np.average(each.delay <= median, weights=each.n) for each in (many, few))
+    return bool(abs(own - usual) <= _UNLIKE + Z_95 * np.sqrt(usual * (1 - usual) / n))
 
 
 def _learn(tallied: TallySource, today: int) -> Delay:
