@@ -36,6 +36,7 @@ def test_an_alert_is_acknowledged_and_silenced_and_the_silence_lifted(site, visi
         assert (answer.status_code, answer.location) == (303, "../fraud.html?days=7")
     shown = words(web.get("/fraud.html").text)
     assert "Acknowledged by Ana on 6 Mar 2026, 06:10 UTC: <b>rolling back</b>" in shown
+    assert max(map(shown.index, ("Acknowledged by Ana", "silenced by Ana"))) < shown.index("What to do")
     assert "All alerts are silenced by Ana until 6 Mar 2026, 10:10 UTC" in shown
     web.post("/fraud/lift", data={"by": "Bo", "reason": "done", "silence": 1}, headers=OURS)
     assert "silenced" not in words(web.get("/fraud.html").text)
