@@ -123,6 +123,12 @@ def moment(when: datetime | None, zone: str, seconds: bool = False) -> str:
     return f"{day(local)}, {local:%H:%M{':%S' * seconds} %Z}"
 
 
+def hour(start: datetime, zone: str) -> str:
+    """For what is known only to the hour: `13 Dec 2026, 15:00–15:59 UTC`."""
+    local = start.astimezone(ZoneInfo(zone))
+    return f"{day(local)}, {local:%H:%M}–{local + timedelta(minutes=59):%H:%M} {local:%Z}"
+
+
 def duration(span: timedelta) -> str:
     hours = span / timedelta(hours=1)
     if hours < 2:

@@ -85,6 +85,7 @@ def _environment(folders: tuple[Path, ...], zone: str) -> "jinja2.Environment":
     )
     jinja.filters |= {name: getattr(formatting, name) for name in FILTERS}
     jinja.filters["moment"] = functools.partial(formatting.moment, zone=zone)
+    jinja.filters["hour"] = functools.partial(formatting.hour, zone=zone)
     jinja.filters["prose"] = _prose
     jinja.filters["command"] = _command
     jinja.globals["METRICS"] = METRICS

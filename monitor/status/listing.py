@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import chain
 from typing import Self
 
@@ -114,6 +114,13 @@ class StatusReport:
         age = f" ({formatting.duration(self.now - moment)} ago)" if moment <= self.now else ""
         return formatting.moment(moment, self.zone) + age
 
+    def _hour_ago(self, start: datetime) -> str:
+        """Labels' arrivals are kept only to the hour."""
+        span = self.now - start
+        age = plural(1, "hour") if span < timedelta(hours=2) else formatting.duration(span - timedelta(minutes=30))
+        said = "within the hour" if span <= timedelta(hours=1) else f"about {age} ago"
+        return f"{formatting.hour(start, self.zone)} ({said})"
+
     def _model_lines(self, status: ModelStatus) -> Iterator[str]:
         why = f" ({status.condition.title.lower()})" if status.state == "unknown" else ""
         yield f"{status.name}: {_STATES[status.state]}{why}"
@@ -137,10 +144,10 @@ class StatusReport:
             if status.coverage is None
             else f"; coverage {formatting.percent(status.coverage)} over {RECENT_DAYS} days"
         )
-        yield f"  labels       {f'newest {self._ago(label)}' if label else 'none yet'}{covered}"
+        yield f"  labels       {f'newest {self._hour_ago(label)}' if label else 'none yet'}{covered}"
         for source in status.sources:
             if source.role == "labels":
-                last = f", newest {self._ago(source.newest_label)}" if source.newest_label else ""
+                last = f", newest {self._hour_ago(source.newest_label)}" if source.newest_label else ""
                 matched = f"{plural(source.labels, 'label')}, {source.unmatched:,} unmatched"
                 yield f"    {source.name}: {matched}{last}"
         errors = [source.error for source in status.sources]

@@ -112,3 +112,14 @@ def test_a_run_with_nothing_new_does_not_look_at_the_floors_again(story, monkeyp
     assert not looked
     story.run(2, "00:00")
     assert looked
+
+
+def test_the_newest_label_is_not_dated_more_closely_than_it_is_known(site):
+    site.configure(labels="labels.csv")
+    site.write("predictions/a.csv", "id,timestamp,score\n1,2026-03-01T08:00Z,0.9\n")
+    site.write("labels.csv", "id,label,labelled_at\n1,1,2026-03-01T09:55Z\n")
+    site.run("2026-03-01T09:58")
+    for now, age in (("09:58", "within the hour"), ("10:50", "about 1 hour ago"), ("14:40", "about 5 hours ago")):
+        said = site.call("status", "--now", f"2026-03-01T{now}").stdout
+        assert said.count(f"newest 1 Mar 2026, 09:00–09:59 UTC ({age})") == 2
+    assert "1 Mar 2026, 09:00–09:59 UTC" in (site.folder / "reports/index.html").read_text()
