@@ -120,8 +120,8 @@ def thresholds(
 
     def table(rows: tables.Rows) -> str:
         shown = [row for row in rows if row["live"] or row["advice"] or is_step(row["model"], row["threshold"])]
-        names = ("threshold", "live", "precision", "recall", "amount_recall", "f_beta", "flagged_per_day")
-        return tables.to_table(shown, (*names, "flag_rate", "cost", "meets_floors", "advice"), monitor.config.bounds)
+        names = ("threshold", "live", "precision", "recall", "amount_recall", "f_beta", "flagged_per_day", "flag_rate")
+        return tables.to_table(shown, (*names, "cost_per_day", "meets_floors", "advice"), monitor.config.bounds)
 
     if cuts is None:
         _print_answers(monitor.rows.thresholds(beta=beta, segment=segment, **question), table, style)

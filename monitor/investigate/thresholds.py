@@ -72,6 +72,8 @@ def thresholds(
         "flagged_per_day": cells(safe_divide(curve.counts.flagged, curve.days)),
         "flag_rate": cells(safe_divide(curve.counts.flagged, curve.counts.volume)),
     }
+    if "cost" in columns:
+        columns["cost_per_day"] = cells(safe_divide(np.array(columns["cost"], np.float64), curve.days))
     for column, value in (segment or {}).items():
         columns |= {"segment_column": [column] * len(places), "segment": [value] * len(places)}
     lines = _advice_lines(tallied, now, advice, columns)

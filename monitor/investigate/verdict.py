@@ -1,7 +1,5 @@
 """The advice on a threshold in one sentence, which alerts, `monitor thresholds` and reports all give."""
 
-import numpy as np
-
 from monitor.config.model import Floor
 from monitor.evaluate.counts import DECIDED
 from monitor.formatting import bound, percent, plural, quantity, score
@@ -38,8 +36,13 @@ def _restoring(advice: Advice, floor: Floor) -> str:
 def _none_meets(advice: Advice) -> str:
     def reach(floor: Floor) -> str:
         meeting = meets(advice.curve.counts, floor)
-        if len(usable := np.sort(advice.thresholds[meeting & advice.usable])):
-            where = f"only between {score(usable[0])} and {score(usable[-1])}"
+        if (meeting & advice.usable).any():
+            low, high = advice.thresholds[meeting].min(), advice.thresholds[meeting].max()
+            where = f"only between {score(low)} and {score(high)}"
+            if low == advice.thresholds.min():
+                where = f"only at a threshold of {score(high)} or under"
+            elif high == advice.thresholds.max():
+                where = f"only at a threshold of {score(low)} or over"
         else:
             where = "only by flagging most negatives" if meeting.any() else "nowhere"
         return f"{floor.metric} {bound(floor.bound)} is met {where}"

@@ -241,3 +241,13 @@ def test_frozen_days_answer_only_at_the_thresholds_that_they_were_cut_at(site):
     assert at_threshold(listed, 0.33)["flagged"] == (rows.score >= 0.33).sum()
     assert "keep_days" in site.call("thresholds", "--tiers", code=1).stderr
     assert "keep_days" in site.call("cases", code=1).stderr
+
+
+def test_the_table_and_the_sentences_agree_on_a_floors_reach_and_on_the_cost(site):
+    floors = [{"metric": "recall", "min": 0.9}, {"metric": "precision", "min": 0.9}]
+    load(site, scored(), floors=floors, costs={"fp": 5, "fn": 100})
+    rows, text = site.list("thresholds", "--now", NOW), said(site)
+    highest = max(row["threshold"] for row in rows if row["recall"] >= 0.9)
+    assert f"recall 90% is met only at a threshold of {highest} or under" in text
+    [live] = (row for row in rows if row["live"])
+    assert f"cost {live['cost_per_day']:,.0f} a day" in text and f"{live['cost_per_day']:,.2f}" in text
