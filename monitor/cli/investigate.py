@@ -140,7 +140,8 @@ def thresholds(
     "--require",
     metavar="RULE",
     multiple=True,
-    help="A limit on B less A, such as 'recall>=-0.01'. Exit 3 unless the interval shows that it holds. Repeatable.",
+    help="A limit on the second side less the first, such as 'recall>=-0.01'. "
+    "Exit 3 unless the interval shows that it holds. Repeatable.",
 )
 def compare(monitor: "Monitor", style: str, names: tuple[str, ...], **question: Any) -> None:
     """Set two models, versions or periods side by side.
@@ -155,7 +156,7 @@ def compare(monitor: "Monitor", style: str, names: tuple[str, ...], **question: 
         worded = [
             {name: cell for name, cell in row.items() if not name.endswith(("_low", "_high"))}
             | {name: _compared(row, name, bounds[name]) for name in ratios}
-            | {"side": _side(row), "cost": _cost(row)}
+            | {"side": _side(row), "cost": _cost(row), "flag_rate": _flag_rate(row)}
             for row in map(dict, rows)
         ]
         last = "baseline_accuracy" if "accuracy" in ratios else "cost"
@@ -170,6 +171,12 @@ def compare(monitor: "Monitor", style: str, names: tuple[str, ...], **question: 
 def _cost(row: dict[str, Any]) -> str | None:
     name, mark = ("cost_estimate", "~") if row["awaits_labels"] else ("cost", "")
     return None if row.get(name) is None else mark + formatting.money(row[name])
+
+
+def _flag_rate(row: dict[str, Any]) -> str | None:
+    if (rate := row.get("flag_rate")) is None:
+        return None
+    return formatting.percent(rate) if row.get("model") else f"{formatting.signed_points(rate)} points"
 
 
 def _side(row: dict[str, Any]) -> str:

@@ -62,7 +62,7 @@ def compare(
     """Three rows for each operating point or class: each side, then the second less the first."""
     requirements = [Requirement.parse(text) for text in require]
     if requirements and len(set(names)) != 2:
-        raise UsageError("--require is a limit on B less A, so name two that differ: the one in use, then the new one.")
+        raise UsageError("--require is a limit on a difference, so name two sides: the one in use, then the new one.")
     one, other = sides = choose_sides(histories, now, first, last, names, by)
     for side in sides:
         if not len(side.tallies()):
@@ -102,7 +102,7 @@ def compare(
         else f"{one.history.name}: {one.title} against {other.title}."
     ]
     lines += [line for row in rows[2::3] if (line := _verdict(row, other.title))]
-    lines += [*notes, *_notes(sides, rows[2], pairs)]
+    lines += [*notes, *_notes(sides, rows[2], pairs), *_apart_within_chance(*rows[:3])]
     if not requirements:
         return Answer(rows, COLUMNS, lines)
     passed = all(ruling.verdict == "holds" for ruling in rulings)
@@ -130,6 +130,24 @@ def _notes(sides: Sequence[Side], row: Row, pairs: Pairs) -> list[str]:
     if any(side.history.is_best_case(*side.days) for side in sides):
         notes.append("With `unlabelled: as_predicted` the ratios are upper bounds.")
     return notes
+
+
+def _apart_within_chance(one: Row, other: Row, difference: Row) -> list[str]:
+    """Otherwise the table would seem to contradict the verdict."""
+
+    def is_so(low: str, high: str) -> bool:
+        if any(row.get(end) is None for row in (one, other, difference) for end in (low, high)):
+            return False
+        return bool(
+            max(one[low], other[low]) > min(one[high], other[high]) and difference[low] <= 0 <= difference[high]
+        )
+
+    return [
+        f"The two intervals of {metric} do not overlap, but they take each case as independent. "
+        "That of the difference also allows for how much it varies from day to day, so go by it."
+        for metric in ("recall", "precision")
+        if is_so(f"{metric}_low", f"{metric}_high")
+    ]
 
 
 def _as_run(side: Side, now: datetime, class_name: str | None) -> Measured:

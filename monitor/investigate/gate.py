@@ -34,7 +34,8 @@ class Requirement:
         where = f"the requirement '{text}'"
         if not isinstance(text, str) or not (written := _WRITTEN.fullmatch(text)):
             raise UsageError(
-                f"{where} cannot be read. Write a metric, >= or <=, and a limit on B less A, such as 'recall>=-0.01' "
+                f"{where} cannot be read. Write a metric, >= or <=, and a limit on the second side less the first, "
+                "such as 'recall>=-0.01' "
                 "for at most one point less. In a shell, keep the quotes."
             )
         metric, operator, limit = written[1].lower(), written[2], float(written[3])

@@ -50,6 +50,7 @@ def difference(site):
 def test_an_equal_model_passes_in_pairs_and_every_requirement_must_hold(each_site):
     run(each_site, log())
     said = gate(each_site, code=0)
+    assert "do not overlap" not in said
     assert "compared in pairs" in said and said.endswith("(-0.9 to +0.9).\nnew passes.\n")
     said = gate(each_site, *RECALL, "--require", "fpr <= 0.01", "--require", "f1>-0.03", code=3)
     assert "recall>=-0.01 holds" in said and "fpr<=0.01 fails" in said and "f1>-0.03 is not shown" in said
@@ -253,3 +254,12 @@ def test_a_model_at_its_limit_seldom_passes_and_a_better_one_mostly_does(setting
     assert outcomes(setting, LIMIT, trials, seed=11)[0] <= 0.05
     assert outcomes(setting, LIMIT - 0.02, trials // 2, seed=11)[0] <= 0.05
     assert outcomes(setting, 0.04, 10, seed=11)[0] >= 0.8
+
+
+def test_it_says_why_intervals_that_are_apart_may_show_no_difference(site):
+    rows = log()
+    rows.loc[(rows.timestamp == rows.timestamp.max()) & (rows.label == 1), "old"] = 0.1
+    run(site, rows)
+    said = gate(site, code=3)
+    assert "The two intervals of recall do not overlap" in said
+    assert f"+{difference(site)['flag_rate'] * 100:.1f} points" in said
