@@ -21,7 +21,12 @@ ALIASES = "a: &a [1,1,1,1,1,1,1,1,1]\n" + "".join(
             MODEL + "    floors:\n      - {metric: recal, min: 0.8}\n",
             "floors[0].metric: 'recal' is not a choice here. Did you mean 'recall'?",
         ),
-        (MODEL + "    floors: [{metric: recall, min: 80}]\n", "floors[0].min: this should be less than or equal to 1"),
+        (
+            MODEL + "    floors: [{metric: recall, min: 80}]\n",
+            "floors[0].min: this is a share from 0 to 1. For 80%, write 0.8.",
+        ),
+        (MODEL + "    floors: [{metric: fpr, max: 0.5%}]\n", "For 0.5%, write 0.005."),
+        (MODEL + "    floors: [{metric: recall, min: .nan}]\n", "floors[0].min: this should be"),
         (MODEL + "    floors: [{metric: fpr, min: 0.1}]\n", "takes `max`"),
         (
             MODEL + "    floors: [{metric: recall, min: 0.8, each: country}]\n",

@@ -99,9 +99,9 @@ class Assembly:
     def _read(self, file: str) -> None:
         self.texts[file] = read_config(self._path(file), "Mend it, or leave it out of `include`.")
         document = self.documents[file] = Document(self.texts[file], self._path(file))
-        for key in document.values:
-            if key in Config.model_fields and key not in Included.model_fields:
-                raise UsageError(document.fault((key,), f"this belongs in {self.main.document.path}. Move it there."))
+        if stray := [key for key in document.values if key in Config.model_fields and key not in Included.model_fields]:
+            why = f"this belongs in {self.main.document.path}. Move it there."
+            raise UsageError("\n".join(document.fault((key,), why) for key in stray))
         part: Part[Included] = Part(document, os.path.dirname(file), self.main.defaults)  # noqa: PTH120
         self.parts[file] = part, part.check(Included, {})
 

@@ -1,6 +1,8 @@
 """A watched model: its sources, what its values mean, its thresholds and its floors."""
 
+from contextlib import suppress
 from datetime import date, timedelta
+from decimal import Decimal, InvalidOperation
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
@@ -26,7 +28,17 @@ if TYPE_CHECKING:
     Metric = str
 else:
     Metric = Literal[*METRICS]
-Share = Annotated[float, Field(ge=0, le=1)]
+
+
+def _no_percentage(value: Any) -> Any:
+    with suppress(InvalidOperation):
+        number = Decimal(str(value).removesuffix("%"))
+        if 0 <= number <= 100 and (number > 1 or str(value).endswith("%")):
+            raise ValueError(f"this is a share from 0 to 1. For {number}%, write {number / 100}.")
+    return value
+
+
+Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_no_percentage)]
 
 
 class Floor(Section):

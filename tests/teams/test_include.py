@@ -51,7 +51,7 @@ def test_by_default_a_model_notifies_its_own_files_channels_and_the_shared_ones(
         ("", MODEL + "    treshold: 1\n", ["a.yaml, line 4, models.fraud.treshold: unknown key"]),
         ("", "models:\n\tfraud: 1\n", ["a.yaml, line 2: not valid YAML"]),
         ("", MODEL + "    notify: nobody\n", ["a.yaml, line 4, models.fraud.notify: 'nobody' is not under"]),
-        ("", MODEL + "timezone: UTC\n", ["a.yaml, line 4, timezone: this belongs in", "monitor.yaml"]),
+        ("", MODEL + "timezone: UTC\noutput: x\n", ["line 4, timezone: this belongs in", "a.yaml, line 5, output"]),
         ("", "models: {x: {predictions: [7, [], {path: {}}]}}", ["a.yaml, line 1, models.x.predictions[0]"]),
         ("", "defaults: {treshold: 1}\n", ["a.yaml, line 1, defaults.treshold: unknown key. Did you mean"]),
         ("defaults:\n  keep_days: soon\n", MODEL, ["monitor.yaml, line 3, defaults.keep_days: for the model fraud"]),
