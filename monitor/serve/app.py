@@ -2,9 +2,9 @@
 
 import functools
 
-from flask import Flask, Response, request
+from flask import Flask, Response, jsonify, request
 from prometheus_client import CONTENT_TYPE_LATEST
-from werkzeug.exceptions import HTTPException
+from werkzeug.exceptions import HTTPException, NotFound
 
 from monitor.config import Config
 from monitor.errors import MonitorError, UsageError
@@ -52,7 +52,7 @@ def create_app(runner: Runner) -> Flask:
     def guard() -> Response | None:
         config = runner.setup.config
         # Probes cannot always log in, and /healthz tells them nothing of the data. A push has its own token.
-        if admitted(config) or request.endpoint == "healthz" or request.blueprint == push.BLUEPRINT:
+        if admitted(config) or request.endpoint == "healthz" or request.blueprint == push.BLUEPRINT or _is_stray_push():
             return None
         if config.serve.password is None:
             return _text("This host name is not expected. Use localhost, or set `report_url` to it.", 403)
@@ -133,13 +133,24 @@ def create_app(runner: Runner) -> Flask:
 
     @app.errorhandler(HTTPException)
     def refuse(error: HTTPException) -> Response:
+        if _is_stray_push():
+            answer = jsonify(error="POST rows to /v1/models/MODEL/predictions or /v1/models/MODEL/labels.")
+            answer.status_code = error.code or 500
+            answer.headers.update(each for each in error.get_headers() if each[0] == "Allow")
+            return answer
         title = "No such page" if error.code == 404 else None
-        page = _problem_page(runner.setup.config, title, str(error.description), error.code or 500)
+        said = "Nothing is at this address." if error.description == NotFound.description else str(error.description)
+        page = _problem_page(runner.setup.config, title, said, error.code or 500)
         page.headers.update(error.get_headers())
         return page
 
     app.wsgi_app = strip_prefix(app.wsgi_app, app.url_map, runner)  # type: ignore[assignment]
     return app
+
+
+def _is_stray_push() -> bool:
+    """A program with a wrong address or method, which can use neither a page nor a call for the password."""
+    return request.routing_exception is not None and request.path.startswith("/v1/")
 
 
 def _problem_page(config: Config, title: str | None, message: str, status: int) -> Response:

@@ -207,3 +207,10 @@ def test_an_id_that_is_erased_while_it_waits_does_not_come_back(site, serve):
         monitor.forget("fraud", ids=[ROWS[0]["id"]], now=NOW)
     site.run(NOW)
     assert site.counts() == {DAY: (2, 2, 1, 6)}
+
+
+def test_a_push_to_a_wrong_address_is_told_the_right_one(site, serve):
+    post = serve(site)
+    assert "/v1/models/MODEL/labels" in post(ROWS, role="label", status=404).json["error"]
+    fetched = post.web.get("/v1/models/fraud/labels")
+    assert fetched.status_code == 405 and "POST" in fetched.headers["Allow"] and "POST rows" in fetched.json["error"]
