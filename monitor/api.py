@@ -166,6 +166,8 @@ class Monitor:
         when, view = self.looking_back(now, as_of, days)
         if output is None:
             write_report(self.config, self.database, when, result, model, *days, view)
+            if result.ok and (start or end or as_of):
+                result.note("These replace the usual reports until the next run. To keep both, give --output DIR.")
         else:
             write_copy(self.config, self.database, when, result, Path(output).expanduser(), model, days, view)
         if send:

@@ -74,7 +74,7 @@ def test_a_report_shows_the_alert_as_it_stood_and_the_next_run_replaces_it(site)
         site.run(f"2026-03-0{day + 1}T06:00")
     assert [alert["state"] for alert in site.list("alerts")] == ["resolved"]
     site.call("note", "fraud", "Found the cause", "--at", "2026-03-02T09:00", "--now", "2026-03-07T05:00")
-    site.call("report", "--as-of", "2026-03-03T07:00")
+    assert "replace the usual reports" in site.call("report", "--as-of", "2026-03-03T07:00").stdout
     said = text(site)
     assert "As known on 3 Mar 2026, 07:00" in said and "Recall is under its floor" in said and "60.0%" in said
     assert "4 Mar" not in said and "esolved" not in said and "Found the cause" not in said
