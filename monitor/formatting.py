@@ -124,7 +124,7 @@ def moment(when: datetime | None, zone: str, seconds: bool = False) -> str:
 
 
 def hour(start: datetime, zone: str) -> str:
-    """For what is known only to the hour: `13 Dec 2026, 15:00–15:59 UTC`."""
+    """For what is known only to the hour, from its first minute to its last."""
     local = start.astimezone(ZoneInfo(zone))
     return f"{day(local)}, {local:%H:%M}–{local + timedelta(minutes=59):%H:%M} {local:%Z}"
 

@@ -39,7 +39,9 @@ def _none_meets(advice: Advice) -> str:
         if (meeting & advice.usable).any():
             low, high = advice.thresholds[meeting].min(), advice.thresholds[meeting].max()
             where = f"only between {score(low)} and {score(high)}"
-            if low == advice.thresholds.min():
+            if meeting.all():
+                where = "at every threshold"
+            elif low == advice.thresholds.min():
                 where = f"only at a threshold of {score(high)} or under"
             elif high == advice.thresholds.max():
                 where = f"only at a threshold of {score(low)} or over"

@@ -122,4 +122,5 @@ def test_the_newest_label_is_not_dated_more_closely_than_it_is_known(site):
     for now, age in (("09:58", "within the hour"), ("10:50", "about 1 hour ago"), ("14:40", "about 5 hours ago")):
         said = site.call("status", "--now", f"2026-03-01T{now}").stdout
         assert said.count(f"newest 1 Mar 2026, 09:00–09:59 UTC ({age})") == 2
+    site.call("report", "--now", "2026-03-01T10:00")
     assert "1 Mar 2026, 09:00–09:59 UTC" in (site.folder / "reports/index.html").read_text()

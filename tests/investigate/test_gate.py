@@ -258,7 +258,7 @@ def test_a_model_at_its_limit_seldom_passes_and_a_better_one_mostly_does(setting
 
 def test_it_says_why_intervals_that_are_apart_may_show_no_difference(site):
     rows = log()
-    rows.loc[(rows.timestamp == rows.timestamp.max()) & (rows.label == 1), "old"] = 0.1
+    rows.loc[(rows.timestamp == "2026-03-02") & (rows.label == 1), "old"] = 0.1
     run(site, rows)
     said = gate(site, code=3)
     assert "The two intervals of recall do not overlap" in said
