@@ -62,9 +62,7 @@ def compare(
     """Three rows for each operating point or class: each side, then the second less the first."""
     requirements = [Requirement.parse(text) for text in require]
     if requirements and len(set(names)) != 2:
-        raise UsageError(
-            "--require is a limit on a difference, so name two that differ: the one in use, then the new one."
-        )
+        raise UsageError("--require limits a difference, so name two that differ: the one in use, then the new one.")
     one, other = sides = choose_sides(histories, now, first, last, names, by)
     for side in sides:
         if not len(side.tallies()):

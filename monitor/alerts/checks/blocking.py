@@ -69,7 +69,7 @@ def unlabelled_action(observed: Observed) -> Iterator[Problem]:
     if unconfirmed_flags(tallied, observed.now):
         # Where only positives are reported, a working model has caught some by now.
         many = tallied.model.unlabelled == "negative" and flagged.rows >= MANY_DECISIONS and passed.labels >= MANY_DUE
-        fix = "If production blocks them, list its actions that block, or give the score from which it does"
+        fix = "If production blocks them, write the blocking actions, or the score where blocks begin,"
         yield _unlabelled("flagged predictions", flagged, fix, many or flagged.lacks(passed.labels / passed.rows))
     elif tallied.plan.tells_actions_apart:
         each = {word: _Labelled.of(tallies[tallies.action == code]) for word, code in tallied.plan.action_codes.items()}
