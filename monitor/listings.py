@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from monitor.clock import Day, When, period
@@ -57,10 +58,10 @@ class StatusListing(Listing):
     report: "StatusReport"
 
 
-def _void_notes(histories: Sequence["History"]) -> list[str]:
+def _void_notes(histories: Sequence["History"], now: datetime, last: int, as_seen: bool) -> list[str]:
     from monitor.evaluate.voided import void_notice
 
-    return list(filter(None, map(void_notice, histories)))
+    return list(filter(None, (void_notice(history, now, last, as_seen=as_seen) for history in histories)))
 
 
 class Listings:
@@ -86,16 +87,17 @@ class Listings:
         check_step(step, total)
         when, view = self.monitor.looking_back(now, as_of, days := period(start, end))
         with self.monitor.histories(model) as histories:
+            shown = list(map(view, asked_of(histories, threshold, by)))
             rows = [
                 row
-                for history in map(view, asked_of(histories, threshold, by))
+                for history in shown
                 for row in (
                     metric_rows(history, when, *days, threshold, by, total)
                     if step == "day"
                     else step_rows(history, when, *days, threshold, by, step)
                 )
             ]
-            notes = _void_notes(histories)
+            notes = _void_notes(shown, when, days[1], as_seen=True)
         columns = COLUMNS if step == "day" else step_columns(step)
         return Listing(rows, columns, "No predictions in this period.", notes=notes)
 
@@ -124,8 +126,9 @@ class Listings:
 
         when, view = self.monitor.looking_back(now, None, days := period(start, end))
         with self.monitor.histories(model) as histories:
-            rows = [row for history in map(view, histories) for row in breach_rows(history, when, *days)]
-            notes = _void_notes(histories)
+            shown = list(map(view, histories))
+            rows = [row for history in shown for row in breach_rows(history, when, *days)]
+            notes = _void_notes(shown, when, days[1], as_seen=False)
         rows = [{name: row[name] for name in BREACH_COLUMNS} for row in rows]
         return Listing(rows, BREACH_COLUMNS, "No breaches.", notes=notes)
 

@@ -19,6 +19,7 @@ from monitor.evaluate.late.estimates import estimate
 from monitor.evaluate.late.maturity import first_provisional
 from monitor.evaluate.plan import by_segment
 from monitor.evaluate.tallies import TallySource
+from monitor.evaluate.voided import label_outage
 from monitor.formatting import plural
 from monitor.result import RunResult
 from monitor.store.alerts import read_breaches, replace_breaches
@@ -111,11 +112,13 @@ def awaiting_labels(tallied: TallySource, floor: Floor, now: datetime) -> set[in
 
 
 def _to_store(history: History, first: int, last: int, now: datetime) -> list[Row]:
+    outage = label_outage(history, now)
+    ends = dict.fromkeys(outage.voids, min(last, outage.labelled_until)) if outage else {}
     return [
         breach.to_stored(key, floor)
         for key, floor in {floor_key(floor): floor for floor in history.model.floors}.items()
         if floor.metric not in history.voided
-        for breach in find_breaches(history, floor, first, last, now)
+        for breach in find_breaches(history, floor, first, ends.get(floor.metric, last), now)
     ]
 
 

@@ -23,7 +23,7 @@ from monitor.evaluate.late.maturity import awaits_labels, first_provisional
 from monitor.evaluate.plan import BY_BAND, BY_DAY, OTHER
 from monitor.evaluate.ranking import areas, represents_all
 from monitor.evaluate.tallies import Ints, Tallies, TallySource
-from monitor.evaluate.voided import without_voided
+from monitor.evaluate.voided import label_outage, without_voided
 from monitor.metrics import METRICS
 from monitor.store.models import update_model
 from monitor.store.tallies import earliest_provisional, replace_metrics
@@ -139,7 +139,8 @@ class Table:
             rows = [row for point in thresholds or (None, *self.history.plan.tracked) for row in self.rows(point)]
         if self.total and not self._whole_model and (apart := self._always_apart()) is not None:
             rows = [row | {"partial": row["segment"] not in apart} for row in rows]
-        return sorted(without_voided(self.history, rows), key=lambda row: (row["day"] or 0, row["segment"] or ""))
+        rows = without_voided(self.history, self.now, rows, self.last)
+        return sorted(rows, key=lambda row: (row["day"] or 0, row["segment"] or ""))
 
     def _always_apart(self) -> set[str] | None:
         """The values with no prediction that was counted as OTHER. None if no day has that value."""
@@ -304,8 +305,10 @@ def daily_rows(history: History, now: datetime, first: int, last: int) -> list[R
     return earlier + [row for row in published if first <= to_day(row["day"]) <= last]
 
 
-def _config_digest(history: History) -> str:
+def _config_digest(history: History, now: datetime) -> str:
     settings = history.model.model_dump_json(exclude_defaults=True) + "".join(sorted(history.voided))
+    if outage := label_outage(history, now):
+        settings += str(outage.labelled_until)
     return hashlib.sha256(settings.encode()).hexdigest()[:16]
 
 
@@ -314,7 +317,7 @@ def publish_metrics(history: History, now: datetime) -> int | None:
 
     Returns the first day that was rewritten, or None if neither tallies, config nor date have changed.
     """
-    stored, today, digest = history.stored, day_of(now, history.plan.zone), _config_digest(history)
+    stored, today, digest = history.stored, day_of(now, history.plan.zone), _config_digest(history, now)
     if stored is None or (stored.restated_from, stored.published_day, stored.published_config) == (None, today, digest):
         return None
     since = FIRST_DAY

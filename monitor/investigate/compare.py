@@ -68,7 +68,7 @@ def compare(
         if not len(side.tallies()):
             raise MonitorError(f"{side.title} has no predictions for {formatting.days(*side.days)}. Choose other days.")
         check_applies(requirements, side.history)
-        if notice := void_notice(side.history, MAIN_RATIOS):
+        if notice := void_notice(side.history, now, side.days[1], MAIN_RATIOS):
             if not requirements:
                 raise MonitorError(notice)
             return Answer([], (*COLUMNS, "passed"), [notice, f"{other.title} does not pass."], False)

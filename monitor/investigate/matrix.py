@@ -43,7 +43,7 @@ def matrix(tallied: History, now: datetime, first: int = FIRST_DAY, last: int = 
         for guess, count in zip(predicted, count_cells(counts), strict=True)
     ]
     lines = [f"{tallied.name}, {formatting.days(first, last)}{' (provisional)' * shared['provisional']}."]
-    if notice := void_notice(tallied, ["accuracy"]):
+    if notice := void_notice(tallied, now, last, ["accuracy"], as_seen=True):
         lines.append(notice)
     elif total.hidden:
         low, high = (percent(end, tallied.model.bounds("accuracy")) for end in total.interval("accuracy"))

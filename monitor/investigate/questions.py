@@ -34,8 +34,8 @@ _OF_ONE_MODEL: dict[Question, Callable[..., Answer]] = {
 _OF_COUNTS = ("cases", "matrix")
 
 
-def _require_ratios(history: History, metric: str | None = None) -> None:
-    if notice := void_notice(history, [metric] if metric else MAIN_RATIOS):
+def _require_ratios(history: History, now: datetime, last: int, metric: str | None) -> None:
+    if notice := void_notice(history, now, last, [metric] if metric else MAIN_RATIOS):
         raise MonitorError(notice)
 
 
@@ -60,7 +60,7 @@ def ask(
     for history in histories:
         try:
             if question not in _OF_COUNTS:
-                _require_ratios(history, options.get("metric"))
+                _require_ratios(history, now, last, options.get("metric"))
             known = {"alerting": alerting(history, now)} if alerting else {}
             answers.append(_OF_ONE_MODEL[question](history, now, first, last, **options, **known))
         except MonitorError as error:

@@ -6,32 +6,27 @@ from enum import Enum
 from typing import Literal
 
 from monitor.alerts.alert import Alert
-from monitor.alerts.facts import NoLabelsFacts
 from monitor.alerts.floors import floor_key, floor_name, misses
 from monitor.alerts.freshness import read_health
 from monitor.alerts.listings import latest_by_rule, open_alerts
 from monitor.alerts.rules.floor.rule import FloorFinding, judge_floor
 from monitor.alerts.rules.floor.text import cannot_tell, subject_of
 from monitor.config.model import Floor
-from monitor.days import day_of
 from monitor.evaluate.counts import LABELLED, Counts
 from monitor.evaluate.coverage import (
     recent_counts,
-    rests_on_confirmations,
     rests_on_misses,
     unconfirmed_flags,
     unseen_misses,
 )
 from monitor.evaluate.history import History
-from monitor.evaluate.late.maturity import maturity_days
+from monitor.evaluate.voided import label_outage
 from monitor.formatting import bound, plural
-from monitor.metrics import METRICS
 from monitor.status.warnings import day_warnings, decision_warnings, label_warnings, mostly_unmatched, sample_warnings
 from monitor.store.alerts import Silence, active_silences, past_silences
 from monitor.store.sources import StoredSource, bad_rows, doubts, stored_sources, waiting_labels
 
 RECENT_DAYS = 28
-_CONFIRMED = [name for name in METRICS if rests_on_confirmations(Floor.model_construct(metric=name))]
 
 FloorState = Literal["alert", "under", "blind", "bounded", "too_few", "unknown", "unmeasurable", "ok"]
 ModelState = Literal["broken", "alert", "never_run", "stale", "unknown", "history", "warning", "ok"]
@@ -251,17 +246,13 @@ def model_status(history: History, now: datetime) -> ModelStatus:
     unconfirmed = None if history.stale else unconfirmed_flags(history, now)
     previous = {key: alert for (kind, key), alert in latest.items() if kind == "floor" and not alert.dismissed}
     firing = [alert for alert in latest.values() if not alert.resolved_at]
-    stopped = [alert for alert in firing if alert.kind == "no_labels"]
+    outage = label_outage(history, now)
     configured = [source for source in known if (source.role, source.name) in errors]
     lost = next(filter(None, (mostly_unmatched(source, waiting) for source in configured)), None)
-    blind = None if history.stale else stopped[0].summary if stopped else lost or unseen_misses(history, now)
+    blind = None if history.stale else outage.cause if outage else lost or unseen_misses(history, now)
     voided = history.voided
-    # A flag that lacks its label would count as wrong.
-    starved = (
-        dict.fromkeys(_CONFIRMED, stopped[0].summary) if stopped and history.model.unlabelled == "negative" else {}
-    )
-    labelled_until = _labelled_until(history, now, stopped) if stopped and not (voided or lost) else None
-    voided = starved | voided
+    labelled_until = outage.labelled_until if outage and not (voided or lost) else None
+    voided = (dict.fromkeys(outage.voids, outage.cause) if outage else {}) | voided
     bad = bad_rows(connection, stored.id)
     recent = None if history.stale else recent_counts(history, now, RECENT_DAYS)
     warnings = [
@@ -301,13 +292,6 @@ def model_status(history: History, now: datetime) -> ModelStatus:
         labelled_until=labelled_until,
         warnings=warnings,
     )
-
-
-def _labelled_until(history: History, now: datetime, stopped: list[Alert]) -> int | None:
-    newest = [alert.facts_of(NoLabelsFacts).newest for alert in stopped]
-    if None in newest or history.stale:
-        return None
-    return day_of(min(filter(None, newest)), history.plan.zone) - maturity_days(history, now) - 1
 
 
 def _is_empty(history: History, source: StoredSource) -> bool:

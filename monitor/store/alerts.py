@@ -63,6 +63,15 @@ def open_setup_facts(connection: sa.Connection, model_id: int) -> Sequence[Mappi
     return connection.scalars(_OPEN_SETUP, {"model_id": model_id}).all()
 
 
+def stopped_feeds(connection: sa.Connection, model_id: int, at: datetime | None) -> Sequence[sa.Row[Any, Any]]:
+    """The summary and facts of the `no_labels` alerts that are open, or that were at a past time."""
+    is_open: sa.ColumnElement[bool] = alerts.c.resolved_at.is_(None)
+    if at:
+        is_open = (alerts.c.opened_at <= at) & (is_open | (alerts.c.resolved_at > at))
+    chosen = _ALERTS.with_only_columns(alerts.c.summary, alerts.c.facts).where(alerts.c.kind == "no_labels", is_open)
+    return connection.execute(chosen.where(alerts.c.model_id == model_id)).all()
+
+
 def read_alerts(
     connection: sa.Connection, names: Collection[str] | None = None, only_open: bool = False
 ) -> Sequence[sa.RowMapping]:

@@ -1,7 +1,10 @@
 """Where data is lacking or only bounds a figure, reports and mails say so, and say what to do."""
 
+import csv
 import json
 import re
+from contextlib import closing
+from sqlite3 import connect
 
 import pytest
 
@@ -92,6 +95,39 @@ def test_labels_that_have_stopped_give_no_figure_and_no_empty_chart(site, rule):
     assert (section(site, "confusion") is section(site, "thresholds") is None) == (rule == "negative")
     site.call("report", "--now", NOW, "--to", "2026-02-20")
     assert "Met its floors" in section(site, "period") and "Precision, 20 days 90.0%" in text(site)
+
+
+@pytest.mark.parametrize(("rule", "precision"), [("unknown", 1), ("negative", None)])
+def test_listings_withhold_the_ratios_of_a_stopped_feed_until_it_is_back(site, rule, precision):
+    def told():
+        listed = site.list("metrics", "--now", NOW)
+        with (site.folder / "reports/fraud.csv").open() as sheet, closing(connect(site.folder / "monitor.db")) as db:
+            written = [tuple(float(row[n]) if row[n] else None for n in names) for row in csv.DictReader(sheet)]
+            stored = db.execute("SELECT recall, precision FROM daily_metrics ORDER BY day").fetchall()
+        assert [tuple(row[name] for name in names) for row in listed] == written == stored
+        return stored[0], stored[-1]
+
+    names, rows = ("recall", "precision"), days_of_counts("2026-02-01", 38, **DAY)
+    # A second feed goes on confirming some flags, so that recall would read 100%.
+    labels = [{"id": row["id"], "label": row["label"], "labelled_at": row["timestamp"]} for row in rows]
+    feeds = [{"path": "main/*.csv", "stale_after": "2d"}, "side/*.csv"]
+    site.configure(floors=FLOORS, unlabelled=rule, labels=feeds, maturity_days=1)
+    for name, part, now in (("a", slice(3000), "2026-03-03T06:00"), ("b", slice(3000, None), NOW)):
+        site.write(f"predictions/{name}.csv", unlabelled(rows[part]))
+        site.write(f"side/{name}.csv", labels[part][::100])
+        if name == "a":
+            site.write("main/a.csv", labels[part])
+        site.run(now)
+    assert told() == ((0.9, 0.9), (None, precision))
+    assert "no labels from main/*.csv" in site.call("metrics", "--now", NOW).output
+    for last, recall in (("2026-02-20", 0.9), ("2026-03-10", None)):
+        assert site.list("metrics", "--total", "--to", last, "--now", NOW)[0]["recall"] == recall
+    assert site.list("breaches", "--now", NOW) == []
+    if rule == "negative":
+        assert "precision cannot be told" in site.call("thresholds", "--now", NOW, code=1).output
+    site.write("main/b.csv", labels[3000:])
+    site.run(NOW)
+    assert told() == ((0.9, 0.9), (0.9, 0.9))
 
 
 def test_mails_show_no_backquotes(site, mailbox):

@@ -138,8 +138,8 @@ def reviewed_by_another(observed: Observed) -> Iterator[Problem]:
     if is_sampled or counts.of(TN, measure=LABELLED) < MANY_DUE or not counts.of(TP, measure=LABELLED):
         return
     tallies = tallied.exact(BY_BAND, *days, None)
-    # Days without any label are an outage, which has its own alert.
-    tallies = tallies[np.isin(tallies.day, tallies.day[tallies.label >= 0])]
+    # Days on which nobody cleared a case are an outage, which has its own alert.
+    tallies = tallies[np.isin(tallies.day, tallies.day[tallies.label == 0])]
     tallies = tallies[(tallies.band != UNSCORED) & (tallies.label <= 0) & ~_blocked(tallied, tallies)]
     places = np.unique(tallies.band, return_inverse=True)[1]
     n, flagged = tallies.sums[:, N], tallied.acted_on(tallies)
