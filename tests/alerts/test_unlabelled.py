@@ -1,7 +1,10 @@
 """Reports are no sample of the predictions, so under the default `unlabelled` they give no ratio."""
 
+import numpy as np
+import pandas as pd
 import pytest
 
+from tests.alerts.timeline import on
 from tests.site import day_of_counts
 
 NOW = "2026-03-03T06:00Z"
@@ -44,3 +47,29 @@ def test_labels_that_do_show_precision_are_not_accused(site, reported):
 
 def test_negatives_may_wait_for_maturity(site):
     assert floor_after_a_run(site, "frauds", "recall", code=0, maturity_days=30)["state"] != "alert"
+
+
+@pytest.mark.parametrize("picked_by", ["another model", "score", "score, with weights", "chance", "day"])
+def test_precision_is_refused_where_labels_favour_the_riskiest_flags(site, picked_by):
+    rng, size = np.random.default_rng(0), 6000
+    fraud, day = rng.random(size) < 0.2, rng.integers(4, size=size)
+    level, noise = np.where(fraud, 1, -1.6), rng.standard_normal(size)
+    # The scores of the last two days are higher.
+    score = 1 / (1 + np.exp(-(level + noise + (day > 1) * (picked_by == "day"))))
+    chance = {
+        "another model": level + 0.6 * noise + 0.8 * rng.standard_normal(size) > 0,
+        "chance": 0.5,
+        "day": np.where(day > 1, 1, 0.3),
+    }.get(picked_by, np.where(score > 0.7, 1, 0.4))
+    rows = pd.DataFrame({"id": range(size), "timestamp": [f"{on(each - 3)}T12:00" for each in day.tolist()]})
+    labels = rows[["id"]].assign(label=fraud.astype(int), **{"weight": 1 / chance} if "weights" in picked_by else {})
+    site.write("predictions/a.csv", rows.assign(score=score.round(3)))
+    site.write("labels.csv", labels[rng.random(size) < chance])
+    site.configure(labels="labels.csv")
+    is_biased = picked_by in ("another model", "score")
+    assert ("labels favour the riskiest flags" in site.run(NOW, code=int(is_biased)).output) == is_biased
+    precision = site.list("metrics", "--total", "--now", NOW)[0]["precision"]
+    if is_biased:
+        assert precision is None
+    elif picked_by != "day":
+        assert precision == pytest.approx(fraud[score >= 0.5].mean(), abs=0.04)

@@ -13,7 +13,7 @@ from monitor.alerts.checks.ids import ambiguous_labels, shared_ids, unmatched_la
 from monitor.alerts.checks.problem import Check, Observed, Problem
 from monitor.alerts.checks.reviews import scores_left_out
 from monitor.alerts.checks.scores import scores_off_scale, scores_rank_backwards
-from monitor.alerts.checks.unlabelled import reports_taken_for_a_sample
+from monitor.alerts.checks.unlabelled import labels_favour_riskiest, reports_taken_for_a_sample
 
 CHECKS: tuple[Check, ...] = (
     shared_ids,
@@ -26,6 +26,7 @@ CHECKS: tuple[Check, ...] = (
     blocked_by_another,
     reviewed_by_another,
     reports_taken_for_a_sample,
+    labels_favour_riskiest,
     unrelated_decisions,
     labels_copy_decisions,
     scores_off_scale,
