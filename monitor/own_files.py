@@ -19,12 +19,12 @@ class ForeignFile(MonitorError):
 class OwnFiles:
     """One writer at a time. Call `close` when done."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, manifest: str = MANIFEST) -> None:
+        self.folder, self._manifest = folder, folder / manifest
         self._digests: dict[str, set[str]] = {}
         self._changed = False
         with suppress(FileNotFoundError):
-            for line in (folder / MANIFEST).read_text("utf-8", "replace").splitlines():
+            for line in self._manifest.read_text("utf-8", "replace").splitlines():
                 digest, _, name = line.partition(" ")
                 if name and Path(name).name == name:
                     self._digests.setdefault(name, set()).add(digest)
@@ -63,10 +63,10 @@ class OwnFiles:
         """Drop the lines of files that have been replaced or removed."""
         if self._changed:
             lines = (f"{digest} {name}\n" for name, digests in self._digests.items() for digest in digests)
-            replace_whole(self.folder / MANIFEST, "".join(lines).encode())
+            replace_whole(self._manifest, "".join(lines).encode())
 
     def _record(self, name: str, digest: str) -> None:
-        with (self.folder / MANIFEST).open("a", encoding="utf-8") as manifest:
+        with self._manifest.open("a", encoding="utf-8") as manifest:
             manifest.write(f"\n{digest} {name}\n")
         self._digests.setdefault(name, set()).add(digest)
         self._changed = True

@@ -21,6 +21,8 @@ INCIDENT_DAYS = 21
 INCIDENT_COUNTRY = "BR"
 REVIEW_AT, BLOCK_AT, LET_THROUGH = 0.7, 0.99, 0.2
 _CONFIG = "monitor.yaml"
+# Not the reports' own, since sources pass over the files which that one lists.
+_MANIFEST = ".demo"
 _DATABASE = ("monitor.db", "monitor.db-wal", "monitor.db-shm")
 
 
@@ -31,7 +33,7 @@ def write_demo(folder: Path, now: datetime) -> Path:
     contents |= _fraud(rng, now) | _spam(rng, now)
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with closing(OwnFiles(folder)) as own:
+        with closing(OwnFiles(folder, _MANIFEST)) as own:
             # The database changes with each run. It is ours for as long as the config that fills it is.
             is_demo = _CONFIG in own.names and (folder / _CONFIG).exists()
             if theirs := next(filter(own.is_foreign, [*contents, *(() if is_demo else _DATABASE)]), None):

@@ -186,3 +186,21 @@ def test_trends_become_pictures_for_mail(site):
         pictures = report_pictures(history, now, summarise(history, now, choose_period(history, now)))
     assert [each.title for each in pictures] == ["Recall", "Precision"]
     assert {struct.unpack(">4sI", each.png[12:20]) for each in pictures} == {(b"IHDR", 1050)}
+
+
+@pytest.mark.parametrize(("pattern", "in_place"), [("reports/*.csv", False), ("reports", False), ("reports/*", True)])
+def test_a_source_in_the_report_folder_reads_only_the_users_files(site, pattern, in_place):
+    now = "2026-03-11T06:00"
+    rows = days_of_counts("2026-03-09", 2, tp=9, fn=1, tn=10)
+    site.configure(predictions={"path": "predictions/*.csv", "in_place": in_place}, labels=pattern)
+    site.write("predictions/a.csv", [row | {"label": ""} for row in rows])
+    site.write("reports/spam.csv", [{"id": row["id"], "label": row["label"]} for row in rows])
+    site.run(now)
+    site.call("report", "--now", now, "--output", site.folder / "reports/kept")
+    site.run(now)
+    site.call("check", "--now", now)
+    assert site.list("rejects") == [] and site.counts("--now", now)["2026-03-09"] == (9, 0, 1, 10)
+    theirs = site.write("reports/fraud.csv", f"id,label\n{rows[0]['id']},0\n")
+    assert "was not written by monitor" in site.run(now, code=1).output
+    assert theirs.read_text().startswith("id,label")
+    assert in_place or site.counts("--now", now)["2026-03-09"] == (8, 1, 1, 10)

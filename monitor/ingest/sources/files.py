@@ -18,6 +18,7 @@ from monitor.ingest.sources.compression import Capped, decompress
 from monitor.ingest.sources.names import WILDCARD, why_unreadable
 from monitor.ingest.sources.stores import Disk, Store
 from monitor.ingest.sources.walk import Walk
+from monitor.own_files import MANIFEST, OwnFiles
 from monitor.redaction import redact
 
 
@@ -134,7 +135,15 @@ def _on_disk(pattern: str, folder: Path) -> Walk:
     disk, pattern = Disk(folder), os.path.expanduser(pattern)  # noqa: PTH111
     # Brackets in the name of something that is there are no pattern.
     fixed, rest = (pattern, []) if os.path.lexists(Path(disk.home, pattern)) else _split(pattern)
-    return Walk(disk, os.path.normpath(Path(disk.home, fixed)).rstrip("/"), rest)
+    walk = Walk(disk, os.path.normpath(Path(disk.home, fixed)).rstrip("/"), rest)
+    # Users' files may lie among our reports, which are no source's rows.
+    for parent in {file.parent for file in walk.files.values()}:
+        if disk.entry(f"{parent}/{MANIFEST}"):
+            reports = OwnFiles(Path(f"{parent}/"))
+            for name in reports.names:
+                if f"{parent}/{name}" in walk.files and not reports.is_foreign(name):
+                    del walk.files[f"{parent}/{name}"]
+    return walk
 
 
 def _in_bucket(url: str) -> Walk:
