@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from tests.alerts.timeline import RECALL, at, on
+from tests.site import day_of_counts
 
 
 def simulated(rows=1500, skill=2.0, day=0, seed=0):
@@ -127,3 +128,19 @@ def test_the_page_and_the_gauges_give_no_figure(site):
         gauges = exposition(model_samples(open_history(connection, monitor.config, "fraud"), monitor.moment(at(1))))
     assert b'monitor_verdict{level="ok",model="fraud"} 0.0' in gauges
     assert b"monitor_recall" not in gauges and b"monitor_floor_value" not in gauges
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+@pytest.mark.parametrize("tracked", [[], [0.7]])
+def test_scores_that_nothing_decides_give_no_ratio_until_there_is_a_threshold(site, in_place, tracked):
+    now, rows = "2026-03-03T06:00", day_of_counts("2026-03-02", 90, 10, 10, 90, cut=0.5)
+    source = {"path": "predictions/*.csv", "columns": {"threshold": "cut"}, "in_place": in_place}
+    site.configure(predictions=source, threshold=None, thresholds=tracked)
+    site.write("predictions/a.csv", [*rows, rows[0] | {"id": "unscored", "score": "", "cut": "", "label": 0}])
+    site.run(now)
+    site.write("predictions/a.csv", [row | {"cut": ""} for row in rows[:30]] + rows[30:])
+    assert "30 predictions with a score but no threshold or decision" in site.run(now, code=1).output
+    assert {row["recall"] for row in site.list("metrics", "--now", now)} == {None}
+    site.configure(predictions=source, thresholds=tracked)
+    site.run(now)
+    assert [row["recall"] for row in site.list("metrics", "--now", now) if row["live"]] == [0.9]

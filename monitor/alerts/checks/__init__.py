@@ -8,7 +8,12 @@ from monitor.alerts.checks.blocking import (
     reviewed_by_another,
     unlabelled_action,
 )
-from monitor.alerts.checks.decisions import flagged_never_seen, labels_copy_decisions, unrelated_decisions
+from monitor.alerts.checks.decisions import (
+    flagged_never_seen,
+    labels_copy_decisions,
+    undecided_scores,
+    unrelated_decisions,
+)
 from monitor.alerts.checks.ids import ambiguous_labels, shared_ids, unmatched_labels
 from monitor.alerts.checks.problem import Check, Observed, Problem
 from monitor.alerts.checks.reviews import scores_left_out
@@ -20,6 +25,7 @@ CHECKS: tuple[Check, ...] = (
     ambiguous_labels,
     unmatched_labels,
     flagged_never_seen,
+    undecided_scores,
     blocked_never_seen,
     unlabelled_action,
     holdout_disagrees,

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from monitor.alerts.checks.problem import MIN_ROWS, Observed, Problem
 from monitor.evaluate.counts import DECIDED, FLAGGED, FN, FP, LABELLED, PASSED, SCORE, SCORE2, TN, TP, Counts, N
 from monitor.evaluate.coverage import BEYOND_CHANCE
-from monitor.evaluate.plan import BY_BAND
+from monitor.evaluate.plan import BY_BAND, BY_DAY, UNSCORED
 from monitor.formatting import plural
 
 # With fewer decisions than this, it may be chance that none is a flag.
@@ -21,6 +21,8 @@ ONE_IN_A_MILLION = math.log(1e6)
 SEPARATED = 0.5
 # A decision whose recall exceeds its false positive rate by less says little about the label.
 INFORMATIVE = 0.2
+# Predictions that may have been flagged hardly move a ratio, up to this share of the known flags.
+NEGLIGIBLE = 0.01
 
 
 def flagged_never_seen(observed: Observed) -> Iterator[Problem]:
@@ -34,6 +36,23 @@ def flagged_never_seen(observed: Observed) -> Iterator[Problem]:
     elif flagged and decided >= MIN_ROWS and not counts.flagged and (missed := counts.of(FN, measure=N)):
         said = f"none of {plural(decided, 'decision')} is one of `flagged` ({', '.join(flagged)})"
         yield Problem("flagged values", "flagged", said, fix, bool(decided >= MANY_DECISIONS and missed >= MIN_ROWS))
+
+
+def undecided_scores(observed: Observed) -> Iterator[Problem]:
+    """A row whose own threshold is empty would count as passed, however high its score."""
+    tallied = observed.tallied
+    if not tallied.model.names_column("threshold") or tallied.plan.live_thresholds:
+        return
+    tallies = tallied.exact(BY_DAY, *observed.days, None)
+    if undecided := float(tallies.sums[(tallies.band != UNSCORED) & (tallies.decided < 0), N].sum()):
+        yield Problem(
+            "empty thresholds",
+            "threshold",
+            f"nothing says whether {plural(undecided, 'prediction')} with a score but no threshold or decision "
+            f"{'was' if undecided == 1 else 'were'} flagged",
+            "Give the model a `threshold` for such rows, or fill in the column that is named as `threshold`.",
+            proven=bool(undecided > NEGLIGIBLE * observed.counts.flagged),
+        )
 
 
 def _stem(word: str) -> str:
