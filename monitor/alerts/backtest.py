@@ -1,6 +1,6 @@
 """Replays stored history, as it was known at the end of each day, through the judging that a run uses."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from dataclasses import replace
 from datetime import datetime
 
@@ -17,6 +17,7 @@ from monitor.evaluate.history import History
 from monitor.evaluate.late.maturity import maturity_days
 from monitor.evaluate.late.replay import as_known_on
 from monitor.progress import with_progress
+from monitor.store.models import run_times
 
 COLUMNS = ("model", "kind", "metric", "state", "opened_at", "resolved_at", "value", "bound", "summary", "resolution")
 # An alert that is firing on the first day asked for opened before it.
@@ -41,12 +42,12 @@ def backtest(history: History, now: datetime, first: int = FIRST_DAY, last: int 
     tail = max(maturity_days(history, now), history.model.stale_after.days + 1)
     replayed = sorted({later for day in filled for later in range(day, day + tail + 1)})
     replayed = [day for day in replayed if first - LEAD_IN_DAYS <= day <= min(last, today)]
-    whole = read_health(history, now, EVERY_ARRIVAL)
+    whole, runs = read_health(history, now, EVERY_ARRIVAL), run_times(history.connection)
     latest: dict[tuple[AlertKind, str], Alert] = {}
     raised: dict[tuple[AlertKind, str, datetime], Alert] = {}
     for day in with_progress(replayed, history.name, len(replayed), lambda _: 1, "days"):
         moment = min(day_start(day + 1, zone), now)
-        health = _health_on(history, whole, filled, day, moment)
+        health = _health_on(history, whole, filled, day, moment, runs)
         known = as_known_on(history, day)
         for change in judge(known, health, latest, moment, problems=find_problems(Observed(known, moment))):
             alert = latest[change.alert.kind, change.alert.key] = change.alert
@@ -56,14 +57,21 @@ def backtest(history: History, now: datetime, first: int = FIRST_DAY, last: int 
     return [alert for alert in raised.values() if was_open(alert, first, LAST_DAY, zone)]
 
 
-def _health_on(history: History, whole: Health, filled: list[int], day: int, moment: datetime) -> Health:
+def _health_on(
+    history: History, whole: Health, filled: list[int], day: int, moment: datetime, runs: list[datetime]
+) -> Health:
     """The past errors and newest predictions of each source are not kept, and so not replayed."""
-    started, hour = day_start(filled[0], history.plan.zone), -(-to_micros(moment) // HOUR)
-    feeds = []
-    for feed in whole.feeds:
+    started, feeds = day_start(filled[0], history.plan.zone), []
+    last_run = runs[ran - 1] if (ran := bisect_right(runs, moment)) else None
+    for whole_feed in whole.feeds:
+        hour = -(-to_micros(moment) // HOUR)
+        # Up to its first load a feed's arrivals are its labels' dates. After that they are the times of our runs.
+        if last_run and last_run >= whole_feed.watched_since:
+            feed, hour = replace(whole_feed, read_at=last_run), max(hour, to_micros(last_run) // HOUR + 1)
+        else:
+            feed = replace(whole_feed, watched_since=min(whole_feed.watched_since, started))
         if known := bisect_left(feed.arrivals, hour):
-            arrivals = feed.arrivals[max(known - ARRIVALS_KEPT, 0) : known]
-            feeds.append(replace(feed, arrivals=arrivals, watched_since=min(feed.watched_since, started)))
+            feeds.append(replace(feed, arrivals=feed.arrivals[max(known - ARRIVALS_KEPT, 0) : known]))
     newest = history.newest_by_day[filled[bisect_left(filled, day + 1) - 1]]
     # The end of old history is no outage: it counts from the real first run.
     first_run = whole.first_run_at if day >= filled[-1] else started

@@ -45,6 +45,8 @@ class LabelFeed:
     watched_since: datetime
     """When it was first loaded. Earlier arrivals are only the dates that its labels bear."""
     stale_after: timedelta | None = None
+    read_at: datetime | None = None
+    """In a replay, when a run last looked at it. Whether it has been quiet since is not known."""
 
     @property
     def key(self) -> str:

@@ -89,6 +89,10 @@ def runs_between(connection: sa.Connection, after: datetime, until: datetime) ->
     return list(connection.scalars(sa.select(runs.c.id).where(runs.c.started_at > after, runs.c.started_at <= until)))
 
 
+def run_times(connection: sa.Connection) -> list[datetime]:
+    return sorted(connection.scalars(sa.select(runs.c.started_at)))
+
+
 def last_run(connection: sa.Connection) -> StoredRun | None:
     """The latest run that reached its end."""
     finished = runs.select().where(runs.c.finished_at.is_not(None)).order_by(runs.c.id.desc()).limit(1)

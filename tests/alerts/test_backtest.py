@@ -1,3 +1,5 @@
+import pytest
+
 from monitor.alerts.backtest import COLUMNS
 from tests.alerts.timeline import RECALL, at, on
 
@@ -41,6 +43,22 @@ def test_a_backtest_knows_a_label_only_from_the_day_it_came(story):
     story.site.write("labels.csv", [{"id": row["id"], "label": 1, "labelled_at": at(5)} for row in passed])
     story.run(8)
     assert [row["opened_at"][:10] for row in story.site.list("backtest", "--now", at(8))] == [str(on(6))]
+
+
+@pytest.mark.parametrize(("runs", "delivers"), [(10, 10), (1, 7), (1, 10)])
+def test_a_backtest_finds_a_feed_quiet_only_where_a_run_did(story, runs, delivers):
+    """The dates in the first load show a label every day, whatever the rhythm of the deliveries."""
+    story.configure(labels="labels/*.csv")
+    waiting = []
+    for day in range(0, 11, runs):
+        rows = story.predict(*range(day - (runs if day else 20), day), labelled=False)
+        waiting += [{"id": row["id"], "label": row["label"], "labelled_at": row["timestamp"]} for row in rows]
+        if day % delivers == 0:
+            story.site.write(f"labels/{day}.csv", waiting)
+            waiting = []
+        story.run(day, "00:00")
+    assert story.alerts() == [("no_labels", "resolved")] * ((runs, delivers) == (1, 10))
+    assert outline(story.site.list("backtest", "--now", at(10, "00:00"))) == outline(story.site.list("alerts"))
 
 
 def test_a_backtest_without_predictions_says_so(site):

@@ -127,8 +127,10 @@ def _judge_feed(tallied: TallySource, health: Health, feed: LabelFeed, latest: L
         return Finding("no_labels", feed.key, "recovered", f"labels now come from other sources than {feed.name}")
     # An arrival is known to the hour, so count from that hour's end.
     since = newest + timedelta(hours=1) if newest else feed.watched_since
-    idle = sum(day not in health.days for day in range(day_of(since, zone) + 1, day_of(health.newest, zone)))
-    quiet = ((now if feed.stale_after else health.newest) - since) / timedelta(hours=1) - 24 * idle
+    read_at = feed.read_at or now
+    predicted = min(health.newest, read_at)
+    idle = sum(day not in health.days for day in range(day_of(since, zone) + 1, day_of(predicted, zone)))
+    quiet = ((read_at if feed.stale_after else predicted) - since) / timedelta(hours=1) - 24 * idle
     limit = quiet_limit(feed, tallied.model.maturity_days)
     if quiet > limit:
         last = moment(newest, zone) if newest else f"the first run, {moment(since, zone)}"
