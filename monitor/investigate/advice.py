@@ -114,15 +114,15 @@ def final_at(tallied: TallySource, now: datetime, advice: Advice, place: int | N
     return final_counts(tallied, now, *advice.period, threshold, total=True) if advice.estimated else None
 
 
-def is_recall(floor: Floor) -> bool:
+def _is_recall(floor: Floor) -> bool:
     """Whether flagging more can only improve its ratio."""
     return METRICS[floor.metric].cells == {"tp", "fn"}
 
 
 def incident_of(alerting: Alerting, first: int, last: int) -> tuple[Floor, DayRange] | None:
-    """The alert that advice on a period is about: of those that end in it, the one whose message has advice too."""
+    """The alert that advice on a period is about: of those that end in it, the whole model's, and recall's first."""
     own = [(floor, days) for floor, days in alerting if floor.threshold is None and first <= days[1] <= last]
-    return min(own, key=lambda each: (each[0].column is not None, not is_recall(each[0])), default=None)
+    return min(own, key=lambda each: (each[0].column is not None, not _is_recall(each[0])), default=None)
 
 
 def advise(
@@ -239,7 +239,14 @@ def _pick(advice: Advice, tallied: TallySource) -> None:
     if advice.floors and (allowed := advice.meets_floors & advice.usable).any():
         merit = merits.get("cheapest", merits["best_f_beta"])
         merits = {"meets_floors": np.where(allowed, merit, -np.inf)} | merits
-    advice.picks = {name: _best(advice, merit) for name, merit in merits.items()}
+    best = {name: _best(advice, merit) for name, merit in merits.items()}
+    advice.picks = {name: at for name, at in best.items() if advice.usable[at]}
+    titles = {"cheapest": "lowest cost", "best_f_beta": f"best F{advice.beta:g}"}
+    if useless := [titles[name] for name in best if name not in advice.picks]:
+        advice.notes.append(
+            f"The {' and the '.join(useless)} {'are' if len(useless) > 1 else 'is'} reached only by flagging most "
+            "negatives, which is no advice."
+        )
 
 
 def _best(advice: Advice, merit: Floats) -> int:

@@ -5,7 +5,7 @@ from datetime import datetime
 from monitor.config.model import Floor
 from monitor.evaluate.tallies import TallySource
 from monitor.formatting import percent, segment_value
-from monitor.investigate.advice import advise, has_scores, is_recall
+from monitor.investigate.advice import advise, has_scores
 from monitor.investigate.drop import Drop, SegmentPart, find_drop
 from monitor.investigate.matrix import class_place
 from monitor.investigate.verdict import verdict
@@ -31,7 +31,7 @@ def where_lines(tallied: TallySource, floor: Floor, first: int, last: int, now: 
 
 
 def threshold_lines(tallied: TallySource, floor: Floor, first: int, last: int, now: datetime) -> list[str]:
-    if floor.column or not is_recall(floor) or not has_scores(tallied, first, last):
+    if floor.column or not has_scores(tallied, first, last):
         return []
     advice = advise(tallied, now, incident=(floor, (first, last)))
     return list(filter(None, [verdict(advice), *advice.notes]))

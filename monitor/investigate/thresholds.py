@@ -105,7 +105,7 @@ def _advice_lines(tallied: TallySource, now: datetime, advice: Advice, columns: 
         precision = percent(counts.ratio("precision"), model.bounds("precision"))
         flagged = quantity(counts.flagged / curve.days)
         said = f"recall {recall} ({low} to {high}), precision {precision}, {flagged} flagged a day"
-        if model.costs and "cheapest" in advice.picks:
+        if model.costs and curve.counts.can_price(model.costs):
             said += f", cost {quantity(counts.cost(model.costs) / curve.days)} a day"
         return said
 

@@ -81,6 +81,22 @@ def test_advice_finds_a_threshold_among_the_tiny_scores_of_a_rare_event(site):
     assert shown == sorted([*GRID[::5], 0.003])
 
 
+def test_flagging_everything_is_no_advice(site):
+    rows = scored().assign(score=np.random.default_rng(1).random(3000).round(3))
+    load(site, rows, costs={"fp": 1, "fn": 1000})
+    assert picks(site) == {}
+    for told in (said(site), (site.folder / "reports/fraud.html").read_text()):
+        assert "The lowest cost and the best F1 are reached only by flagging most negatives" in told
+
+
+def test_a_precision_alert_names_the_threshold_that_restores_it(site):
+    load(site, scored(), now="2026-03-11", threshold=0.3, floors={"metric": "precision", "min": 0.8})
+    with site.open() as monitor, monitor.database.read() as connection:
+        [alert] = open_alerts(connection)
+    at = picks(site, now="2026-03-11")["meets_floors"]
+    assert at > 0.3 and f"a threshold of {at:g} would restore precision to" in " ".join(alert.details)
+
+
 def test_it_says_when_no_threshold_meets_the_floors(site):
     load(site, scored(), floors=[{"metric": "recall", "min": 0.99}, {"metric": "precision", "min": 0.9}])
     assert "meets_floors" not in picks(site)
