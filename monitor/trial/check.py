@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from monitor.config.first_rows import FirstRows
 from monitor.config.values import UnsetSecret
 from monitor.delivery.channels import open_channel
 from monitor.delivery.transport import Failure
-from monitor.errors import MonitorError, UsageError
+from monitor.errors import MonitorError, SourceError, UsageError
 from monitor.evaluate.history import open_history
 from monitor.formatting import plural
 from monitor.reports.environment import check_templates
@@ -76,10 +77,12 @@ def _check_output(folder: Path) -> None:
 def _check_sources(config: Config, name: str, now: datetime, result: RunResult) -> None:
     from monitor.evaluate.sql.spill import spill_folder
     from monitor.ingest import pull
+    from monitor.ingest.sources.files import waiting_note
 
     limit, model, tried = FirstRows(), config.models[name], RunResult()
     limited = {role: [each.limited(limit) for each in getattr(model, role)] for role in ("predictions", "labels")}
     config = config.model_copy(update={"models": {name: model.model_copy(update=limited)}})
+    unmatched = _without_files(config, name)
     with spill_folder() as folder, scratch_database(folder) as scratch:
         with scratch.write() as connection:
             run = start_run(connection, now)
@@ -87,9 +90,11 @@ def _check_sources(config: Config, name: str, now: datetime, result: RunResult) 
         with scratch.read() as connection:
             history = open_history(connection, config, name)
             problems = find_problems(Observed(history, now, read_records(history, read_health(history, now), now)))
-            if model.predictions and tried.ok and not history.span():
+            if model.predictions and tried.ok and not (unmatched or history.span()):
                 tried.note(f"{name}: its sources gave no prediction, so little could be checked.")
-    result.notes += tried.notes
+    result.notes += [note for note in tried.notes if not note.endswith(tuple(map(waiting_note, unmatched)))]
+    for path in unmatched:
+        tried.problem(f"{name}: no file matches {path}. Correct `path`, or check again once it has a file.")
     if limit.cut:
         result.note(
             f"{name}: only the first {limit.rows:,} rows of each table or file were tried, in at most {limit.files} "
@@ -107,3 +112,17 @@ def _check_sources(config: Config, name: str, now: datetime, result: RunResult) 
             result.problem(f"{name}: {problem.summary}. {problem.fix}")
         else:
             result.note(f"{name}: {problem.suspicion}")
+
+
+def _without_files(config: Config, name: str) -> list[str]:
+    """The patterns of predictions that match nothing. A run waits for them, as for labels, and so hides a typo."""
+    from monitor.ingest.sources.files import list_source, require_pattern
+
+    unmatched = []
+    for source in config.models[name].predictions:
+        # Reading it reports any other fault.
+        with suppress(SourceError):
+            if source.path and not any(list_source(source, config.folder)):
+                require_pattern(source.name, config.folder)
+                unmatched.append(source.name)
+    return unmatched

@@ -36,12 +36,12 @@ def write_days(site):
         site.write(f"predictions/{day}.csv", rows)
 
 
-def tried(site):
+def tried(site, has_files=True):
     before = everything(site)
-    site.call("check", "--now", NOW)
+    site.call("check", "--now", NOW, code=0 if has_files else 1)
     rows = site.list("backtest", "--now", NOW)
     with site.open() as monitor:
-        assert monitor.check(now=NOW).ok and len(monitor.backtest(now=NOW)) == len(rows)
+        assert monitor.check(now=NOW).ok == has_files and len(monitor.backtest(now=NOW)) == len(rows)
     assert everything(site) == before
     return [(row["kind"], row["opened_at"][:10]) for row in rows]
 
@@ -63,7 +63,7 @@ def test_edits_are_tried_at_once_and_leave_the_database_and_the_channels_alone(e
     for file in (site.folder / "predictions").iterdir():
         file.unlink()
     site.configure(top, floors=RECALL, threshold=0.95)
-    assert tried(site) == opens
+    assert tried(site, has_files=False) == opens
     assert receiver.requests == []
 
 
@@ -180,3 +180,15 @@ def test_the_log_that_a_killed_run_left_is_read_and_not_merged(site):
     site.configure(predictions=[], floors=RECALL, threshold=0.95)
     assert [row["kind"] for row in site.list("backtest", "--now", NOW)] == ["floor"]
     assert {path: path.read_bytes() for path in left} == left
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+def test_check_fails_on_predictions_that_match_no_file_and_lets_labels_wait(site, in_place):
+    write_days(site)
+    source = {"path": "predictions/*.csv", "in_place": in_place}
+    site.configure(predictions=source, labels="chargebacks/*.csv")
+    assert "no file matches chargebacks/*.csv yet" in site.call("check", "--now", NOW).stdout
+    site.configure(predictions=[source, source | {"path": "predictons/*.csv"}][in_place:])
+    failed = site.call("check", "--now", NOW, code=1)
+    assert "no file matches predictons/*.csv" in failed.stderr and failed.output.count("no file matches") == 1
+    site.call("check", "--no-sources")

@@ -32,6 +32,7 @@ from monitor.ingest.in_place.sources import InPlaceFiles, InPlaceSource, SourceF
 from monitor.ingest.load.recount import lacks_codes, why_counted_again
 from monitor.ingest.load.retention import retention
 from monitor.ingest.source_errors import report_errors
+from monitor.ingest.sources.files import waiting_note
 from monitor.result import RunResult
 from monitor.store.database import Database
 from monitor.store.matching import ID_DAYS, add_shared_ids, clear_shared_ids
@@ -117,7 +118,7 @@ class _Count:
                 self._save(connection)
         for source in self.sources:
             if isinstance(source, InPlaceFiles) and not (source.files or source.state.lost):
-                self._note(f"no file matches {source.spec.name} yet.")
+                self._note(waiting_note(source.spec.name))
 
     def _count(self, forced: DayRanges) -> None:
         from monitor.ingest.in_place import saving

@@ -13,7 +13,7 @@ from monitor.config.read_options import ReadOptions
 from monitor.errors import SourceError
 from monitor.ingest.sources.base import MOVED_AWAY, Changes, Checkpoints, PendingFile, Span
 from monitor.ingest.sources.deletions import as_logged
-from monitor.ingest.sources.files import File, list_source, require_pattern
+from monitor.ingest.sources.files import File, list_source, require_pattern, waiting_note
 from monitor.store.sources import StoredFile
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ class FileReader:
         if self.files or self.logged or checkpoints.source.first_run is not None:
             return as_logged(_compare(self.files.values(), checkpoints), checkpoints, self.logged)
         require_pattern(self.name, self.folder)
-        return Changes([], note=f"no file matches {self.name} yet.")
+        return Changes([], note=waiting_note(self.name))
 
     def read(self, item: PendingFile, reading: ReadOptions) -> "RawInput":
         from monitor.ingest.formats.dispatch import file_origin

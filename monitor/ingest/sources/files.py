@@ -89,6 +89,10 @@ def require_pattern(name: str, folder: Path) -> None:
         raise SourceError(f"{name}: no such file. Correct `path`; it starts at the config's folder.")
 
 
+def waiting_note(name: str) -> str:
+    return f"no file matches {name} yet."
+
+
 class Listing(NamedTuple):
     files: list[File]
     logged: tuple[str, ...]
