@@ -139,6 +139,8 @@ class Tallies:
         """The sorted values, and each tally's place among them."""
         each = self.value.tolist()
         places = {value: place for place, value in enumerate(sorted(set(each)))}
+        if len(places) == 1:
+            return list(places), np.zeros(len(each), np.int64)
         return list(places), np.fromiter(map(places.__getitem__, each), np.int64, len(each))
 
 

@@ -21,7 +21,8 @@ class Calibration(NamedTuple):
     @classmethod
     def fit(cls, keys: Floats, seen: Floats, due: Floats, unit: float) -> Self:
         """From tallies: each one's band (or class), its labels and its predictions that are due."""
-        edges = np.unique([LOWEST, *quantile_edges(keys, seen, QUANTILES), *quantile_edges(keys, due, QUANTILES)])
+        ranked = np.unique(keys, return_inverse=True)
+        edges = np.unique([LOWEST, *_cuts(*ranked, seen, QUANTILES), *_cuts(*ranked, due, QUANTILES)])
         places = np.searchsorted(edges, keys, side="right")
         labels, predictions = (np.bincount(places, each, len(edges) + 1) for each in (seen, due))
         # Each range starts with half a label at the overall rate. Where labels are rare that stands for many
@@ -60,7 +61,10 @@ def rates_by_era(keys: Floats, eras: Ints, n: Floats, seen: Floats, due: Floats,
 
 def quantile_edges(keys: Floats, weights: Floats, parts: int) -> Floats:
     """The keys at which to cut, so that each part holds about as much weight."""
-    distinct, places = np.unique(keys, return_inverse=True)
+    return np.unique(_cuts(*np.unique(keys, return_inverse=True), weights, parts))
+
+
+def _cuts(distinct: Floats, places: Ints, weights: Floats, parts: int) -> Floats:
     reached = np.bincount(places, np.maximum(weights, 0), len(distinct)).cumsum()
     last: Ints = np.searchsorted(reached, reached[-1:].sum() * np.arange(1, parts) / parts)
-    return np.unique(distinct[last[last + 1 < len(distinct)] + 1])
+    return distinct[last[last + 1 < len(distinct)] + 1]

@@ -4,7 +4,7 @@ That level is a hidden Markov chain on a grid of its logarithm. It drifts, and n
 back to its usual value. Given the level, a day's labels are negative binomial.
 """
 
-from functools import cache
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -82,29 +82,41 @@ def _normal(deviation: float) -> Floats:
     return np.asarray(density / density.sum())
 
 
-@cache
-def _chain() -> tuple[Floats, Floats]:
-    """Each drift's transitions, and where a jump lands."""
-    beside = np.eye(len(_LEVELS), k=1) + np.eye(len(_LEVELS), k=-1)
-    moves = np.array([beside * drift**2 / (2 * _STEP**2) for drift in DRIFTS])
-    stays = np.eye(len(_LEVELS)) * (1 - moves.sum(axis=-1, keepdims=True))
-    return moves + stays, 0.45 * _normal(0.15) + 0.5 * _normal(0.9) + 0.05 * _normal(2.5)
+# Where a jump ends.
+_LANDING = 0.45 * _normal(0.15) + 0.5 * _normal(0.9) + 0.05 * _normal(2.5)
+
+
+def _drift(groups: int) -> Callable[[Floats], Floats]:
+    """A day's drift of chances shaped (drift, group, level). It reaches only the next level, so it needs no matrix."""
+    up = np.zeros((len(DRIFTS), groups, len(_LEVELS)))
+    up[..., :-1] = np.square(DRIFTS)[:, None, None] / (2 * _STEP**2)
+    moves = up.ravel()[:-1]
+    stays = 1 - (np.append(moves, 0) + np.append(0, moves))
+
+    def drifted(chances: Floats) -> Floats:
+        before = chances.ravel()
+        after: Floats = before * stays
+        after[1:] += before[:-1] * moves
+        after[:-1] += before[1:] * moves
+        return after.reshape(up.shape)
+
+    return drifted
 
 
 def _smooth(likelihood: Floats, jumps: Floats) -> Floats:
     """The forward-backward algorithm, averaged over the drifts by their marginal likelihood."""
-    drift, landing = _chain()
+    drifted = _drift(likelihood.shape[1])
     forward = np.empty((len(likelihood), len(DRIFTS), *likelihood.shape[1:]))
     scales = np.empty((*forward.shape[:-1], 1))
-    belief = np.broadcast_to(landing, forward.shape[1:])
-    for day, jump in enumerate(jumps.tolist()):
-        belief = ((1 - jump) * (belief @ drift) + jump * landing) * likelihood[day]
-        scales[day] = belief.sum(axis=-1, keepdims=True)
-        belief = forward[day] = belief / scales[day]
+    stays, lands = (1 - jumps).tolist(), jumps[:, None] * _LANDING
+    belief = np.broadcast_to(_LANDING, forward.shape[1:])
+    for day in range(len(jumps)):
+        belief = np.multiply(stays[day] * drifted(belief) + lands[day], likelihood[day], out=forward[day])
+        belief /= np.add.reduce(belief, axis=-1, keepdims=True, out=scales[day])
     later = np.ones(forward.shape[1:])
     for day in range(len(jumps) - 1, 0, -1):
         later = later * likelihood[day] / scales[day]
-        later = (1 - jumps[day]) * (later @ drift) + jumps[day] * (later @ landing)[..., None]
+        later = stays[day] * drifted(later) + (later @ lands[day])[..., None]
         forward[day - 1] *= later
     fit = np.log(scales).sum(axis=0)
     weights = np.exp(fit - fit.max(axis=0))
