@@ -2,8 +2,9 @@
 
 import io
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from itertools import chain, compress
 from typing import Any, Literal
 
@@ -122,13 +123,28 @@ class Writer:
     def __init__(self, connection: sa.Connection) -> None:
         self.connection = connection
         self._thread = ThreadPoolExecutor(1)
-        self._pending: deque[tuple[Future[None], int]] = deque()
+        self._pending: deque[tuple[Future[None], sa.Table, pa.Table, Conflict]] = deque()
 
     def put(self, table: sa.Table, rows: pa.Table, conflict: Conflict) -> None:
-        while sum(size for _, size in self._pending) > MAX_WAITING_ROWS:
+        while sum(len(waiting) for _, _, waiting, _ in self._pending) > MAX_WAITING_ROWS:
             self._pending.popleft()[0].result()
+        for start in range(0, len(rows), ROWS_PER_SLICE):
+            self._queue(table, rows.slice(start, ROWS_PER_SLICE), conflict)
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Lend the connection between two slices, to read what no waiting write will change."""
+        put_off = []
+        while self._pending and self._pending[-1][0].cancel():
+            put_off.append(self._pending.pop()[1:])
+        self.wait()
+        yield
+        for write in reversed(put_off):
+            self._queue(*write)
+
+    def _queue(self, table: sa.Table, rows: pa.Table, conflict: Conflict) -> None:
         before = self._pending[-1][0] if self._pending else None
-        self._pending.append((self._thread.submit(self._insert, before, table, rows, conflict), len(rows)))
+        self._pending.append((self._thread.submit(self._insert, before, table, rows, conflict), table, rows, conflict))
 
     def _insert(self, before: Future[None] | None, table: sa.Table, rows: pa.Table, conflict: Conflict) -> None:
         # On a full disk SQLite ends the transaction itself, and would then commit whatever came next.

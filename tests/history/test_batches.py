@@ -1,8 +1,11 @@
 """A history that takes many batches to read and store gives the same result as one that fits in one."""
 
 import random
+import threading
+from contextlib import closing
 from datetime import datetime, timedelta
 
+import pyarrow as pa
 import pytest
 import sqlalchemy as sa
 
@@ -126,6 +129,27 @@ def test_nothing_more_is_written_once_a_write_has_failed(each_site, monkeypatch)
     assert (len(calls), each_site.counts()) == (2, {})
     each_site.run(NOW)
     assert len(each_site.counts()) == 10
+
+
+def test_a_pause_waits_for_one_slice_and_the_others_follow_in_order(monkeypatch):
+    begun, awaited, written = threading.Event(), threading.Event(), []
+
+    def slow(connection, table, rows, conflict):
+        begun.set()
+        assert awaited.wait(60)
+        written.extend(rows["id"].to_pylist())
+
+    monkeypatch.setattr(bulk, "insert", slow)
+    monkeypatch.setattr(bulk, "ROWS_PER_SLICE", 2)
+    with closing(bulk.Writer(None)) as writer:
+        wait = writer.wait
+        writer.wait = lambda: (awaited.set(), wait())
+        writer.put(schema.labels, pa.table({"id": range(7)}), "fail")
+        assert begun.wait(60)
+        with writer.paused():
+            assert written == [0, 1]
+        writer.wait()
+    assert written == list(range(7))
 
 
 @pytest.mark.parametrize(

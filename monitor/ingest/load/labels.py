@@ -49,7 +49,7 @@ def add_labels(
     unseen = _unseen(change, source_id, clock.now)
     # Each label brings its prediction into memory too.
     for batch in batches(duck, rows, share=0.5):
-        old = change.gather_labels(batch["id"])
+        old = change.gather_labels(batch["id"], untouched=True)
         read = view(duck, "read_labels", batch)
         if others and WEIGHTED_LABELS in change.model.filled:
             read = Relation(_REPORTED_TOO.format(batch=read, stored=old, others=", ".join(map(str, others))))
@@ -59,8 +59,8 @@ def add_labels(
             change.matches.is_news = unseen if len(new) < len(batch) else "true"
             owned = change.add_labels(unstored, old)
             # Only a label that matches shows its feed to be alive.
-            matching = f"(FROM {owned} WHERE utc_day IS NOT NULL) USING (id, labelled_at, label)"
-            change.note_arrivals(Relation(f"(FROM {unstored} SEMI JOIN {matching})"), "arrived_at")
+            waiting = f"(FROM {owned} WHERE utc_day IS NULL) USING (id, labelled_at, label)"
+            change.note_arrivals(Relation(f"(FROM {unstored} ANTI JOIN {waiting})"), "arrived_at")
         yield len(batch)
 
 

@@ -132,10 +132,13 @@ class IncrementalUpdate:
         new = make_table(self.duck, "new_predictions", f"FROM {old.predictions} ANTI JOIN {removed} {_SAME_PREDICTION}")
         self._settle(old, Affected(new, old.labels))
 
-    def gather_labels(self, ids: pa.ChunkedArray) -> Relation:
-        """The stored labels of these sorted ids."""
-        self.wait()
-        return load(self.duck, "old_labels", self.rows.labels_of(ids))
+    def gather_labels(self, ids: pa.ChunkedArray, untouched: bool = False) -> Relation:
+        """The stored labels of these sorted ids. Ids `untouched` since the last `wait` need not wait for its writes."""
+        if not untouched:
+            self.wait()
+        with self._writer.paused():
+            labels = self.rows.labels_of(ids)
+        return load(self.duck, "old_labels", labels)
 
     def add_labels(self, batch: Relation, stored: Relation) -> Relation:
         """Store the batch's labels, in place of any gathered ones with the same keys. Returns all with their owners."""
@@ -158,8 +161,9 @@ class IncrementalUpdate:
 
     def _with_owners(self, batch: Relation, stored: Relation, ends: Mapping[str, int]) -> Affected:
         self.duck.execute(f"DELETE FROM {stored} WHERE id NOT IN (SELECT id FROM {batch})")
-        old = Affected(load(self.duck, "old_predictions", self.rows.predictions_until(ends)), stored)
-        self._gather_owners(old, None)
+        with self._writer.paused():
+            old = Affected(load(self.duck, "old_predictions", self.rows.predictions_until(ends)), stored)
+            self._gather_owners(old, None)
         return old
 
     def _ends(self, rows: str) -> dict[str, int]:
