@@ -39,7 +39,7 @@ def test_a_full_disk_leaves_the_old_pages_whole_and_holds_up_no_notice(site, pos
     site.database = postgres_url
     start(site, bot, 1)
     result = Child(site, "run", "--now", incident.NOW[1], file_bytes=5000).result()
-    assert result.code == 1 and "cannot write the pages" in result.output
+    assert result.code == 1 and "cannot write the reports" in result.output
     assert incident.pages_are_whole(site)
     assert len(incident.heard(bot, "first")) == 4
     recovers(site, 1)
@@ -64,7 +64,7 @@ def test_a_load_that_cannot_spill_stores_nothing_and_raises_an_alert(site, postg
         (".", 0o555, "writable", 0),
         ("monitor.db", 0o444, "writable", 0),
         ("monitor.db.lock", 0o444, "writable", 0),
-        ("reports", 0o555, "cannot write the pages", 1),
+        ("reports", 0o555, "cannot write the reports", 1),
         ("tmp", 0o555, "TMPDIR", 1),
         ("predictions", 0o000, "cannot be listed", 1),
         ("labels/5.csv", 0o000, "the right to read it", 1),
