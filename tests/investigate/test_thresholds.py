@@ -140,9 +140,9 @@ def test_with_no_final_day_only_volumes_are_shown(site):
     [
         (1, 0, {}, "no unflagged prediction has a label"),
         (1, 0.1, {}, "labels cover 100% of the scores from 0.5 up but"),
-        (0, 1, {"unlabelled": "negative"}, "no flagged prediction has a label"),
+        (0, 1, {"unlabelled": "negative", "blocked": []}, "no flagged prediction has a label"),
         (0, 0, {}, "no prediction of these days is labelled positive"),
-        (1, 1, {"holdout": {"column": "let_through", "rate": 0.1}}, "Check the `holdout`"),
+        (1, 1, {"holdout": {"column": "let_through", "rate": 0.001}}, "Check the `holdout`"),
     ],
 )
 def test_labels_that_hide_the_truth_of_some_scores_give_no_advice(site, above, under, model, reason):
