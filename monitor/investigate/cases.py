@@ -16,7 +16,7 @@ from monitor.evaluate.counts import FN, FP, N
 from monitor.evaluate.figures import Row
 from monitor.evaluate.history import History
 from monitor.evaluate.late.maturity import first_provisional
-from monitor.evaluate.plan import BY_DAY
+from monitor.evaluate.plan import BY_DAY, OTHER
 from monitor.evaluate.reviews.codes import SAMPLED, Codes
 from monitor.evaluate.sql.stored_rows import marked_rows, possible_mistakes, segment_column
 from monitor.evaluate.tallies import Ints
@@ -101,7 +101,8 @@ class _Search:
         """Fetching is most of the work. A miss has a label, unless one is assumed, and a wrong flag was flagged."""
         # Databases agree on the case of ASCII letters alone, and one refuses a NUL.
         terms = [each for each in map(term, map(str, self.segment.values())) if each.isascii() and each.isprintable()]
-        sieve = replace(sieve, segment_value=max(terms, key=len, default=""))
+        # No stored row says OTHER.
+        sieve = replace(sieve, segment_value=max({*terms} - {OTHER}, key=len, default=""))
         model = self.history.model
         if model.classes or model.unlabelled == "as_predicted" or len(self.wanted) > 1:
             return sieve

@@ -87,7 +87,7 @@ class Runner:
         if seen is not None and seen != self._newest_run:
             # Numbers start again in a database that was restored or replaced.
             self._finished_run = min(self._finished_run, self._newest_run)
-            self._reload()
+            self._reload(known=self.config_problem)
 
     def resume(self) -> None:
         """Carry on from the last stored run, unless it left something to do."""
@@ -145,7 +145,8 @@ class Runner:
             except subprocess.TimeoutExpired:
                 child.kill()
 
-    def _reload(self) -> None:
+    def _reload(self, known: str | None = None) -> None:
+        """A problem that is `known` is not logged again."""
         _, before, database = self.setup
         try:
             text = read_config(self.path)
@@ -157,7 +158,8 @@ class Runner:
                 self._newest_run, self._finished_run = None, 0
         except MonitorError as error:
             self.config_problem = str(error)
-            log.error("Error: %s\nRunning with the last good config until that is fixed.", error)
+            if self.config_problem != known:
+                log.error("Error: %s\nRunning with the last good config until that is fixed.", error)
         else:
             self.setup, self.config_problem = _set_up(text, config, database), None
             self._earlier = after_edit(self._earlier, before, self.setup.config)

@@ -1,5 +1,6 @@
 """Whole runs, from files to receivers. Any missing or surplus message fails."""
 
+import re
 import subprocess
 import sys
 
@@ -44,7 +45,7 @@ def test_an_incident_and_its_recovery_reach_every_channel_once(each_site, bot, p
     for text in (text_of(page), html_of(page), str(slack.take()[0]), str(pagerduty.take()[0])):
         for needed in ("fraud", "ecall", "60.0%", "80%", "of 100", "https://m.example.com/fraud.html", RUNBOOK):
             assert needed in text
-        assert f"monitor ack {listed['id']}" in text
+        assert f"monitor ack {listed['id']}" in re.sub("</?span[^>]*>", "", text)
 
 
 def test_the_command_in_the_message_stops_the_reminders(site, bot):

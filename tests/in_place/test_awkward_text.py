@@ -37,6 +37,7 @@ MODEL = {
     "positive": ["1", "café"],
     "negative": ["0", "ham"],
     "flagged": ["block", "7"],
+    "blocked": ["block", "7"],
     "holdout": {"column": "held", "rate": 0.5},
 }
 

@@ -105,7 +105,10 @@ def test_sources_with_their_own_names_and_types_are_joined_where_they_lie(pair):
     [
         ({}, {"flagged": ["block", "review"], "blocked": ["block"], "holdout": {"column": "let_through", "rate": 0.1}}),
         ({"action": "done", "threshold": "cut"}, {"flagged": ["block", "review"]}),
-        ({"action": "done", "threshold": "cut", "predicted": "label"}, {"blocked": ["block"]}),
+        (
+            {"action": "done", "threshold": "cut", "predicted": "label"},
+            {"blocked": "block", "flagged": ["true", "block"]},
+        ),
         ({"predicted": "none"}, {"blocked": 0.9}),
     ],
     ids=["holdout", "shadow", "blocked action", "blocked score"],

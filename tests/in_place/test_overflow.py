@@ -17,7 +17,7 @@ def wave():
 
 
 def labels_of(rows):
-    return [{"id": row["id"], "label": 1, "labelled_at": at(3)} for row in rows[::3]]
+    return [{"id": row["id"], "label": int(n % 9 > 0), "labelled_at": at(3)} for n, row in enumerate(rows[::3])]
 
 
 def by_domain(site, *options):
@@ -37,7 +37,7 @@ def test_small_values_are_counted_together_and_alike_on_every_engine(pair):
         hours = [site.list("metrics", "--step", "hour", *options) for site in (pair.site, pair.twin)]
         assert hours[0] == hours[1]
         assert sum(row["volume"] for row in hours[0]) == 2004
-        assert sum(row["tp"] + row["fn"] for row in hours[0]) == 668
+        assert sum(row[cell] for row in hours[0] for cell in ("tp", "fp", "fn", "tn")) == 668
 
 
 @pytest.mark.parametrize("seed", range(2))
