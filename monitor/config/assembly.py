@@ -142,7 +142,9 @@ class Assembly:
                 Document(json.dumps({"channels": record.channels}).encode(), self._path(file)),
             ]
         for document in documents:
-            for name, given in entries(document.values, "channels").items():
+            # In the same order. A name may differ, where it has an escaped emoji.
+            written = entries(document.written, "channels").values()
+            for (name, given), as_written in zip(entries(document.values, "channels").items(), written, strict=False):
                 if name in self.channels or layout.channel_files.setdefault(name, file) != file:
                     continue
                 unset = next(unset_in(given), None)
@@ -153,9 +155,7 @@ class Assembly:
                 else:
                     self.channels[name] = channel
                     layout.unusable.pop(name, None)
-                    layout.written_channels[name] = _without_secrets(
-                        channel, entries(document.written, "channels")[name]
-                    )
+                    layout.written_channels[name] = _without_secrets(channel, as_written)
 
     def _channel(self, file: str, name: str, given: Any) -> AnyChannel | None:
         if file in self.parts:

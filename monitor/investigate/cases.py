@@ -16,9 +16,9 @@ from monitor.evaluate.counts import FN, FP, N
 from monitor.evaluate.figures import Row
 from monitor.evaluate.history import History
 from monitor.evaluate.late.maturity import first_provisional
-from monitor.evaluate.plan import BY_DAY, OTHER
+from monitor.evaluate.plan import BY_DAY
 from monitor.evaluate.reviews.codes import SAMPLED, Codes
-from monitor.evaluate.sql.stored_rows import marked_rows, possible_mistakes, segment_column
+from monitor.evaluate.sql.stored_rows import marked_rows, of_segment, possible_mistakes, segment_column
 from monitor.evaluate.tallies import Ints
 from monitor.investigate.answer import Answer, latest_days
 from monitor.investigate.matrix import class_place
@@ -91,7 +91,7 @@ class _Search:
             outcomes = self.history.outcomes(known, self.threshold, self.class_)
             chosen = np.isin(outcomes, self.wanted)
             for column, value in self.segment.items():
-                chosen &= _spelled_like(marked[segment_column(self.history, column)], str(value))
+                chosen &= of_segment(self.history, marked, column, str(value))
             for outcome in counted:
                 counted[outcome] += int((outcomes[chosen] == outcome).sum())
             found = sorted([*found, *_records(marked, outcomes, chosen)], key=_order)[: self.limit]
@@ -101,8 +101,7 @@ class _Search:
         """Fetching is most of the work. A miss has a label, unless one is assumed, and a wrong flag was flagged."""
         # Databases agree on the case of ASCII letters alone, and one refuses a NUL.
         terms = [each for each in map(term, map(str, self.segment.values())) if each.isascii() and each.isprintable()]
-        # No stored row says OTHER.
-        sieve = replace(sieve, segment_value=max({*terms} - {OTHER}, key=len, default=""))
+        sieve = replace(sieve, segment_value=max(terms, key=len, default=""))
         model = self.history.model
         if model.classes or model.unlabelled == "as_predicted" or len(self.wanted) > 1:
             return sieve
@@ -117,12 +116,6 @@ class _Search:
         candidates = int(total.flagged + total.of(FN, measure=N))
         found, _ = self.among(_SPARE + 2 * needed * candidates // max(sum(counted.values()), 1))
         return (found if len(found) == needed else self.among(None)[0]), counted
-
-
-def _spelled_like(values: pa.ChunkedArray, wanted: str) -> arrays.Mask:
-    """As a floor takes them, so that its alert's cases are found."""
-    alike = {each for each in values.unique().to_pylist() if term(str(each)) == term(wanted)}
-    return np.array([each in alike for each in values.to_pylist()], np.bool_)
 
 
 def _records(marked: pa.Table, outcomes: Ints, chosen: arrays.Mask) -> list[Row]:

@@ -73,8 +73,9 @@ def test_an_expectation_ignores_its_own_labels_and_is_shown_but_opens_no_alert(s
     site.call("report", "--from", "2026-03-20", "--now", NOW)
     assert f"Expected from scores alone: {expected:.1%}" in text(site)
 
+    site.call("forget", "--model", "fraud", "--yes", "--now", NOW)
     load(site, rows.assign(label=rows.label.mask(rows.timestamp >= "2026-03-20", 1)), floors=floors)
-    [today] = site.list("metrics", "--from", "2026-03-20", "--now", NOW)
+    [today] = site.list("metrics", "--from", "2026-03-20", "--now", "2026-03-20T23:59:59")
     assert today["recall_expected"] == approx(expected) and today["precision"] == 1
 
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from monitor import arrays
+from monitor.config.values import term
 from monitor.days import bounds, to_date
 from monitor.errors import MonitorError, StaleCounts
 from monitor.evaluate.counts import Floats
@@ -124,10 +125,11 @@ def segment_column(history: History, column: str) -> str:
 
 
 def of_segment(history: History, marked: pa.Table, column: str, value: str) -> NDArray[np.bool_]:
-    """A row is of `(other)` where its day's tallies do not tell its value apart."""
+    """In any spelling, as for a floor. A row is of `(other)` where its day's tallies do not tell its value apart."""
     values = marked[segment_column(history, column)].to_pylist()
     if value != OTHER or not values:
-        return np.array([each == value for each in values], np.bool_)
+        alike = {each for each in set(values) if term(str(each)) == term(value)}
+        return np.array([each in alike for each in values], np.bool_)
     days = marked["day"].to_pylist()
     tallies = history.tallies(by_segment(column), min(days), max(days))
     apart = set(zip(tallies.day.tolist(), tallies.value.tolist(), strict=True))
