@@ -99,7 +99,7 @@ def _write_all(
         output.remove(name)
     with database.read() as connection:
         inputs = input_digests(open_histories(connection, config), now, days)
-        for model, name in with_progress(names.items(), "Pages", len(names), lambda _: 1, "pages"):
+        for model, name in with_progress(names.items(), "Reports", len(names), lambda _: 1, "reports"):
             kept = None if afresh else before.get(name)
             if kept is None or not kept.holds(inputs[model], now, as_written(folder, name)):
                 known = judged.pop(model, None)

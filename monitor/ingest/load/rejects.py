@@ -36,6 +36,6 @@ def set_aside(connection: sa.Connection, staged: StagedFiles, place: int) -> tup
         return stored + len(bad), None
     [first] = fresh.slice(0, 1).to_pylist()
     return stored + len(bad), (
-        f"{item.after.path}: set aside {plural(len(new), 'bad row')} and loaded the rest. "
+        f"{item.after.path}: set aside {plural(len(new), 'bad row')} and read the rest. "
         f"Line {first['line']}: {first['reason'].rstrip('.')}. `monitor rejects` lists them."
     )
