@@ -74,8 +74,9 @@ def is_bad_id(engine: Engine, column: SourceColumn, unique: bool) -> Sql:
         return (read_id(engine, column) if column.family in _EXACT else column.sql).is_(None)
     text, read = engine.text(column.sql), read_id(engine, column)
     may_be_blank = (text < "!") | (text >= "~")
-    if unique:  # A file's statistics then often spare reading the ids at all.
-        return column.sql.is_(None) | sa.case((may_be_blank, read == ""), else_=sa.false())
+    if unique:
+        # A file's statistics then often spare reading the ids at all, but only for a test that is outside the CASE.
+        return column.sql.is_(None) | (may_be_blank & sa.case((may_be_blank, read == ""), else_=sa.false()))
     is_odd = may_be_blank | (text == '=""') | text.like("%+%") | (sa.func.length(text) > MAX_CHARACTERS)
     is_bad = (read == "") | engine.matches(read, ROUNDED_ID) | (sa.func.length(read) > MAX_CHARACTERS)
     return column.sql.is_(None) | engine.has_nul(text) | sa.case((is_odd, is_bad), else_=sa.false())
