@@ -33,8 +33,8 @@ if TYPE_CHECKING:
 
     from monitor.investigate.answer import Answer
 
-# Reports reuse what was read and estimated for judging, up to so many tallies. With late labels each takes about 1 KB.
-MAX_KEPT_TALLIES = 300_000
+# Reports reuse what was read and estimated for judging, up to so many tallies: about 200 MB.
+MAX_KEPT_TALLIES = 1_000_000
 
 
 def run(

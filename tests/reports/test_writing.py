@@ -1,12 +1,15 @@
+import gc
 import re
 import struct
 import unicodedata
+import weakref
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from monitor.reports import files
 from monitor.reports.charts.pictures import report_pictures
 from monitor.reports.names import page_name, page_names
 from monitor.reports.period import choose_period
@@ -204,3 +207,24 @@ def test_a_source_in_the_report_folder_reads_only_the_users_files(site, pattern,
     assert "was not written by monitor" in site.run(now, code=1).output
     assert theirs.read_text().startswith("id,label")
     assert in_place or site.counts("--now", now)["2026-03-09"] == (8, 1, 1, 10)
+
+
+def test_a_model_is_let_go_once_its_report_is_written(site, monkeypatch):
+    """Or a run's memory would grow by each model's tallies and estimates."""
+    model, earlier, held = {"predictions": "a.csv", "threshold": 0.5}, weakref.WeakSet(), []
+    site.configure({"models": dict.fromkeys("abc", model)})
+    site.write("a.csv", day_of_counts("2026-03-02", tp=5, fn=5))
+
+    def write_model(history, *rest, real=files._write_model):
+        held.append(len(earlier))
+        earlier.add(history)
+        return real(history, *rest)
+
+    monkeypatch.setattr(files, "_write_model", write_model)
+    # So that no collection comes by chance, and moves a report out of reach.
+    gc.disable()
+    try:
+        site.run("2026-03-03")
+    finally:
+        gc.enable()
+    assert held == [0, 0, 0]
