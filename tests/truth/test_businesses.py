@@ -82,3 +82,12 @@ def test_a_holdout_does_not_borrow_the_delay_of_labels_that_come_sooner(tmp_path
     team.look(56, 69)
     whole = [figure for figure in team.figures if figure.country is None]
     assert len(whole) == 4 and all(figure.kind == "estimate" and figure.holds for figure in whole), whole
+
+
+def test_late_labels_of_a_holdout_are_not_expected_where_rules_blocked_good_payments(tmp_path):
+    """Nearly all that the model would block is fraud, and nearly none of what only a rule would."""
+    business = Business(frozenset(["holdout", "late labels", "rules"]), 2)
+    team = Team(business, tmp_path)
+    team.run_on(100)
+    (row,) = team.rows("metrics", "--total", "--from", date(72), "--to", date(99))
+    assert row["recall_estimate"] == pytest.approx(business.truth(72, 99)["recall"], abs=0.01)

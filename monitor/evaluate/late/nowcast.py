@@ -164,6 +164,7 @@ class Nowcast:
         self.days = np.arange(min(self.provisional_from, delay.last) - LEARNING_DAYS, delay.last + 1)
         self._pools: dict[tuple[str, int], _Pool] = {}
         self._outstanding: dict[str, Outstanding] = {}
+        self._by_side: dict[tuple[int, int], Floats] = {}
 
     def outstanding(self, grouping: str) -> Outstanding:
         if grouping not in self._outstanding:
@@ -274,7 +275,8 @@ class Nowcast:
             room = sizes[:, place, ROOM]
             within = sizes[:, 0, ROOM] * rates / np.maximum(1 - rates * known[day], 0.05)
             within = np.nan_to_num(safe_divide(within, pool.daily(within, groups, size)[groups, day]))
-            mean = _fill(pool, within * usual[groups, day], room, fit.final * to_come)
+            totals = self._totals(pool, grouping, measure, fit.final * to_come, usual)
+            mean = _fill(pool, within * usual[groups, day], room, totals)
             whole = pool.daily(mean)[0, day]
             chance = fit.unit * np.clip(1 - np.nan_to_num(safe_divide(mean, room)), 0.1, 1)
             sizes[:, place, MEAN], sizes[:, place, UNIT] = mean, fit.unit
@@ -284,6 +286,26 @@ class Nowcast:
             group = pool.daily(mean, groups, size)[groups, day]
             varies = whole * fit.variance[day] + group * own[2, groups, day] * _rest(group, whole)
             sizes[:, place, VARIANCE] = mean * (chance + varies)
+
+    def _totals(self, pool: _Pool, grouping: str, measure: int, whole: Floats, usual: Floats) -> Floats:
+        """Shaped (side, day): what each of the model's own decisions still expects, of the `whole` pool's labels.
+
+        Nearly all of one side may be positive. On a day that has got more of its labels than were due, the rest do not
+        come for the other side instead.
+        """
+        if not pool.sides.any():
+            return whole[None]
+        if grouping != BY_DAY:
+            self.outstanding(BY_DAY)
+            return self._by_side.get((pool.outcome, measure), whole[None])
+        known, overturns = self._known(pool.outcome), pool.outcome in self.delay.overturning
+        final = _shares(usual) * self._fits[pool.outcome][0].final
+        seen, room = (
+            pool.daily(each, pool.sides, 2) for each in (pool.sum(WEIGHT, pool.own), pool.room(WEIGHT, overturns))
+        )
+        fits = safe_divide(room, np.maximum(room + seen - final * known, final * (1 - known)))
+        totals = self._by_side[pool.outcome, measure] = _shares(usual) * whole * np.nan_to_num(fits)
+        return totals
 
 
 def _shares(amounts: Floats) -> Floats:
@@ -295,10 +317,11 @@ def _rest(part: Floats, whole: Floats) -> Floats:
 
 
 def _fill(pool: _Pool, weights: Floats, room: Floats, totals: Floats) -> Floats:
-    """Share out each day's total by these weights. What a cell has no room for goes to the others."""
-    given = np.zeros(len(weights))
+    """Share out the total of each side and day by these weights. What a cell has no room for goes to the others."""
+    given, size = np.zeros(len(weights)), len(totals)
+    sides = np.minimum(pool.sides, size - 1)
     for _ in range(4):
         open_ = weights * (given < room)
-        more = safe_divide(totals - pool.daily(given)[0], pool.daily(open_)[0])
-        given = np.minimum(given + open_ * np.maximum(np.nan_to_num(more), 0)[pool.day], room)
+        more = safe_divide(totals - pool.daily(given, sides, size), pool.daily(open_, sides, size))
+        given = np.minimum(given + open_ * np.maximum(np.nan_to_num(more), 0)[sides, pool.day], room)
     return given
