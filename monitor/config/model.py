@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from monitor.config.source import NO_COLUMN, STALE_AFTER, Role, Source, check_in_place
+from monitor.config.source import HANDED_SOURCES, NO_COLUMN, STALE_AFTER, Role, Source, check_in_place
 from monitor.config.values import KeyProblem, OneOrMore, Section, Term, Text, as_list, as_text, suggest, term
 from monitor.metrics import ERROR_RATES, METRICS
 
@@ -238,6 +238,10 @@ class Model(Section):
         """Predictions first, so that labels seldom have to wait."""
         roles: dict[Role, list[Source]] = {"predictions": self.predictions, "labels": self.labels}
         return [(role, source) for role, sources in roles.items() for source in sources]
+
+    def source_names(self, role: Role) -> set[str]:
+        """Those in use. Rows that are pushed, or given through the Python API, need no entry in the config."""
+        return {*HANDED_SOURCES, *(source.name for its_role, source in self.sources if its_role == role)}
 
     def names_column(self, name: str) -> bool:
         """Whether a source of predictions names this column under `columns`."""

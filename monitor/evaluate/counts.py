@@ -133,6 +133,11 @@ class Counts:
     def unscored(self) -> Floats:
         return self.of(measure=UNSCORED)
 
+    @property
+    def is_weighted(self) -> NDArray[np.bool_]:
+        """Whether some prediction stands for more or less than itself."""
+        return np.asarray(~np.isclose(self.of(measure=WEIGHT2), self.volume))
+
     def parts(self, metric: str) -> tuple[Floats, Floats, Floats, Floats]:
         """A ratio's hits and rest, then the sum of squared weights of each."""
         hits, rest, measure, worth = RATIOS[metric]

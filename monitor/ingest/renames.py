@@ -7,7 +7,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from monitor.config import Config, Source
-from monitor.config.source import HANDED_SOURCES, Role
+from monitor.config.source import Role
 from monitor.config.values import suggest
 from monitor.errors import UsageError
 from monitor.ingest.sources.files import fixed_part
@@ -59,7 +59,7 @@ def _rename(connection: sa.Connection, config: Config, name: str) -> str | None:
 def _move(connection: sa.Connection, config: Config, name: str, role: Role, source: Source) -> str | None:
     if (model := stored_model(connection, name)) is None:
         return None
-    in_use = {*HANDED_SOURCES, *(each.name for its_role, each in config.models[name].sources if its_role == role)}
+    in_use = config.models[name].source_names(role)
     stored = {each.name: each for each in stored_sources(connection, model.id) if each.role == role}
     left = [each for each in stored if each not in in_use]
     if source.name in stored or not left:

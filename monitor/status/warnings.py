@@ -7,7 +7,6 @@ import numpy as np
 
 from monitor import formatting
 from monitor.alerts.checks.decisions import MANY_DECISIONS
-from monitor.config.source import HANDED_SOURCES
 from monitor.days import day_of
 from monitor.evaluate.counts import DECIDED, Counts
 from monitor.evaluate.coverage import recent_days
@@ -23,7 +22,7 @@ VERDICT_DAYS = 3
 
 def label_warnings(history: History, sources: list[StoredSource], waiting: dict[int, int]) -> Iterator[str]:
     model = history.model
-    configured = {source.name for source in model.labels} | {*HANDED_SOURCES}
+    configured = model.source_names("labels")
     for source in sources:
         if source.role != "labels":
             continue

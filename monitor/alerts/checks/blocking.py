@@ -10,7 +10,7 @@ import numpy as np
 from monitor.alerts.checks.decisions import MANY_DECISIONS
 from monitor.alerts.checks.problem import MIN_ROWS, Observed, Problem
 from monitor.alerts.checks.records import UNLABELLED_ACTION
-from monitor.evaluate.counts import FLAGGED, LABELLED, TN, TP, WEIGHT, WEIGHT2, Floats, N, safe_divide
+from monitor.evaluate.counts import FLAGGED, LABELLED, TN, TP, WEIGHT, Floats, N, safe_divide
 from monitor.evaluate.coverage import BEYOND_CHANCE, UNEVEN, may_block_unsaid, recent_days, unconfirmed_flags
 from monitor.evaluate.late.maturity import first_provisional
 from monitor.evaluate.plan import BY_BAND, BY_DAY, UNSCORED, WITHHELD, Route
@@ -134,8 +134,7 @@ def reviewed_by_another(observed: Observed) -> Iterator[Problem]:
     # A confirmation that is still to come would look like one that never can.
     days = observed.days[0], min(observed.days[1], first_provisional(tallied, observed.now) - 1)
     counts = tallied.daily(*days).total()
-    is_sampled = not np.isclose(counts.of(measure=WEIGHT2), counts.volume)
-    if is_sampled or counts.of(TN, measure=LABELLED) < MANY_DUE or not counts.of(TP, measure=LABELLED):
+    if counts.is_weighted or counts.of(TN, measure=LABELLED) < MANY_DUE or not counts.of(TP, measure=LABELLED):
         return
     tallies = tallied.exact(BY_BAND, *days, None)
     # Days on which nobody cleared a case are an outage, which has its own alert.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from monitor.alerts.freshness import Health
-from monitor.config.source import HANDED_SOURCES, STALE_AFTER
+from monitor.config.source import STALE_AFTER
 from monitor.days import DAY, bounds
 from monitor.evaluate.coverage import LOOK_BACK_DAYS, recent_days
 from monitor.evaluate.history import History, open_history
@@ -42,7 +42,7 @@ def read_records(history: History, health: Health, now: datetime) -> Records:
     connection, model_id, model = history.connection, history.stored.id, history.model
     start, end = bounds(*recent_days(history, now, matching.ID_DAYS), history.plan.zone)
     conflicts, replaced = matching.read_shared_ids(connection, model_id, start // DAY, (end - 1) // DAY)
-    names = {*HANDED_SOURCES, *(source.name for source in model.labels)}
+    names = model.source_names("labels")
     feeds = [each for each in stored_sources(connection, model_id) if each.role == "labels" and each.name in names]
     if model.in_place:
         fits = tuple(read_checkpoint(connection, model_id).get("label_fits", (0, 0)))

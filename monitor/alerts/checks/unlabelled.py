@@ -15,7 +15,6 @@ from monitor.evaluate.counts import (
     TP,
     UNKNOWN_FLAGGED,
     UNKNOWN_PASSED,
-    WEIGHT2,
     N,
     safe_divide,
 )
@@ -63,9 +62,8 @@ def labels_favour_riskiest(observed: Observed) -> Iterator[Problem]:
     last = min(observed.days[1], first_provisional(tallied, observed.now) - 1)
     first = last - LATEST_DAYS + 1
     counts = tallied.daily(first, last).total()
-    is_sampled = not np.isclose(counts.of(measure=WEIGHT2), counts.volume)
     # Labels that are all positive have their own check.
-    if is_sampled or not counts.of(FP, TN) or counts.of(TP, FP) < MANY_DUE or not counts.of(UNKNOWN_FLAGGED):
+    if counts.is_weighted or not counts.of(FP, TN) or counts.of(TP, FP) < MANY_DUE or not counts.of(UNKNOWN_FLAGGED):
         return
     tallies = tallied.exact(BY_BAND, first, last, None)
     may_have_label = (tallies.label >= 0) | ((tallies.label == NONE) & ~tallies.hidden)

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from monitor import formatting
 from monitor.columns import OPTIONAL_COLUMNS
 from monitor.config.read_options import ReadOptions, digest_of
-from monitor.config.source import HANDED_SOURCES, Holds
+from monitor.config.source import Holds
 from monitor.days import bounds, to_micros
 from monitor.evaluate.plan import Plan
 from monitor.evaluate.sql.duck import first_row, open_duck
@@ -122,9 +122,9 @@ class Loader:
 
     def _other_feeds(self, connection: sa.Connection, model: StoredModel) -> list[int]:
         """Not those that have left the config, whose labels this one may be giving again."""
-        names = {*HANDED_SOURCES, *(each.name for each in self.others.config.models[self.model].labels)}
+        names = self.others.config.models[self.model].source_names("labels") - {self.source.name}
         feeds = (each for each in sources.stored_sources(connection, model.id) if each.role == "labels")
-        return [each.id for each in feeds if each.name in names - {self.source.name}]
+        return [each.id for each in feeds if each.name in names]
 
     def _widened(self, connection: sa.Connection, staged: StagedFiles) -> StoredModel:
         """The model, knowing of every column that these rows bring."""
