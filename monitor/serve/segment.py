@@ -16,8 +16,9 @@ from monitor.reports.charts.geometry import Chart
 from monitor.reports.charts.trends import Trends
 from monitor.reports.environment import render
 from monitor.reports.measures import MetricSpec, leading_measures
-from monitor.reports.model_page import MAX_TRENDS, ModelPage
+from monitor.reports.model_page import ModelPage
 from monitor.reports.period import stepped
+from monitor.reports.sections.trends import MAX_TRENDS
 from monitor.serve.live import Choice, Live, model_of
 from monitor.serve.runner import Runner
 

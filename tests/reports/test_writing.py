@@ -150,7 +150,7 @@ def test_a_model_whose_figures_fail_loses_its_healthy_row_and_holds_up_no_other(
     model = {"predictions": "predictions/a.csv", "threshold": 0.5}
     site.configure(top={"models": {"fraud": model, "spam": model}})
     site.run("2026-03-03T01:00")
-    monkeypatch.setattr("monitor.reports.model_page.positive_noun", lambda history: {"spam": "x"}[history.name])
+    monkeypatch.setattr("monitor.reports.sections.totals.positive_noun", lambda history: {"spam": "x"}[history.name])
     assert "fraud.html: unexpected KeyError" in site.run("2026-03-04T02:00", code=1).stderr
     assert "fraud Cannot be shown" in text(site, "index.html") and written_at(site, "spam.html") == "02:00"
 

@@ -1,0 +1,1 @@
+"""The parts of `ModelPage`, by the sections of templates/model/ that read them."""
