@@ -96,6 +96,12 @@ class Alert:
         return self.facts
 
     @property
+    def evidence(self) -> list[str]:
+        """The `details` that its rule gave, without the explanation that follows them in a floor's alert."""
+        explanation = self.facts.explanation if isinstance(self.facts, FloorFacts) else None
+        return self.details[: len(self.details) - len(explanation or [])]
+
+    @property
     def state(self) -> str:
         return "resolved" if self.resolved_at else "firing"
 

@@ -3,13 +3,18 @@
 from collections.abc import Callable
 from typing import Any
 
-from monitor.config.model import Floor
+from monitor.config.model import Floor, Model
 from monitor.metrics import TIE
 
 
 def floor_key(floor: Floor) -> str:
     """Everything that says what a floor demands. Whom it notifies is no part of that."""
     return floor.model_dump_json(exclude={"notify"}, exclude_defaults=True, by_alias=True)
+
+
+def floor_with_key(model: Model, key: str) -> Floor | None:
+    """The floor that an alert with this key is about, if the model still has it."""
+    return next((floor for floor in model.floors if floor_key(floor) == key), None)
 
 
 def floor_name(floor: Floor, number: Callable[[float], str] = "{:g}".format) -> str:

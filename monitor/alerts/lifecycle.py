@@ -171,8 +171,7 @@ def _explained(history: History, alert: Alert, now: datetime, result: RunResult)
         # The alert matters more than the lines that go with it.
         result.problem(f"{history.name}: alert {alert.id} is sent without its explanation: {unexpected(error)}")
         lines = []
-    own = alert.details[: len(alert.details) - len(facts.explanation or [])]
-    return replace(alert, details=own + lines, facts=replace(facts, explanation=lines or None))
+    return replace(alert, details=alert.evidence + lines, facts=replace(facts, explanation=lines or None))
 
 
 def _save(connection: sa.Connection, alert: Alert, *columns: str) -> None:

@@ -2,12 +2,11 @@
 
 import hashlib
 import json
-import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from monitor.days import day_of, day_start, to_micros
 from monitor.evaluate.history import History
@@ -17,7 +16,6 @@ from monitor.reports.overview import OverviewRow
 from monitor.store.alerts import active_silences
 from monitor.store.sources import page_inputs
 
-T = TypeVar("T")
 # The list of the pages in the output folder.
 INDEX = ".pages.json"
 
@@ -93,37 +91,6 @@ def as_written(folder: Path, name: str) -> list[int] | None:
         stats = [(folder / each).stat() for each in (name, csv_name(name))]
         return [figure for stat in stats for figure in (stat.st_mtime_ns, stat.st_size)]
     return None
-
-
-class Memo(Generic[T]):
-    """A value for each model, worked out again only once it has stopped being true."""
-
-    def __init__(self) -> None:
-        self._held: dict[str, tuple[CacheKey, T]] = {}
-        # Requests that come together wait for one of them to do the work.
-        self._lock = threading.Lock()
-
-    def offer(self, held: dict[str, tuple[CacheKey, T]]) -> None:
-        """Take up values that were worked out elsewhere, where they are newer than ours."""
-        with self._lock:
-            for name, offered in held.items():
-                if name not in self._held or self._held[name][0].since < offered[0].since:
-                    self._held[name] = offered
-
-    def values(
-        self, histories: list[History], now: datetime, inputs: dict[str, str], work: Callable[[History], T]
-    ) -> list[T]:
-        """Empties `histories` as it goes, so that only one model's tallies are held at a time."""
-        with self._lock:
-            fresh = {}
-            while histories:
-                history = histories.pop()
-                held = self._held.get(history.name)
-                if held is None or not held[0].holds(inputs[history.name], now):
-                    held = cache_key(history, now, inputs[history.name]), work(history)
-                fresh[history.name] = held
-            self._held = fresh
-        return [value for _, value in reversed(fresh.values())]
 
 
 def _digest(*parts: object) -> str:

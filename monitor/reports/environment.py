@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 BUILT_IN = Path(str(files("monitor.templates")))
 FILTERS = (
     *("percent", "ratio", "bound", "points", "count", "money", "compact", "score"),
-    *("plural", "sentence", "day", "days", "metric_name"),
+    *("plural", "sentence", "day", "days", "metric_name", "segment_value"),
 )
 
 

@@ -1,6 +1,5 @@
 """Writes the overview, and each model's page and CSV, to the config's `output` folder."""
 
-import gc
 import json
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -111,9 +110,6 @@ def _write_all(
                     as_written(folder, name) if done and not history.as_of else None,
                     row,
                 )
-                # Templates leave cycles that hold a model's arrays, which are too few objects to set off a collection.
-                if len(names) > 1:
-                    gc.collect(0)
             after[name] = kept
         overview = overview_page(config, connection, now, (kept.row for kept in after.values()))
     output.write(OVERVIEW, overview.encode(errors="replace"))

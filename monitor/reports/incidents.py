@@ -7,7 +7,7 @@ from typing import NamedTuple
 from monitor import formatting
 from monitor.alerts.alert import Alert
 from monitor.alerts.facts import FloorFacts, FloorFigure, NoDataFacts, SetupFacts
-from monitor.alerts.floors import floor_key, misses
+from monitor.alerts.floors import floor_with_key, misses
 from monitor.alerts.listings import model_alerts
 from monitor.alerts.rules.floor.text import limit_of, subject_of
 from monitor.config import Floor
@@ -85,13 +85,13 @@ def shortfall(floor: Floor, value: float) -> float:
 
 def open_incidents(history: History, now: datetime, status: ModelStatus) -> list[Incident]:
     """Worst first."""
-    return sorted((_incident(history, now, status, alert) for alert in status.alerts), key=lambda each: each.rank)
+    return sorted((_incident(history, now, alert) for alert in status.alerts), key=lambda each: each.rank)
 
 
 def period_incidents(history: History, now: datetime, status: ModelStatus, days: DayRange) -> list[Incident]:
     """Those that touch these days, worst first. One that a change of the config closed is no incident."""
     alerts = model_alerts(history, days[0])
-    found = [_incident(history, now, status, alert) for alert in alerts if not alert.dismissed]
+    found = [_incident(history, now, alert) for alert in alerts if not alert.dismissed]
     found = [each for each in found if each.days[0] <= days[1]]
     is_over = days[1] < day_of(now, history.plan.zone) - 1
     told = [
@@ -100,8 +100,8 @@ def period_incidents(history: History, now: datetime, status: ModelStatus, days:
     return sorted(told, key=lambda each: (bool(each.alert.resolved_at), each.rank))
 
 
-def _incident(history: History, now: datetime, status: ModelStatus, alert: Alert) -> Incident:
-    floor = next((floor for floor in history.model.floors if floor_key(floor) == alert.key), None)
+def _incident(history: History, now: datetime, alert: Alert) -> Incident:
+    floor = floor_with_key(history.model, alert.key)
     figure = alert.facts.figure if floor and isinstance(alert.facts, FloorFacts) else None
     first, last = (day_of(each, history.plan.zone) for each in (alert.opened_at, alert.resolved_at or now))
     return Incident(alert, floor, figure, figure.days if figure else (first, last), formatting.sentence(alert.summary))
@@ -149,5 +149,4 @@ def explain(history: History, now: datetime, incident: Incident) -> Explanation:
     where, cost = where_lines(*asked), cost_lines(history, floor, incident.days, now, figure.segment)
     if incident.past:
         return Explanation(where, cost, [], [])
-    own = alert.details[: len(alert.details) - len(alert.facts_of(FloorFacts).explanation or [])]
-    return Explanation(where, cost, threshold_lines(*asked), own)
+    return Explanation(where, cost, threshold_lines(*asked), alert.evidence)

@@ -102,7 +102,7 @@ class Figure:
     missed: bool = False
     standing: FloorStatus | None = None
     """How its floor stands now."""
-    lately: "Lately | None" = None
+    lately: Lately | None = None
     baseline: float | None = None
     """With accuracy: what always guessing the commonest class would score."""
     change: float | None = None

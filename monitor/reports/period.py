@@ -16,7 +16,7 @@ from monitor.evaluate.tallies import Ints
 DEFAULT_DAYS = 90
 MAX_STEPS = 120
 # With fewer cases on a usual day, a daily line only jumps between none and all.
-MIN_CASES = 5
+MIN_CASES_A_STEP = 5
 MIN_STEPS = 4
 LONGEST_GAP_SHOWN = 30
 
@@ -89,8 +89,8 @@ def stepped(first: int, last: int, daily: Counts) -> ReportPeriod:
     """With the step that suits the period's length and its `daily` counts."""
     period = ReportPeriod(first, last)
     cases = float(np.median((daily.tp + daily.fn)[daily.volume > 0]))
-    thin = daily.total().ratio("recall") >= 0 and cases < MIN_CASES
-    if period.days > 7 * MAX_STEPS or (thin and 7 * cases < MIN_CASES and period.days > 2 * MAX_STEPS):
+    thin = daily.total().ratio("recall") >= 0 and cases < MIN_CASES_A_STEP
+    if period.days > 7 * MAX_STEPS or (thin and 7 * cases < MIN_CASES_A_STEP and period.days > 2 * MAX_STEPS):
         return ReportPeriod(period.first, period.last, "month")
     if period.days > MAX_STEPS or (thin and period.days >= 7 * MIN_STEPS):
         return ReportPeriod(period.first, period.last, "week")

@@ -10,7 +10,7 @@ from monitor.config import Config
 from monitor.errors import MonitorError, UsageError
 from monitor.evaluate.history import History
 from monitor.redaction import redact
-from monitor.reports.cache import Memo, cached_pages, input_digests
+from monitor.reports.cache import cached_pages, input_digests
 from monitor.reports.environment import render
 from monitor.reports.model_page import ModelPage
 from monitor.reports.names import OVERVIEW, csv_name, page_names
@@ -22,6 +22,7 @@ from monitor.serve.access import admitted
 from monitor.serve.actions import action_endpoints
 from monitor.serve.cases import case_views
 from monitor.serve.live import Choice, Live, WrongPeriod, csv_download, model_of
+from monitor.serve.memo import Memo
 from monitor.serve.prefix import strip_prefix
 from monitor.serve.prometheus import Sample, exposition, model_samples
 from monitor.serve.runner import Runner

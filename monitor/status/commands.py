@@ -4,7 +4,7 @@ import shlex
 from typing import NamedTuple
 
 from monitor.alerts.facts import Json
-from monitor.alerts.floors import floor_key
+from monitor.alerts.floors import floor_with_key
 from monitor.config import Config, Model
 from monitor.evaluate.coverage import rests_on_misses
 
@@ -36,7 +36,7 @@ def alert_commands(config: Config, alert: Json) -> list[Command]:
 
 def case_query(model: Model, alert: Json) -> dict[str, object]:
     """What picks out the mistakes behind a floor's alert. Empty for any other."""
-    floor, facts = next((floor for floor in model.floors if floor_key(floor) == alert["key"]), None), alert["facts"]
+    floor, facts = floor_with_key(model, alert["key"]), alert["facts"]
     if floor is None or not facts.get("since"):
         return {}
     kind = "missed" if rests_on_misses(floor.metric) else "wrongly_flagged"

@@ -186,3 +186,14 @@ def test_a_crowded_report_stays_small_and_keeps_the_tooltips_of_its_trends(site)
     site.call("report", "--now", "2026-03-01T06:00", "--from", "2025-11-01")
     assert len(source(site).encode()) <= 150_000
     assert len(hovers(section(site, "trends"))) == 4 * 120 and len(hovers(section(site, "volume"))) < 2 * (120 + 48)
+
+
+def test_a_report_with_very_many_open_alerts_stays_small_and_says_what_it_leaves_out(site):
+    site.configure(floors=[{"metric": "recall", "min": 0.8 + n / 1000} for n in range(70)], segments=["country"])
+    site.write("predictions/a.csv", day_of_counts("2026-03-01", tp=30, fp=5, fn=70, tn=40, country="DE"))
+    site.run("2026-03-02T06:00")
+    assert len(source(site).encode()) <= 100_000
+    now = words(section(site, "now"))
+    assert "and 69 more alerts" in now and now.count("monitor ack ") == 6
+    assert "And 54 more: monitor status --model fraud" in now
+    assert "And 40 more: monitor status --model fraud" in words(section(site, "alerts"))

@@ -14,7 +14,7 @@ from monitor.reports.charts.pictures import report_pictures
 from monitor.reports.names import page_name, page_names
 from monitor.reports.period import choose_period
 from monitor.reports.summary import summarise
-from tests.reports.reading import FLOORS, days_of_counts, source, text
+from tests.reports.reading import FLOORS, days_of_counts, section, source, text
 from tests.site import day_of_counts
 
 
@@ -209,22 +209,28 @@ def test_a_source_in_the_report_folder_reads_only_the_users_files(site, pattern,
     assert in_place or site.counts("--now", now)["2026-03-09"] == (8, 1, 1, 10)
 
 
-def test_a_model_is_let_go_once_its_report_is_written(site, monkeypatch):
+@pytest.mark.parametrize("sampled", [False, True])
+def test_a_model_is_let_go_once_its_report_is_written(site, monkeypatch, sampled):
     """Or a run's memory would grow by each model's tallies and estimates."""
-    model, earlier, held = {"predictions": "a.csv", "threshold": 0.5}, weakref.WeakSet(), []
+    rows, earlier, held = day_of_counts("2026-03-02", tp=40, fp=10, fn=60, tn=30, amount=5), weakref.WeakSet(), []
+    model = {"predictions": "a.csv", "threshold": 0.5, "floors": FLOORS, "costs": {"fp": 1, "fn": "amount"}}
+    if sampled:
+        site.write("verdicts.csv", [{"id": row["id"], "label": row["label"], "weight": 2} for row in rows[::2]])
+        rows, model = [row | {"label": None} for row in rows], model | {"labels": ["verdicts.csv"]}
     site.configure({"models": dict.fromkeys("abc", model)})
-    site.write("a.csv", day_of_counts("2026-03-02", tp=5, fn=5))
+    site.write("a.csv", rows)
 
     def write_model(history, *rest, real=files._write_model):
-        held.append(len(earlier))
+        held.append((len(earlier), bool(history.reviews)))
         earlier.add(history)
         return real(history, *rest)
 
     monkeypatch.setattr(files, "_write_model", write_model)
-    # So that no collection comes by chance, and moves a report out of reach.
+    # The command seldom collects garbage, so what a reference cycle holds stays.
     gc.disable()
     try:
         site.run("2026-03-03")
     finally:
         gc.enable()
-    assert held == [0, 0, 0]
+    assert held == [(0, sampled)] * 3
+    assert section(site, "money", "a.html")

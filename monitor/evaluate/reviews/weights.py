@@ -4,6 +4,8 @@ from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
 from functools import partial
+from types import MethodType
+from weakref import proxy
 
 import numpy as np
 
@@ -20,7 +22,11 @@ class Reviews:
     """`counted` reads the tallies as they were counted. `equal_weights` says that no prediction has a weight."""
 
     def __init__(self, tallied: TallySource, counted: Reader, equal_weights: bool) -> None:
-        self.tallied, self.counted, self.equal_weights = tallied, counted, equal_weights
+        # `tallied` holds this, and a reference cycle would keep a model's tallies long after its report is written.
+        self.tallied: TallySource = proxy(tallied)
+        if isinstance(counted, MethodType) and counted.__self__ is tallied:
+            counted = partial(counted.__func__, self.tallied)
+        self.counted, self.equal_weights = counted, equal_weights
         self._delays = partial(counted, BY_DELAY)
         self._held: Design | None = None
 

@@ -103,9 +103,9 @@ class Chart:
 
     def line(self, kind: str, x: Any, y: Floats, key: str | None = None) -> None:
         """Broken where a value is undefined. A value between two gaps is a dot."""
-        points, runs = self._points(x, y), _runs(~np.isnan(y))
-        self._add(kind, "".join(f"M{' '.join(points[run])}" for run in runs if len(points[run]) > 1), key)
-        lone = "".join(f"M{points[run][0]}h0" for run in runs if len(points[run]) == 1)
+        points, unbroken = self._points(x, y), runs(~np.isnan(y))
+        self._add(kind, "".join(f"M{' '.join(points[run])}" for run in unbroken if len(points[run]) > 1), key)
+        lone = "".join(f"M{points[run][0]}h0" for run in unbroken if len(points[run]) == 1)
         self._add(f"{kind} dot", lone, None if kind in self.keys else key)
 
     def dots(self, kind: str, x: Any, y: Floats, key: str | None = None) -> None:
@@ -114,7 +114,7 @@ class Chart:
 
     def band(self, kind: str, x: Any, low: Floats, high: Floats, key: str | None = None) -> None:
         lows, highs, outline = self._points(x, low), self._points(x, high), ""
-        for run in _runs(~np.isnan(low + high)):
+        for run in runs(~np.isnan(low + high)):
             if len(lows[run]) > 1:
                 outline += f"M{' '.join(highs[run] + lows[run][::-1])}z"
             else:
@@ -166,10 +166,11 @@ class Chart:
 
 def stretches(chosen: Any, first: int) -> list[tuple[float, float]]:
     """Each unbroken run of chosen days, as a span of the day axis."""
-    return [(first + run.start, first + run.stop) for run in _runs(chosen)]
+    return [(first + run.start, first + run.stop) for run in runs(chosen)]
 
 
-def _runs(chosen: Any) -> list[slice]:
+def runs(chosen: Any) -> list[slice]:
+    """Each unbroken run of true values."""
     edges = np.flatnonzero(np.diff(chosen, prepend=False, append=False)).tolist()
     return [slice(start, stop) for start, stop in zip(edges[::2], edges[1::2], strict=True)]
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from uuid import uuid4
 
 from monitor.alerts.facts import Json
-from monitor.alerts.floors import floor_key
+from monitor.alerts.floors import floor_with_key
 from monitor.alerts.listings import model_alerts
 from monitor.days import day_of, to_day
 from monitor.evaluate.history import History
@@ -45,7 +45,7 @@ def alert_pictures(history: History, now: datetime, alert: Json) -> list[Picture
     if history.stale:
         return []
     kind, facts = alert["kind"], alert["facts"]
-    floor = next((floor for floor in history.model.floors if floor_key(floor) == alert["key"]), None)
+    floor = floor_with_key(history.model, alert["key"])
     named = facts.get("segments") if kind != "floor" else None
     segment = (named[0]["column"], named[0]["segment"]) if named else None
     # Hours are not counted by segment.

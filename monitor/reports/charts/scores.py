@@ -9,7 +9,7 @@ from monitor.config import Model
 from monitor.evaluate.counts import Floats, safe_divide
 from monitor.evaluate.late.delay import DelayCurves
 from monitor.investigate.advice import Advice
-from monitor.reports.charts.geometry import WIDTH, Axis, Chart, round_axis
+from monitor.reports.charts.geometry import WIDTH, Axis, Chart, round_axis, runs
 
 BINS = 50
 MAX_COLUMNS = 60
@@ -28,8 +28,8 @@ def threshold_chart(advice: Advice) -> Chart:
     middles = (curve.thresholds[1:] + curve.thresholds[:-1]) / 2
     borders = np.concatenate([curve.thresholds[:1], middles, curve.thresholds[-1:]])
     if advice.floors:
-        edges = np.flatnonzero(np.diff(advice.meets_floors[rising], prepend=False, append=False))
-        chart.spans("range", list(zip(borders[edges[::2]], borders[edges[1::2]], strict=True)), "Meets the floors")
+        met = [(borders[run.start], borders[run.stop]) for run in runs(advice.meets_floors[rising])]
+        chart.spans("range", met, "Meets the floors")
     _mark_live(chart, advice)
     chart.line("second", curve.thresholds, precision, "Precision")
     chart.line("final", curve.thresholds, recall, "Recall")

@@ -125,6 +125,10 @@ class Trends:
         chart.line("final", self.middles, settled)
         return chart
 
+    def traffic(self) -> list[Chart]:
+        """The charts that need no labels."""
+        return [self.volume()] if self.history.model.classes else [self.volume(), self.flag_rate()]
+
     def volume(self) -> Chart:
         volume = self.counts.volume
         chart = self._bars("Predictions", volume, "volume")

@@ -101,6 +101,10 @@ class Totals:
             return formatting.bounds(low, high, True, self.model.bounds(metric))
         return self.ratio(final.counts, metric, bool(final.errors))
 
+    @property
+    def status_command(self) -> str:
+        return command(self.history.config, "status", "--model", self.history.name)
+
     def command(self, name: str, *words: object) -> str:
         """For this model and period."""
         days = ("--from", to_date(self.days[0]), "--to", to_date(self.days[1])) if self.summary.period else ()

@@ -89,11 +89,13 @@ class FloorTest:
         self.suspect: list[Stretch] = []
         """The runs that `failing` found under the floor, on too little evidence for an alert."""
 
-    @cached_property
+    @property
     def opposite(self) -> "FloorTest":
-        """The other case, which is the same where nothing is hidden."""
-        if not self.tallies.hidden.any():
-            return self
+        """The other case, which is the same where nothing is hidden. To cache `self` would make a reference cycle."""
+        return self._opposite if self.tallies.hidden.any() else self
+
+    @cached_property
+    def _opposite(self) -> "FloorTest":
         return FloorTest(self.source, self.floor, self.now, self.delay, self.last, not self.right)
 
     def _read(self) -> None:
