@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor import formatting
-from monitor.evaluate.counts import Floats, N, safe_divide
+from monitor.evaluate.counts import DECIDED, Floats, N, safe_divide
 from monitor.evaluate.plan import BY_BAND, UNSCORED, by_segment
 from monitor.evaluate.tallies import Ints, TallySource
 
@@ -153,7 +153,7 @@ class _Days:
             # Where production decides, a new threshold shows as a share flagged that has held while the scores moved.
             counts = self.tallied.daily(self.first + max(at - 7, 0), self.first + at)
             was, now = (safe_divide(each.flagged, each.volume) for each in (counts[:-1].total(), counts[-1]))
-            held = max(was, now) < _STEADY * min(was, now)
+            held = counts[-1].of(measure=DECIDED) > 0 and max(was, now) < _STEADY * min(was, now)
             return Change(self.first + at, None, deliberate=bool(held or self.moved[at].any()))
         gainer = int(np.argmax(after / after.sum() - before / before.sum()))
         return Change(self.first + at, self.names[gainer], float(after[gainer] / after.sum()))

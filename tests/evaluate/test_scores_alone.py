@@ -106,3 +106,17 @@ def test_the_areas_are_those_of_scikit_learn_on_banded_scores(site, logged):
         for name, area in (("roc_auc", roc_auc_score), ("pr_auc", average_precision_score)):
             assert row[name] == approx(area(part.label, bands, sample_weight=part.weight))
             assert row[name] == approx(area(part.label, part.score, sample_weight=part.weight), abs=0.02)
+
+
+@pytest.mark.parametrize("retrained", [False, True])
+def test_scores_that_move_by_themselves_keep_their_calibration_until_their_labels_show_otherwise(site, retrained):
+    """They fall on 9 March: with the risk, or because an unannounced model scores lower."""
+    rng = np.random.default_rng(0)
+    day = np.repeat(np.arange(20), [500] * 20)
+    risk = rng.normal(-1.5 * (day >= 8) * (not retrained), 1.5)
+    score, label = 1 / (1 + np.exp(1.5 * (day >= 8) * retrained - risk)), rng.logistic(size=len(day)) < risk
+    at = pd.Timestamp("2026-03-01") + pd.to_timedelta(day, "D")
+    rows = pd.DataFrame({"timestamp": at, "score": score.round(4), "label": label.astype(int)})
+    load(site, rows.assign(label=rows.label.where(day < 15)))
+    final = recall_score(label[day >= 15], score[day >= 15] >= 0.5)
+    assert total(site, "--from", SINCE)["recall_expected"] == approx(final, abs=0.03)

@@ -77,3 +77,10 @@ def test_a_new_threshold_shows_a_change_that_moved_only_the_high_scores(site):
 )
 def test_other_traffic_and_a_new_threshold_alone_are_no_change(site, story):
     assert changes(found(site, traffic(**story), threshold={"2026-01-01": 0.7, "2026-01-25": 0.4})) == []
+
+
+@pytest.mark.parametrize("recorded", [False, True])
+def test_a_steady_share_of_flags_shows_a_deploy_only_where_production_decides(site, recorded):
+    rows = traffic(lambda day: day >= 20, new=lambda scores: np.where(scores < 0.5, scores / 4, scores))
+    rows = rows.assign(predicted=rows.score >= 0.5) if recorded else rows
+    assert [change.deliberate for change in found(site, rows, version="none").changes] == [recorded]

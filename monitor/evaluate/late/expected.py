@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from monitor.evaluate.late.calibration import Calibration
 from monitor.evaluate.late.chain_ladder import LEARNING_DAYS, MIN_LABELS
 from monitor.evaluate.late.delay import LONGEST_LOOK_BACK, Delay, known_now, learn_delay
 from monitor.evaluate.late.maturity import first_provisional
-from monitor.evaluate.late.pools import ACTED_ON, LET_THROUGH, pools_of
+from monitor.evaluate.late.pools import ACTED_ON, LET_THROUGH, is_positive, pools_of
 from monitor.evaluate.plan import BY_BAND, BY_DAY, UNSCORED, UNTOLD, WITHHELD, Route
 from monitor.evaluate.tallies import Ints, Tallies, TallySource
 from monitor.evaluate.versions import eras
@@ -20,6 +21,8 @@ EXPECTED = ("precision", "recall")
 _PRIOR = 1e-3
 # Scores also shift within a range, so each band has its own rate. That of its range counts as so many predictions.
 _RANGE_ROWS = 10
+# Scores mean something else once their rate of labels has moved by this factor, which seasons and clumps seldom do.
+_OTHER_MEANING = 1.5
 
 
 class Expectation:
@@ -62,14 +65,13 @@ class Expectation:
         step, day = np.searchsorted(wanted, self._steps(asked.day)), asked.day - days[0]
         _, one, part = np.unique(step * (era.max() + 1) + era[day], return_index=True, return_inverse=True)
         before = (days >= begins[step[one], None]) & (days < ends[step[one], None])
-        # Scores that moved by themselves are taken to follow the traffic, until they have labels of their own.
-        choices = [era] if (era == wider).all() else [era, wider]
-        lending = np.concatenate([before & (each == each[day[one], None]) for each in choices])
-        reference = _Reference(tallied, delay, earlier, bands, days, lending)
+        own, lending = (before & (each == each[day[one], None]) for each in (era, wider))
+        reference = _Reference(tallied, delay, earlier, bands, days)
+        if (others := lending & ~own).any():
+            # Scores that moved by themselves are taken to follow the traffic, until their labels show otherwise.
+            lending = np.where(reference.differ(own, others)[:, None], own, lending)
         strata, side = np.unique(_strata(tallied, asked), return_inverse=True)
-        rates = np.array([reference.rates(each) for each in strata]).reshape(len(strata), 2, len(lending), len(bands))
-        own, borrowed = rates[:, :, : len(one)], rates[:, :, -len(one) :]
-        rates = np.where(np.isnan(own), borrowed, own)
+        rates = np.array([reference.rates(each, lending) for each in strata]).reshape(-1, 2, len(one), len(bands))
         sums = np.zeros((2, *asked.sums.shape))
         sums[..., N] = asked.sums[:, N] / 2
         sums[..., WEIGHT] = rates[side, :, part, np.searchsorted(bands, asked.band)].T * asked.sums[:, N]
@@ -110,20 +112,17 @@ def _labelled_days(tallied: TallySource, first: int, last: int) -> Ints:
 
 
 class _Reference:
-    """The earlier days that each step is calibrated on: those of `days` that its row of `lending` marks."""
+    """The earlier days to calibrate on. `lending` is shaped (step, day), and marks those that each step uses."""
 
-    def __init__(
-        self, tallied: TallySource, delay: Delay, tallies: Tallies, bands: Floats, days: Ints, lending: np.ndarray
-    ) -> None:
-        self.delay, self.unlabelled, self.bands = delay, tallied.model.unlabelled, bands
+    def __init__(self, tallied: TallySource, delay: Delay, tallies: Tallies, bands: Floats, days: Ints) -> None:
+        self.delay, self.unlabelled, self.bands, self.days = delay, tallied.model.unlabelled, bands, days
         self.tallies, self.outcomes, self.strata = tallies, tallied.outcomes(tallies), _strata(tallied, tallies)
-        self.days, self.lending = days, lending.astype(np.float64)
         self._cell = (tallies.day - days[0]) * len(bands) + np.searchsorted(bands, tallies.band)
 
-    def _sum(self, each: Floats) -> Floats:
+    def _sum(self, lending: np.ndarray, each: Floats) -> Floats:
         """Shaped (step, band)."""
         daily = np.bincount(self._cell, each, len(self.days) * len(self.bands)).reshape(len(self.days), -1)
-        return np.asarray(self.lending @ daily)
+        return np.asarray(lending.astype(np.float64) @ daily)
 
     def _known(self, outcome: int) -> Floats:
         """For each tally, the share of its day's labels with this outcome that has come."""
@@ -133,7 +132,26 @@ class _Reference:
         known = np.where(doubted, 0.0, self.delay.known(outcome, self.days))
         return np.asarray(known[self.tallies.day - self.days[0]])
 
-    def rates(self, stratum: int) -> Floats:
+    def _told(self, stratum: int) -> int:
+        """One outcome is learned from its labels, and the other is the rest."""
+        positive = stratum // 2 * 2
+        return FP if self.unlabelled == "as_predicted" and positive == TP else positive
+
+    def _showing(self, stream: int) -> np.ndarray:
+        return np.isin(self.outcomes, (TP, FN) if is_positive(stream) else (FP, TN))
+
+    def differ(self, lending: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """Shaped (step): whether the same scores got clearly more or fewer labels, by a Mantel-Haenszel ratio."""
+        n, sides = self.tallies.sums[:, N], np.zeros((2, len(lending)))
+        for stratum in np.unique(self.strata):
+            told = self._told(stratum)
+            due = n * (self.strata == stratum) * self._known(told)
+            seen = n * (due > 0) * self._showing(told)
+            labels, rows = (np.array([self._sum(days, each) for days in (lending, others)]) for each in (seen, due))
+            sides += (labels * np.nan_to_num(safe_divide(rows[::-1], rows.sum(axis=0)))).sum(axis=-1)
+        return np.asarray(sides.max(axis=0) > _OTHER_MEANING * sides.min(axis=0) + 3 * np.sqrt(sides.sum(axis=0)))
+
+    def rates(self, stratum: int, lending: np.ndarray) -> Floats:
         """Shaped (label, step, band): the weight of negatives and of positives that one prediction leads one to expect.
 
         Rates are for each row, whatever its weight or label, so they hold for samples and holdouts too. NaN where
@@ -141,19 +159,17 @@ class _Reference:
         """
         n, weight, real = self.tallies.sums[:, N], self.tallies.sums[:, WEIGHT], self.tallies.label >= 0
         own, positive, negative = self.strata == stratum, stratum // 2 * 2, stratum // 2 * 2 + 1
-        rows, shown = n * own, {positive: (TP, FN), negative: (FP, TN)}
-        # One outcome is learned from its labels, and the other is the rest.
-        told = negative if self.unlabelled == "as_predicted" and positive == TP else positive
+        rows, told, summed = n * own, self._told(stratum), partial(self._sum, lending)
         has_come = self._known(told)
-        counted = {each: weight * own * np.isin(self.outcomes, shown[each]) * (has_come > 0) for each in shown}
-        seen, due = self._sum(counted[told]), self._sum(rows * has_come)
+        counted = {each: weight * own * self._showing(each) * (has_come > 0) for each in (positive, negative)}
+        seen, due = summed(counted[told]), summed(rows * has_come)
         if self.unlabelled == "unknown" and positive not in self.delay.overturning:
-            others = self._sum(counted[negative]), self._sum(rows * self._known(negative) * (has_come > 0))
+            others = summed(counted[negative]), summed(rows * self._known(negative) * (has_come > 0))
             whole = _per_row(seen, due) + _per_row(*others)
         else:
-            whole = _per_row(self._sum(counted[positive] + counted[negative]), self._sum(rows * (has_come > 0)))
-        labels = self._sum(rows * real * (has_come > 0)).sum(axis=1)
-        positives = self._sum(n * np.isin(self.outcomes, (TP, FN))).sum(axis=1)
+            whole = _per_row(summed(counted[positive] + counted[negative]), summed(rows * (has_come > 0)))
+        labels = summed(rows * real * (has_come > 0)).sum(axis=1)
+        positives = summed(n * self._showing(TP)).sum(axis=1)
         rates = np.full(seen.shape, np.nan)
         for step in np.flatnonzero(np.minimum(labels, positives) >= MIN_LABELS):
             rates[step] = Calibration.fit(self.bands, seen[step], due[step], _PRIOR)(self.bands)
