@@ -34,6 +34,11 @@ class Level(NamedTuple):
     variance: Floats
     """That of each day by itself."""
 
+    @property
+    def errors(self) -> Floats:
+        """Shaped (3, group, day): how far down and up it may lie, and its variance, relative to the mean."""
+        return np.array([1 - self.low / self.mean, self.high / self.mean - 1, self.variance / self.mean**2])
+
 
 def fit_level(seen: Floats, expected: Floats, known: Floats, unit: float, jumps: Floats | None = None) -> Level:
     """`seen` and `expected` are shaped (group, day), the others (day). `unit` is a count's variance over its mean."""

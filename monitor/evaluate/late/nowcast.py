@@ -87,8 +87,17 @@ class _Daily(NamedTuple):
 
     @classmethod
     def of(cls, expected: Floats, level: Level, unit: float) -> Self:
-        mean, low, high, variance = (each[0] for each in level)
-        return cls(expected * mean, 1 - low / mean, high / mean - 1, variance / mean**2, unit)
+        down, up, variance = level.errors[:, 0]
+        return cls(expected * level.mean[0], down, up, variance, unit)
+
+
+class _Split(NamedTuple):
+    """How one measure of one stream's labels lies over a pool's groups."""
+
+    usual: Floats
+    """Shaped (group, day). Only the proportions count."""
+    errors: Floats
+    """Shaped (3, group, day): down, up and the variance, relative to that."""
 
 
 class _Pool:
@@ -105,8 +114,7 @@ class _Pool:
         self.cells, self.values, self.day = rows[first], keys[1][first], rows.day[first] - days[0]
         self.own = streams_of(tallied, rows) == outcome
         # A pool holds both of the model's own decisions where production did not follow it.
-        flagged = np.isin(tallied.outcomes(self.cells), FLAGGED) & (not self.classes)
-        self.sides = np.unique(flagged, return_inverse=True)[1]
+        self.sides = (np.isin(tallied.outcomes(self.cells), FLAGGED) & (not self.classes)).astype(np.int64)
         self.n = self.sum(N, rows.label >= NONE)
         self.eras = eras[self.day]
         ranks = ranks_by_era(self.cells.band, self.eras, self.n)
@@ -119,6 +127,10 @@ class _Pool:
         """Shaped (group, day)."""
         sums = np.bincount(groups * len(self.days) + self.day, each, size * len(self.days))
         return sums.astype(np.float64).reshape(size, -1)
+
+    def by_side(self, each: Floats) -> Floats:
+        """Shaped (side, day)."""
+        return self.daily(each, self.sides, 2)
 
     def rates(self, known: Floats, unit: float) -> Floats:
         seen, due = self.sum(WEIGHT, self.own), self.n * known[self.day]
@@ -134,7 +146,7 @@ class _Pool:
     def groups(self, grouping: str) -> Ints:
         """The parts that have a level of their own."""
         if grouping == BY_DAY:
-            return np.unique(self.scores, return_inverse=True)[1] if self.classes else self.sides
+            return np.unique(self.scores if self.classes else self.sides, return_inverse=True)[1]
         if grouping == BY_BAND:
             edges = quantile_edges(self.scores, self.sum(WEIGHT, self.own), _SCORE_RANGES)
             return np.searchsorted(edges, self.scores, side="right")
@@ -164,7 +176,7 @@ class Nowcast:
         self.days = np.arange(min(self.provisional_from, delay.last) - LEARNING_DAYS, delay.last + 1)
         self._pools: dict[tuple[str, int], _Pool] = {}
         self._outstanding: dict[str, Outstanding] = {}
-        self._by_side: dict[tuple[int, int], Floats] = {}
+        self._splits: dict[tuple[str, int], tuple[Ints, Floats, list[_Split]]] = {}
 
     def outstanding(self, grouping: str) -> Outstanding:
         if grouping not in self._outstanding:
@@ -210,24 +222,48 @@ class Nowcast:
             fits.append(sized._replace(down=down, up=up, variance=sized.variance + fits[0].variance))
         return fits
 
+    def _split(self, grouping: str, outcome: int) -> tuple[Ints, Floats, list[_Split]]:
+        """Each cell's group and rate, and how each measure lies over the groups."""
+        if (grouping, outcome) not in self._splits:
+            pool, known, fits = self._pool(grouping, outcome), self._known(outcome), self._fits[outcome]
+            groups, rates = pool.groups(grouping), pool.rates(known, fits[0].unit)
+            size, splits = int(groups.max(initial=0)) + 1, []
+            usual, errors = pool.daily(pool.n * rates, groups, size), np.zeros((3, size, len(known)))
+            for measure, fit in zip(MEASURES, fits, strict=False):
+                if size > 1:
+                    expected = _shares(usual) * fit.final
+                    level = fit_level(pool.daily(pool.sum(measure, pool.own), groups, size), expected, known, fit.unit)
+                    usual, errors = expected * level.mean, level.errors
+                splits.append(_Split(usual, errors))
+            self._splits[grouping, outcome] = groups, rates, splits
+        return self._splits[grouping, outcome]
+
+    def _final(self, outcome: int, place: int = 0) -> Floats:
+        """Shaped (side, day): the rate at which one measure of a stream's labels comes, in all."""
+        final, sides = self._fits[outcome][place].final, np.unique(self._pool(BY_DAY, outcome).sides)
+        if len(sides) > 1:
+            return _shares(self._split(BY_DAY, outcome)[2][place].usual) * final
+        return np.outer(np.isin((0, 1), sides), final)
+
     @cached_property
     def _to_come(self) -> dict[int, tuple[Floats, Floats]]:
-        """For each stream and day: the share of its rate that is still to come, and the part of that which overturns.
+        """For each stream, shaped (side, day): the share of its rate still to come, and the part that overturns.
 
-        Labels can come only for predictions that lack one, so a day that has got more than was due gets fewer.
+        Labels can come only for predictions that lack one, so a side that has got more than was due gets fewer. Nearly
+        all of one side may be positive, and the labels that it has no room for do not come for the other instead.
         """
         learned, found = self.delay.learned, {}
-        due = {outcome: fits[0].final * (1 - self._known(outcome)) for outcome, fits in self._fits.items()}
+        due = {outcome: self._final(outcome) * (1 - self._known(outcome)) for outcome in learned}
         for outcome in learned:
             pool, overturns = self._pool(BY_DAY, outcome), outcome in self.delay.overturning
             rivals = [o for o in learned if pool.classes or o // 2 == outcome // 2]
             sharing = [outcome] if overturns else [o for o in rivals if o not in self.delay.overturning]
             surplus = sum(
-                own.daily(own.sum(WEIGHT, own.own))[0] - self._fits[o][0].final + due[o]
+                own.by_side(own.sum(WEIGHT, own.own)) - self._final(o) + due[o]
                 for o in sharing
                 for own in [self._pool(BY_DAY, o)]
             )
-            room, unlabelled = (pool.daily(pool.room(WEIGHT, each))[0] for each in (overturns, False))
+            room, unlabelled = (pool.by_side(pool.room(WEIGHT, each)) for each in (overturns, False))
             fits = np.nan_to_num(safe_divide(room, np.maximum(room + surplus, sum(due[o] for o in sharing))))
             free = np.maximum(unlabelled - sum(due[o] for o in rivals if o != outcome), 0)
             overturned = np.nan_to_num(safe_divide(np.maximum(due[outcome] * fits - free, 0), due[outcome] * fits))
@@ -242,7 +278,7 @@ class Nowcast:
         waiting = (pool.cells.day >= self.provisional_from) & (sizes[:, 0, ROOM] > 0)
         if stream := delay.learned.get(outcome):
             self._share_out(pool, grouping, stream, sizes)
-            overturned = self._to_come[outcome][1][pool.day]
+            overturned = self._to_come[outcome][1][pool.sides, pool.day]
             waiting &= self._known(outcome)[pool.day] < 1
         else:
             waiting &= (outcome in delay.unlearned) & (pool.cells.day >= delay.doubt_from)
@@ -257,26 +293,16 @@ class Nowcast:
     def _share_out(self, pool: _Pool, grouping: str, stream: Stream, sizes: Floats) -> None:
         """Fill in each cell's part of what its day expects."""
         known, to_come, day = self._known(pool.outcome), self._to_come[pool.outcome][0], pool.day
-        groups = pool.groups(grouping)
-        size, rates = int(groups.max(initial=0)) + 1, pool.rates(known, stream.unit * stream.clump)
-        usual = pool.daily(pool.n * rates, groups, size)
+        groups, rates, splits = self._split(grouping, pool.outcome)
+        size = len(splits[0].usual)
         # The chain ladder's own error grows as the share that it extrapolates shrinks.
         lacking = np.maximum(1 - known, 0.01)
         method = Z_95**2 * (stream.clump / (stream.labels * lacking) + DRIFT**2) + (stream.tail / lacking) ** 2
-        for place, (measure, fit) in enumerate(zip(MEASURES, self._fits[pool.outcome], strict=False)):
-            own = np.zeros((3, size, len(known)))
-            if size > 1:
-                expected = _shares(usual) * fit.final
-                level = fit_level(pool.daily(pool.sum(measure, pool.own), groups, size), expected, known, fit.unit)
-                usual = expected * level.mean
-                own = np.array(
-                    [1 - level.low / level.mean, level.high / level.mean - 1, level.variance / level.mean**2]
-                )
+        for place, (fit, (usual, own)) in enumerate(zip(self._fits[pool.outcome], splits, strict=True)):
             room = sizes[:, place, ROOM]
             within = sizes[:, 0, ROOM] * rates / np.maximum(1 - rates * known[day], 0.05)
             within = np.nan_to_num(safe_divide(within, pool.daily(within, groups, size)[groups, day]))
-            totals = self._totals(pool, grouping, measure, fit.final * to_come, usual)
-            mean = _fill(pool, within * usual[groups, day], room, totals)
+            mean = _fill(pool, within * usual[groups, day], room, self._final(pool.outcome, place) * to_come)
             whole = pool.daily(mean)[0, day]
             chance = fit.unit * np.clip(1 - np.nan_to_num(safe_divide(mean, room)), 0.1, 1)
             sizes[:, place, MEAN], sizes[:, place, UNIT] = mean, fit.unit
@@ -286,26 +312,6 @@ class Nowcast:
             group = pool.daily(mean, groups, size)[groups, day]
             varies = whole * fit.variance[day] + group * own[2, groups, day] * _rest(group, whole)
             sizes[:, place, VARIANCE] = mean * (chance + varies)
-
-    def _totals(self, pool: _Pool, grouping: str, measure: int, whole: Floats, usual: Floats) -> Floats:
-        """Shaped (side, day): what each of the model's own decisions still expects, of the `whole` pool's labels.
-
-        Nearly all of one side may be positive. On a day that has got more of its labels than were due, the rest do not
-        come for the other side instead.
-        """
-        if not pool.sides.any():
-            return whole[None]
-        if grouping != BY_DAY:
-            self.outstanding(BY_DAY)
-            return self._by_side.get((pool.outcome, measure), whole[None])
-        known, overturns = self._known(pool.outcome), pool.outcome in self.delay.overturning
-        final = _shares(usual) * self._fits[pool.outcome][0].final
-        seen, room = (
-            pool.daily(each, pool.sides, 2) for each in (pool.sum(WEIGHT, pool.own), pool.room(WEIGHT, overturns))
-        )
-        fits = safe_divide(room, np.maximum(room + seen - final * known, final * (1 - known)))
-        totals = self._by_side[pool.outcome, measure] = _shares(usual) * whole * np.nan_to_num(fits)
-        return totals
 
 
 def _shares(amounts: Floats) -> Floats:
@@ -318,10 +324,9 @@ def _rest(part: Floats, whole: Floats) -> Floats:
 
 def _fill(pool: _Pool, weights: Floats, room: Floats, totals: Floats) -> Floats:
     """Share out the total of each side and day by these weights. What a cell has no room for goes to the others."""
-    given, size = np.zeros(len(weights)), len(totals)
-    sides = np.minimum(pool.sides, size - 1)
+    given = np.zeros(len(weights))
     for _ in range(4):
         open_ = weights * (given < room)
-        more = safe_divide(totals - pool.daily(given, sides, size), pool.daily(open_, sides, size))
-        given = np.minimum(given + open_ * np.maximum(np.nan_to_num(more), 0)[sides, pool.day], room)
+        more = safe_divide(totals - pool.by_side(given), pool.by_side(open_))
+        given = np.minimum(given + open_ * np.maximum(np.nan_to_num(more), 0)[pool.sides, pool.day], room)
     return given
