@@ -1,6 +1,7 @@
 """Production approves, reviews and blocks, and that settles which labels can exist."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from pytest import approx
 from sklearn.metrics import confusion_matrix
@@ -113,3 +114,21 @@ def test_estimates_of_late_labels_hold_the_truth_or_its_bounds():
         true = true_ratio(truth, "recall", first, last)
         assert low < true < high < (low + 0.15 if rate else known.daily(first, last).total().interval("recall")[1])
         assert value == approx(true, abs=0.03) if rate else np.isnan(value)
+
+
+def test_labels_that_come_early_for_overruled_flags_take_none_from_the_misses(site):
+    """Rules approve everything. Of a day's 20 flags 16 are fraud, and of its 20 others 8, known over 8 days."""
+    day, place = np.divmod(np.arange(70 * 40), 40)
+    flagged, start = place < 20, pd.Timestamp("2026-01-01T12:00")
+    known = day + np.where(flagged & (day == 65), 1, 1 + place % 8)
+    rows = pd.DataFrame({"timestamp": start + pd.to_timedelta(day, "D"), "score": 0.9 * flagged, "done": "approve"})
+    told = np.where(flagged, place < 16, place < 28) & (known < 70)
+    rows["label"], rows["labelled_at"] = pd.Series(1, rows.index)[told], start + pd.to_timedelta(known, "D")
+    site.write("a.csv", rows.assign(labelled_at=rows.labelled_at.where(told), id=rows.index))
+    source = {"path": "a.csv", "columns": {"action": "done"}}
+    site.configure(predictions=source, flagged=["block"], blocked=[], unlabelled="negative")
+    site.run("2026-03-12T01:00", code=None)
+    [row] = site.list("metrics", "--from", "2026-03-07", "--to", "2026-03-07", "--now", "2026-03-12T01:00")
+    assert (row["tp"], row["fn"]) == (16, 4)
+    caught = 20 * row["precision_estimate"]
+    assert caught / row["recall_estimate"] - caught == approx(8, abs=0.5)

@@ -202,3 +202,12 @@ def test_a_day_that_a_review_backlog_has_not_reached_is_not_estimated_as_impreci
     for day in range(196, 210, 3):
         week = estimate(world.on(day), morning(day), FIRST + day - 7, FIRST + day - 1, "precision", total=True)
         assert week.high[0] > 0.8, day
+
+
+def test_the_interval_holds_a_drop_that_few_labels_have_yet_to_show():
+    rng, held = np.random.default_rng(2), 0
+    for _ in range(30):
+        world = Scenario(30).draw(rng, np.repeat([0.85, 0.65], [110, 10]))
+        (_, low, high), (tp, _, fn, _) = latest(world.on(120), 120), world.counts[-28:].sum(axis=0)
+        held += low <= tp / (tp + fn) <= high
+    assert held >= 28

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.evaluate.counts import Floats, safe_divide
+from monitor.evaluate.counts import Z_95, Floats, safe_divide
 from monitor.evaluate.late.overdispersion import overdispersion
 
 JUMP_CHANCE = 1 / 60
@@ -18,6 +18,8 @@ _FOLLOWS = 0.6
 # The standard deviations of a day's drift. The labels so far say how much each counts.
 DRIFTS = (0.01, 0.04)
 MIN_DAY_TO_DAY = 0.05
+# A step up in so many latest days is allowed for, until their labels rule it out.
+STEP_DAYS = 10
 _STEP = 0.08
 _LOG_LEVELS = np.arange(-45, 61) * _STEP
 _LEVELS = np.exp(_LOG_LEVELS)
@@ -49,6 +51,18 @@ def fit_level(seen: Floats, expected: Floats, known: Floats, unit: float, jumps:
         for start in range(0, len(seen), _GROUPS_AT_ONCE)
     ]
     return Level(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def allowing_for_step(level: Level, seen: Floats, due: Floats, unit: float) -> Level:
+    """With an upper bound that takes in any step of the latest days which their own labels do not rule out.
+
+    The chain takes a jump to be rare, so while labels are few its bound is too low just when one has come.
+    """
+    high, latest = level.high.copy(), np.s_[:, -STEP_DAYS:]
+    count, fitted = (each[latest].sum(axis=1, keepdims=True) / unit + 1 for each in (seen, due * level.mean))
+    # The square root of a count has a standard error of a half.
+    high[latest] = np.maximum(high[latest], level.mean[latest] * (np.sqrt(count) + Z_95 / 2) ** 2 / fitted)
+    return level._replace(high=high)
 
 
 def _fit(counts: Floats, due: Floats, known: Floats, jumps: Floats) -> Level:

@@ -14,7 +14,7 @@ from monitor.evaluate.counts import AMOUNT, FLAGGED, FN, TP, WEIGHT, WEIGHT2, Z_
 from monitor.evaluate.late.calibration import quantile_edges, ranks_by_era, rates_by_era
 from monitor.evaluate.late.chain_ladder import LEARNING_DAYS
 from monitor.evaluate.late.delay import Delay, known_now
-from monitor.evaluate.late.level import Level, fit_level, jump_chances
+from monitor.evaluate.late.level import Level, allowing_for_step, fit_level, jump_chances
 from monitor.evaluate.late.pools import in_pool, is_positive, streams_of
 from monitor.evaluate.late.streams import Stream
 from monitor.evaluate.plan import BY_BAND, BY_DAY, NONE, Route
@@ -212,7 +212,8 @@ class Nowcast:
         unit = stream.unit * stream.clump
         expected = pool.daily(pool.n * pool.rates(known, unit))
         weight, amount = (pool.daily(pool.sum(measure, pool.own)) for measure in MEASURES)
-        fits = [_Daily.of(expected[0], fit_level(weight, expected, known, unit, jumps), unit)]
+        level = allowing_for_step(fit_level(weight, expected, known, unit, jumps), weight, expected * known, unit)
+        fits = [_Daily.of(expected[0], level, unit)]
         if amount.sum() > 0 and weight.sum() > 0:
             unit = stream.clump * pool.sum(AMOUNT + 1, pool.own).sum() / amount.sum()
             # A day's amount is set against the labels that it has, so that this level is only that of their size.
