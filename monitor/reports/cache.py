@@ -1,5 +1,6 @@
 """The page cache: tells whether what was worked out for a model is still true, without reading its tallies."""
 
+import functools
 import hashlib
 import json
 from collections.abc import Sequence
@@ -10,7 +11,8 @@ from typing import NamedTuple
 
 from monitor.days import day_of, day_start, to_micros
 from monitor.evaluate.history import History
-from monitor.reports.environment import template_folders
+from monitor.evaluate.late.hindsight import PastEstimate
+from monitor.reports.environment import BUILT_IN
 from monitor.reports.names import csv_name
 from monitor.reports.overview import OverviewRow
 from monitor.store.alerts import active_silences
@@ -35,23 +37,34 @@ def input_digests(histories: Sequence[History], now: datetime, *more: object) ->
     if not histories:
         return {}
     config, connection = histories[0].config, histories[0].connection
-    # An upgrade rewrites our own files, so their times stand for the release.
-    files = [file for folder in template_folders(config) for file in folder.rglob("*")]
-    files += Path(__file__).parent.parent.rglob("*.py")
-    written = sorted((str(file), file.stat().st_mtime_ns) for file in files if file.is_file())
-    shared = _digest(written, config.timezone, str(connection.engine.url), more)
+    shared = _digest(config.templates and _written(config.templates, "*"), more)
     stored, silences = page_inputs(connection), active_silences(connection, now)
     return {
         history.name: _digest(
             shared,
-            history.model.model_dump_json(exclude_defaults=True),
-            history.broken,
+            settings_digest(history),
             history.stored,
             history.stored and stored.get(history.stored.id),
             [silence for silence in silences if silence.model in (None, history.name)],
         )
         for history in histories
     }
+
+
+def settings_digest(history: History) -> str:
+    """The part of those inputs that no load changes."""
+    model = history.model.model_dump_json(exclude_defaults=True)
+    return _digest(_release(), history.config.timezone, str(history.connection.engine.url), model, history.broken)
+
+
+@functools.cache
+def _release() -> str:
+    """An upgrade rewrites our own files, so their times stand for the release."""
+    return _digest(_written(Path(__file__).parent.parent, "*.py"), _written(BUILT_IN, "*"))
+
+
+def _written(folder: Path, pattern: str) -> list[tuple[str, int]]:
+    return sorted((str(file), file.stat().st_mtime_ns) for file in folder.rglob(pattern) if file.is_file())
 
 
 def cache_key(history: History, now: datetime, inputs: str) -> CacheKey:
@@ -69,6 +82,9 @@ class CachedPage(NamedTuple):
     key: CacheKey
     written: list[int] | None
     row: OverviewRow
+    settings: str
+    past_estimates: list[PastEstimate]
+    """These outlast the page, since they take longer than all the rest of it."""
 
     def holds(self, inputs: str, now: datetime, written: list[int] | None) -> bool:
         return written is not None and written == self.written and self.key.holds(inputs, now)
@@ -78,8 +94,8 @@ def cached_pages(folder: Path) -> dict[str, CachedPage]:
     """By file name. Without the record, every page is simply written again."""
     with suppress(OSError, ValueError, AttributeError, TypeError):
         return {
-            name: CachedPage(CacheKey(*key), written, OverviewRow(*row))
-            for name, (key, written, row) in json.loads((folder / INDEX).read_bytes()).items()
+            name: CachedPage(CacheKey(*key), written, OverviewRow(*row), settings, [PastEstimate(*e) for e in past])
+            for name, (key, written, row, settings, past) in json.loads((folder / INDEX).read_bytes()).items()
             if Path(name).name == name and name.endswith(".html")
         }
     return {}

@@ -24,15 +24,11 @@ FILTERS = (
 )
 
 
-def template_folders(config: Config) -> list[Path]:
-    return [config.templates, BUILT_IN] if config.templates else [BUILT_IN]
-
-
 def environment(config: Config) -> "jinja2.Environment":
     """Escapes in any template with .html or .svg in its name. Ours stay in reach as `builtin/NAME`, to extend."""
     if config.templates and not config.templates.is_dir():
         raise MonitorError(f"templates: {config.templates} is not a folder. Create it, or remove the key.")
-    return _environment(tuple(template_folders(config)), config.timezone)
+    return _environment((config.templates, BUILT_IN) if config.templates else (BUILT_IN,), config.timezone)
 
 
 def check_templates(config: Config) -> None:

@@ -1,10 +1,11 @@
 """Writes the overview, and each model's page and CSV, to the config's `output` folder."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import quote
 
 from sqlalchemy.exc import DBAPIError
@@ -13,10 +14,11 @@ from monitor.config import Config
 from monitor.days import FIRST_DAY, LAST_DAY
 from monitor.errors import MonitorError, UsageError, unexpected
 from monitor.evaluate.history import History, View, as_stored, open_histories, open_history
+from monitor.evaluate.late.hindsight import PastEstimate
 from monitor.own_files import MANIFEST, ForeignFile, OwnFiles, replace_whole
 from monitor.progress import with_progress
 from monitor.redaction import redact
-from monitor.reports.cache import INDEX, CachedPage, as_written, cache_key, cached_pages, input_digests
+from monitor.reports.cache import INDEX, CachedPage, as_written, cache_key, cached_pages, input_digests, settings_digest
 from monitor.reports.names import OVERVIEW, csv_name, page_name, page_names
 from monitor.reports.overview import OverviewRow, overview_page, overview_row
 from monitor.reports.summary import failed_summary
@@ -25,6 +27,12 @@ from monitor.store.database import Database
 
 LOCK_SECONDS = 600
 _OUT_OF_DATE = "the reports are not up to date. "
+
+
+class _Written(NamedTuple):
+    row: OverviewRow
+    whole: bool
+    past_estimates: list[PastEstimate]
 
 
 def write_pages(
@@ -54,7 +62,7 @@ def write_report(
         name = page_name(model, config.models)
         with database.read() as connection:
             history = view(open_history(connection, config, model))
-            if _write_model(history, output, now, name, (first, last), result)[1]:
+            if _write_model(history, output, now, name, (first, last), result).whole:
                 result.note(f"Wrote {config.output / name}")
 
 
@@ -75,7 +83,7 @@ def write_copy(
     with _reported(result), _output(config.model_copy(update={"output": folder})) as output:
         with database.read() as connection:
             histories = (view(open_history(connection, config, each)) for each in models)
-            rows = [_write_model(each, output, now, names[each.name], days, result)[0] for each in histories]
+            rows = [_write_model(each, output, now, names[each.name], days, result).row for each in histories]
             overview = overview_page(config, connection, now, rows)
         output.write(OVERVIEW, overview.encode(errors="replace"))
         result.note(f"Wrote {folder / OVERVIEW}")
@@ -104,12 +112,11 @@ def _write_all(
             if kept is None or not kept.holds(inputs[model], now, as_written(folder, name)):
                 known = judged.pop(model, None)
                 history = known.carried_to(connection) if known else view(open_history(connection, config, model))
-                row, done = _write_model(history, output, now, name, days, result)
-                kept = CachedPage(
-                    cache_key(history, now, inputs[model]),
-                    as_written(folder, name) if done and not history.as_of else None,
-                    row,
-                )
+                settings = settings_digest(history)
+                past = kept.past_estimates if kept and kept.settings == settings else []
+                row, done, past = _write_model(history, output, now, name, days, result, past)
+                written = as_written(folder, name) if done and not history.as_of else None
+                kept = CachedPage(cache_key(history, now, inputs[model]), written, row, settings, past)
             after[name] = kept
         overview = overview_page(config, connection, now, (kept.row for kept in after.values()))
     output.write(OVERVIEW, overview.encode(errors="replace"))
@@ -119,16 +126,24 @@ def _write_all(
 
 
 def _write_model(
-    history: History, output: OwnFiles, now: datetime, name: str, days: tuple[int, int], result: RunResult
-) -> tuple[OverviewRow, bool]:
-    """Its row of the overview, and whether its page was written. One that fails holds up no other."""
+    history: History,
+    output: OwnFiles,
+    now: datetime,
+    name: str,
+    days: tuple[int, int],
+    result: RunResult,
+    estimated_before: Sequence[PastEstimate] = (),
+) -> _Written:
+    """One that fails holds up no other."""
     from monitor.reports.model_page import ModelPage
 
     row = None
     try:
         page = ModelPage(history, now, *days)
+        page.estimated_before = estimated_before
         row = overview_row(history, now, page.summary, quote(name), page.trends if page.summary.period else None)
         files = {csv_name(name): page.csv(), name: page.html(OVERVIEW, quote(csv_name(name)))}
+        past = page.past_estimates if page.summary.period else []
     except DBAPIError:
         raise  # No page can be read from a transaction that has failed.
     except Exception as error:
@@ -137,7 +152,8 @@ def _write_model(
         # A broken template fails alike for every model, and is reported once.
         if problem not in result.problems:
             result.problem(problem)
-        return row or overview_row(history, now, failed_summary(history.name, problem), quote(name)), False
+        row = row or overview_row(history, now, failed_summary(history.name, problem), quote(name))
+        return _Written(row, False, [])
     written = True
     for file, text in files.items():
         try:
@@ -145,7 +161,7 @@ def _write_model(
         except ForeignFile as error:
             result.problem(error)
             written = False
-    return row, written
+    return _Written(row, written, past)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """The charts over time, their table, and how late labels come."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -21,6 +22,9 @@ _TABULATED: tuple[Metric, ...] = ("recall", "precision")
 
 
 class TrendSections(AlertSections):
+    estimated_before: Sequence[PastEstimate] = ()
+    """The `past_estimates` of an earlier page with the same settings."""
+
     @cached_property
     def trends(self) -> Trends:
         return Trends(self.history, self.now, self.period, self.alerts)
@@ -76,4 +80,4 @@ class TrendSections(AlertSections):
 
     @cached_property
     def past_estimates(self) -> list[PastEstimate]:
-        return past_estimates(self.history, self.now, self.leading.metric)
+        return past_estimates(self.history, self.now, self.leading.metric, self.estimated_before)
