@@ -10,8 +10,9 @@ from monitor.alerts.config_log import log_model, log_top_level
 from monitor.alerts.lifecycle import close_removed, judge_and_record
 from monitor.config import Config
 from monitor.config.source import Role
+from monitor.delivery.heartbeat import send_heartbeat
 from monitor.delivery.outbox import deliver
-from monitor.delivery.scheduled import beat, send_due_reports
+from monitor.delivery.scheduled import send_due_reports
 from monitor.errors import MonitorError, StaleCounts, unexpected
 from monitor.evaluate.history import History, open_history
 from monitor.evaluate.listing import publish_metrics
@@ -25,7 +26,8 @@ from monitor.result import RunResult
 from monitor.store.config_files import remember_files
 from monitor.store.database import Database, TransactionLost
 from monitor.store.log import add_entry
-from monitor.store.models import StoredModel, finish_run, last_run, start_run, stored_models
+from monitor.store.models import StoredModel, stored_models
+from monitor.store.runs import finish_run, last_run, start_run
 from monitor.store.watermarks import raise_watermark
 
 if TYPE_CHECKING:
@@ -86,7 +88,7 @@ def run(
             finish_run(connection, number, now, len(result.problems), failure)
     # The watcher would take one team's run for everyone's.
     if only is None:
-        beat(config, result)
+        send_heartbeat(config, result)
     return result
 
 

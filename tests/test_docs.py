@@ -11,7 +11,7 @@ from ruamel.yaml import YAML
 
 from monitor.cli import main
 from monitor.config import load_config
-from monitor.config.load import json_schema
+from monitor.config.json_schema import json_schema
 from tests.guides import BLOCK, ROOT, follow, run_command
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -17,7 +17,7 @@ from monitor.evaluate.history import History
 from monitor.evaluate.late.maturity import maturity_days
 from monitor.evaluate.late.replay import as_known_on
 from monitor.progress import with_progress
-from monitor.store.models import run_times
+from monitor.store.runs import run_times
 
 COLUMNS = ("model", "kind", "metric", "state", "opened_at", "resolved_at", "value", "bound", "summary", "resolution")
 # An alert that is firing on the first day asked for opened before it.

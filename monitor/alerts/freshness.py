@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from monitor.config.source import HANDED_SOURCES
 from monitor.days import HOUR, to_micros, to_moment
 from monitor.evaluate.history import History
-from monitor.store.models import run_started
+from monitor.store.runs import run_started
 from monitor.store.sources import StoredSource, latest_arrivals, stored_sources
 
 OWN_LABELS = "the label column of the predictions"

@@ -1,8 +1,7 @@
 """A run's part in judging: it stores the changes to alerts and, in the same transaction, the notices they call for."""
 
-from collections.abc import Iterable
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime
 
 import sqlalchemy as sa
 
@@ -10,25 +9,22 @@ from monitor.alerts.alert import Alert, LatestAlerts
 from monitor.alerts.checks import find_problems
 from monitor.alerts.checks.problem import Observed, Problem
 from monitor.alerts.checks.records import read_records
-from monitor.alerts.facts import FloorFacts, SetupFacts
+from monitor.alerts.facts import FloorFacts
 from monitor.alerts.floors import floor_key
 from monitor.alerts.freshness import Health, read_health
 from monitor.alerts.identity import alert_id, digest, onset
 from monitor.alerts.judge import Change, Scope, dismiss, judge, judge_config
 from monitor.alerts.listings import latest_by_rule
-from monitor.config import Config, Floor
+from monitor.alerts.notices import notify_firing, notify_resolved
+from monitor.config import Config
 from monitor.days import day_of, to_micros
 from monitor.errors import unexpected
 from monitor.evaluate.history import History
 from monitor.formatting import moment
 from monitor.result import RunResult
 from monitor.store import alerts as store
-from monitor.store.alerts import Judgement, Silence
+from monitor.store.alerts import Judgement
 from monitor.store.models import stored_models
-from monitor.store.notices import Event, add_notice
-
-# A little under a day, so that a daily run which starts a minute early does not skip one.
-REMIND_AFTER = timedelta(hours=23, minutes=30)
 
 
 def judge_and_record(history: History, now: datetime, result: RunResult) -> None:
@@ -78,7 +74,7 @@ def _record(history: History, latest: LatestAlerts, changes: list[Change], now: 
             del firing[change.alert.id]
     silences = store.active_silences(connection, now) if firing else []
     for alert in firing.values():
-        _notify_firing(connection, history.config, alert, silences, now)
+        notify_firing(connection, history.config, alert, silences, now)
         state = "opened" if alert.id in opened else "is still firing"
         muted = " (silenced)" if alert.is_silenced(silences) else ""
         muted = " (acknowledged)" if alert.acked_at else muted
@@ -183,49 +179,5 @@ def _save(connection: sa.Connection, alert: Alert, *columns: str) -> None:
 def _resolve(connection: sa.Connection, config: Config, change: Change, now: datetime, result: RunResult) -> None:
     alert = change.alert
     _save(connection, alert, "summary", "resolved_at", "resolution", "dismissed", "facts")
-    _notify_resolved(connection, config, alert, now)
+    notify_resolved(connection, config, alert, now)
     result.note(f"{alert.model}: alert {alert.id} resolved: {str(alert.resolution).rstrip('.')}.")
-
-
-def _channels_of(config: Config, alert: Alert) -> list[str]:
-    name, floors = alert.model, config.models[alert.model].floors
-    concerned: list[Floor | None] = [None]
-    if name in config.layout.broken:
-        if alert.kind != "config":
-            return alert.told
-        # Where the fault has taken all of its own channels with it, someone must still hear.
-        own = config.channels_of(name)
-        return own if not own or config.channels.keys() & own else [*own, *config.default_channels(name)]
-    if alert.kind == "floor":
-        concerned = [floor for floor in floors if floor_key(floor) == alert.key]
-    elif isinstance(alert.facts, SetupFacts):
-        # Whoever relies on a floor must hear that it is no longer judged.
-        concerned += [floor for floor in floors if floor.metric in alert.facts.voids]
-    return [channel for floor in concerned for channel in config.channels_of(name, floor)]
-
-
-def as_notice(config: Config, alert: Alert) -> dict[str, object]:
-    model = config.models.get(alert.model)
-    return alert.to_json(model.runbook if model else None)
-
-
-def _notify_firing(
-    connection: sa.Connection, config: Config, alert: Alert, silences: Iterable[Silence], now: datetime
-) -> None:
-    """Tell the channels that have not heard of it, and remind the others once a day."""
-    if alert.acked_at or alert.is_silenced(silences):
-        return
-    is_due = alert.notified_at is None or now - alert.notified_at >= REMIND_AFTER
-    owed = [channel for channel in dict.fromkeys(_channels_of(config, alert)) if is_due or channel not in alert.told]
-    for channel in owed:
-        event: Event = "reminder" if channel in alert.told else "opened"
-        add_notice(connection, channel, event, as_notice(config, alert), now)
-    if owed:
-        told = list(dict.fromkeys([*alert.told, *owed]))
-        store.update_alert(connection, alert.id, told=told, notified_at=now if is_due else alert.notified_at)
-
-
-def _notify_resolved(connection: sa.Connection, config: Config, alert: Alert, now: datetime) -> None:
-    """Whoever heard of its opening hears of its end, silenced or not. Nobody else does."""
-    for channel in alert.told:
-        add_notice(connection, channel, "resolved", as_notice(config, alert), now)

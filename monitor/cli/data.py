@@ -156,7 +156,7 @@ def demo(folder: Path, now: str | None) -> None:
 @main.command()
 def schema() -> None:
     """Print the config's JSON Schema, for editors."""
-    from monitor.config.load import json_schema
+    from monitor.config.json_schema import json_schema
 
     click.echo(json.dumps(json_schema(), indent=2))
 

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
-from monitor.alerts.lifecycle import as_notice
 from monitor.alerts.listings import open_alerts
+from monitor.alerts.notices import as_notice
 from monitor.config import Config
 from monitor.delivery.channels import open_channel
 from monitor.delivery.message import Message, compose

@@ -1,4 +1,4 @@
-"""What goes out by the clock: each `reports` entry once for each time that it falls due, and each run's heartbeat."""
+"""Mails each `reports` entry, once for each time that it falls due."""
 
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +10,7 @@ from monitor.clock import moment, next_time
 from monitor.config import Config
 from monitor.config.channels import EmailSettings, ScheduledReport
 from monitor.delivery.outbox import MAX_THREADS
-from monitor.delivery.transport import Failure, request
+from monitor.delivery.transport import Failure
 from monitor.errors import UsageError
 from monitor.result import RunResult
 from monitor.store.database import Database
@@ -137,19 +137,3 @@ def _mail(
                 result.problem(f"{what} did not reach everyone: {failure}. Correct the channel's `to`.")
             else:
                 result.problem(f"{what} is unsent: {failure}.{' The next run tries again.' * record}")
-
-
-def beat(config: Config, result: RunResult) -> None:
-    """Tell an outside watcher that a run has completed, so that it can raise the alarm when none does."""
-    if config.heartbeat is None:
-        return
-    if result.broke_off:
-        # No alert can be relied on to tell of this, so the watcher must.
-        result.note("heartbeat: withheld, since a step of this run broke off.")
-        return
-    try:
-        request("GET", config.heartbeat.get_secret_value())
-    except UsageError as error:
-        result.problem(error)
-    except Failure as failure:
-        result.problem(f"heartbeat: {failure}. Check the URL, and that this machine can reach it.")

@@ -32,8 +32,9 @@ from monitor.evaluate.plan import BY_DAY, BY_DELAY, Plan
 from monitor.evaluate.reviews.codes import DRAWN
 from monitor.evaluate.sql.as_of import is_known, is_read_later
 from monitor.evaluate.tallies import Tallies, TallySource
+from monitor.store.in_place import read_checkpoint
 from monitor.store.matching import labelled_days
-from monitor.store.models import last_run, read_checkpoint, runs_between
+from monitor.store.runs import last_run, runs_between
 from monitor.store.schema import labels
 from monitor.store.sources import stored_sources
 from monitor.store.watermarks import watermark_at

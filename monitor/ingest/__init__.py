@@ -11,7 +11,8 @@ from monitor.ingest.load.recount import follow_config
 from monitor.ingest.pushed import remove_loaded, waiting
 from monitor.result import RunResult
 from monitor.store.database import Database
-from monitor.store.models import StoredModel, start_run, stored_model
+from monitor.store.models import StoredModel, stored_model
+from monitor.store.runs import start_run
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -21,7 +21,7 @@ from monitor.evaluate.reviews.codes import SAMPLED, Codes
 from monitor.evaluate.sql.stored_rows import marked_rows, of_segment, possible_mistakes, segment_column
 from monitor.evaluate.tallies import Ints
 from monitor.investigate.answer import Answer, latest_days
-from monitor.investigate.matrix import class_place
+from monitor.investigate.classes import class_place
 from monitor.store.rows import RowFilter
 
 COLUMNS = ("model", "id", "kind", "timestamp", "day", "score", "predicted", "label", "amount", "provisional")

@@ -17,11 +17,12 @@ from monitor.evaluate.voided import MAIN_RATIOS, void_notice
 from monitor.formatting import percent, signed_points
 from monitor.investigate.advice import has_scores, hidden_outcomes
 from monitor.investigate.answer import Answer, period_cells
+from monitor.investigate.classes import baseline, class_place
 from monitor.investigate.difference import Difference, Measured, difference
+from monitor.investigate.equal_volume import CLOSE_ENOUGH, at_flag_rate
 from monitor.investigate.gate import FaultFinder, Requirement, Ruling, check_applies, rule
-from monitor.investigate.matrix import baseline, class_place
 from monitor.investigate.pairs import Pairs, pair
-from monitor.investigate.sides import CLOSE_ENOUGH, Side, at_flag_rate, choose_sides
+from monitor.investigate.sides import Side, choose_sides
 from monitor.metrics import METRICS
 
 COLUMNS = (

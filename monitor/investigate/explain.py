@@ -6,9 +6,9 @@ from monitor.config.model import Floor
 from monitor.evaluate.tallies import TallySource
 from monitor.formatting import percent, segment_value
 from monitor.investigate.advice import advise, has_scores
+from monitor.investigate.advice_text import advice_sentence
+from monitor.investigate.classes import class_place
 from monitor.investigate.drop import Drop, SegmentPart, find_drop
-from monitor.investigate.matrix import class_place
-from monitor.investigate.verdict import verdict
 
 _MAX_NAMED = 3
 
@@ -34,7 +34,7 @@ def threshold_lines(tallied: TallySource, floor: Floor, first: int, last: int, n
     if floor.column or not has_scores(tallied, first, last):
         return []
     advice = advise(tallied, now, incident=(floor, (first, last)))
-    return list(filter(None, [verdict(advice), *advice.notes]))
+    return list(filter(None, [advice_sentence(advice), *advice.notes]))
 
 
 def drop_lines(drop: Drop) -> list[str]:

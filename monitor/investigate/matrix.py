@@ -1,23 +1,20 @@
-"""The answer of `monitor matrix`: a period's confusion matrix, its classes, and what guessing would score."""
+"""The answer of `monitor matrix`: a period's confusion matrix."""
 
 from datetime import datetime
 
 import numpy as np
 
 from monitor import formatting
-from monitor.config.values import suggest, term
 from monitor.days import FIRST_DAY, LAST_DAY
-from monitor.errors import UsageError
-from monitor.evaluate.counts import FN, TP, Floats
+from monitor.evaluate.counts import FN, TP
 from monitor.evaluate.figures import Row, count_cells
 from monitor.evaluate.history import History
 from monitor.evaluate.late.maturity import first_provisional
-from monitor.evaluate.listing import class_averages
 from monitor.evaluate.plan import BY_DAY
-from monitor.evaluate.tallies import Ints, Tallies, TallySource
 from monitor.evaluate.voided import void_notice
 from monitor.formatting import percent
 from monitor.investigate.answer import Answer, period_cells, stored_days
+from monitor.investigate.classes import baseline
 
 COLUMNS = ("model", "actual", "predicted", "count", "from", "to", "provisional")
 UNDECIDED = "(none)"
@@ -60,20 +57,3 @@ def matrix(tallied: History, now: datetime, first: int = FIRST_DAY, last: int = 
     if total.left_out:
         lines.append(f"{total.left_out:,.0f} unlabelled predictions are left out.")
     return Answer(rows, COLUMNS, lines)
-
-
-def class_place(tallied: TallySource, name: str | None) -> int | None:
-    if name is None:
-        return None
-    if not tallied.model.classes:
-        raise UsageError(f"{tallied.name} has no `classes`. Leave out the class.")
-    if term(name) not in tallied.model.label_codes:
-        raise UsageError(f"{tallied.name} has no class '{name}'. {suggest(name, tallied.model.classes)}")
-    return tallied.model.label_codes[term(name)]
-
-
-def baseline(tallied: TallySource, tallies: Tallies, bins: Ints, size: int, class_: int | None) -> Floats:
-    """For each bin, the accuracy of always guessing the commonest class."""
-    if class_ is not None or not tallied.model.classes:
-        return tallied.count(tallies, bins, size, None, class_).baseline_accuracy
-    return class_averages(tallied.each_class(tallies, bins, size))["overall_baseline_accuracy"]

@@ -11,8 +11,8 @@ from monitor.evaluate.counts import FLAGGED, FN, FP, OUTCOMES, TN, TP, UNKNOWN_P
 from monitor.evaluate.plan import BY_DAY, NONE
 from monitor.evaluate.tallies import Ints, Tallies
 from monitor.formatting import percent
+from monitor.investigate.classes import class_place
 from monitor.investigate.difference import MEASURES, Measured, joint_squares
-from monitor.investigate.matrix import class_place
 from monitor.investigate.sides import Side
 
 if TYPE_CHECKING:

@@ -15,9 +15,9 @@ from monitor.evaluate.late.maturity import awaits_labels, first_provisional, mat
 from monitor.evaluate.plan import by_segment
 from monitor.formatting import bound, score
 from monitor.investigate.answer import USUAL_DAYS, Answer, latest_days, period_cells
+from monitor.investigate.classes import baseline, class_place
 from monitor.investigate.drop import Ends, find_drop
 from monitor.investigate.explain import drop_lines
-from monitor.investigate.matrix import baseline, class_place
 from monitor.metrics import METRICS
 
 COLUMNS = (

@@ -1,4 +1,4 @@
-"""The two sides of a comparison (models, segment values or periods), and the threshold that evens their volume."""
+"""The two sides of a comparison: models, segment values or periods."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -12,19 +12,16 @@ from monitor.config.values import suggest, term
 from monitor.days import FIRST_DAY, LAST_DAY, DayRange, to_date
 from monitor.errors import MonitorError, UsageError
 from monitor.evaluate.answering import check_segment
-from monitor.evaluate.counts import FLAGGED, PASSED, Counts
+from monitor.evaluate.counts import Counts
 from monitor.evaluate.history import History
 from monitor.evaluate.late.maturity import first_provisional
-from monitor.evaluate.plan import BY_DAY, LOWEST, by_segment
+from monitor.evaluate.plan import BY_DAY, by_segment
 from monitor.evaluate.tallies import Ints, Tallies
 from monitor.evaluate.versions import eras
 from monitor.formatting import segment_value
 from monitor.investigate.answer import USUAL_DAYS, final_days, latest_days, stored_days
-from monitor.investigate.curve import Curve, curve_of, threshold_curve
 
 _RANGE = ".."
-# Tallies answer if one of their thresholds flags the wanted number to within this part of it.
-CLOSE_ENOUGH = 0.01
 
 
 @dataclass(frozen=True)
@@ -44,7 +41,10 @@ class Side:
 
     @property
     def has_rows(self) -> bool:
-        return not self.history.model.in_place and not _overlap(self.history.frozen, self)
+        return not self.history.model.in_place and not self.overlaps(self.history.frozen)
+
+    def overlaps(self, days: Iterable[int]) -> bool:
+        return any(self.days[0] <= day <= self.days[1] for day in days)
 
     def daily(self, class_: int | None) -> Counts:
         """As it ran."""
@@ -172,65 +172,3 @@ def _shared_days(days: Sequence[Ints], until: int, first: int, last: int) -> lis
         start = own[0] if first != FIRST_DAY else max(own[0], own[-1] - USUAL_DAYS + 1)
         periods.append((int(start), int(own[-1])))
     return periods
-
-
-def at_flag_rate(side: Side, rate: float, from_rows: bool) -> tuple[float, Counts] | None:
-    """The nearest threshold and its counts: from tallies if one is close, else from the top stored rows."""
-    history, tallies = side.history, side.tallies()
-    whole = threshold_curve(history, *side.days)
-    coarse = whole
-    if side.segment:
-        blind = (history.unanswerable_days(by_segment(side.segment[0]), cut) for cut in history.plan.tracked)
-        cuts = [cut for cut, days in zip(history.plan.tracked, blind, strict=True) if not _overlap(days, side)]
-        coarse = curve_of(history, tallies, np.array(cuts), whole.days)
-    wanted = rate * float(coarse.live.volume)
-    found = _nearest(coarse, wanted)
-    if from_rows and side.has_rows and not (found and abs(found[1].flagged - wanted) <= CLOSE_ENOUGH * wanted):
-        return _from_rows(side, tallies, whole, coarse, rate) or found
-    return found
-
-
-def _overlap(days: Iterable[int], side: Side) -> bool:
-    return any(side.days[0] <= day <= side.days[1] for day in days)
-
-
-def _nearest(curve: Curve, wanted: float) -> tuple[float, Counts] | None:
-    if not len(curve.thresholds):
-        return None
-    gaps = abs(curve.counts.flagged - wanted)
-    at = np.flatnonzero(gaps == gaps.min())[-1]
-    return float(curve.thresholds[at]), curve.counts[at]
-
-
-def _from_rows(side: Side, tallies: Tallies, whole: Curve, coarse: Curve, rate: float) -> tuple[float, Counts] | None:
-    wanted = rate * float(coarse.live.volume)
-    enough = coarse.thresholds[coarse.counts.flagged >= wanted].max(initial=LOWEST)
-    # A segment's scores are only guessed from the model's, so the search widens until it has enough.
-    for margin in (1.5, 6, 24, np.inf):
-        guess = whole.thresholds[whole.counts.flagged >= margin * max(rate * float(whole.live.volume), 1)].max(
-            initial=LOWEST
-        )
-        top = _top_rows(side, float(max(guess, enough)))
-        if len(top) >= wanted or guess <= enough:
-            break
-    scores, each = np.unique(top.band, return_counts=True)
-    if not len(scores):
-        return None
-    threshold = float(scores[np.argmin(abs(each[::-1].cumsum()[::-1] - wanted))])
-    flagged = side.history.count(top, np.zeros(len(top), np.int64), 1, threshold).sums[0, FLAGGED]
-    sums = side.history.count(tallies, np.zeros(len(tallies), np.int64), 1, np.inf).sums[0]
-    sums[FLAGGED], sums[PASSED] = flagged, np.maximum(sums[PASSED] - flagged, 0)
-    return threshold, Counts(sums)
-
-
-def _top_rows(side: Side, least_score: float) -> Tallies:
-    from monitor.evaluate.sql.stored_rows import marked_rows, of_segment
-    from monitor.store.rows import RowFilter
-
-    sieve = RowFilter(least_score, segment_value=side.segment[1] if side.segment else "")
-    parts = [
-        tallies[of_segment(side.history, marked, *side.segment)] if side.segment else tallies
-        for marked, tallies in marked_rows(side.history, *side.days, sieve)
-    ]
-    top = Tallies.joined([Tallies.from_rows(BY_DAY, []), *parts])
-    return side.history.reviews.weighed(top, BY_DAY) if side.history.reviews else top

@@ -16,9 +16,9 @@ from monitor.evaluate.plan import BY_BAND
 from monitor.evaluate.tallies import TallySource
 from monitor.formatting import percent, quantity, score
 from monitor.investigate.advice import Advice, Alerting, advise, f_beta, final_at, incident_of
+from monitor.investigate.advice_text import advice_sentence
 from monitor.investigate.answer import Answer, period_cells
 from monitor.investigate.one_segment import one_segment
-from monitor.investigate.verdict import verdict
 
 COLUMNS = (
     *("model", "threshold", "live", "advice", "meets_floors", "precision", "recall", "f_beta"),
@@ -95,7 +95,7 @@ def _estimated_intervals(tallied: TallySource, now: datetime, advice: Advice) ->
 
 
 def _advice_lines(tallied: TallySource, now: datetime, advice: Advice, columns: Columns) -> list[str]:
-    conclusion = list(filter(None, [verdict(advice), *advice.notes]))
+    conclusion = list(filter(None, [advice_sentence(advice), *advice.notes]))
     if advice.withheld:
         return conclusion
     curve, model = advice.curve, tallied.model

@@ -12,7 +12,7 @@ from monitor.evaluate.late.estimates import FinalCounts, final_counts, final_seg
 from monitor.evaluate.late.maturity import first_provisional
 from monitor.evaluate.plan import by_segment
 from monitor.evaluate.tallies import TallySource
-from monitor.investigate.matrix import class_place
+from monitor.investigate.classes import class_place
 
 
 def final_total(

@@ -16,7 +16,7 @@ from monitor.reports.environment import BUILT_IN
 from monitor.reports.names import csv_name
 from monitor.reports.overview import OverviewRow
 from monitor.store.alerts import active_silences
-from monitor.store.sources import page_inputs
+from monitor.store.page_inputs import page_inputs
 
 # The list of the pages in the output folder.
 INDEX = ".pages.json"

@@ -18,7 +18,7 @@ from monitor.evaluate.late.estimates import FinalCounts, final_counts
 from monitor.evaluate.late.expected import Expectation
 from monitor.evaluate.late.maturity import first_provisional
 from monitor.evaluate.plan import BY_DAY
-from monitor.investigate.matrix import baseline
+from monitor.investigate.classes import baseline
 from monitor.metrics import ERROR_RATES
 from monitor.reports.period import ReportPeriod
 from monitor.status.model import FloorStatus, ModelStatus

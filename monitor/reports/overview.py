@@ -14,8 +14,8 @@ from monitor.reports.environment import render
 from monitor.reports.measures import leading_measures
 from monitor.reports.summary import Summary, headline
 from monitor.status.model import LEVELS, Level
-from monitor.store.models import last_run
 from monitor.store.notices import unsent
+from monitor.store.runs import last_run
 
 
 class OverviewRow(NamedTuple):

@@ -9,7 +9,7 @@ from monitor.evaluate.counts import FN, Counts
 from monitor.evaluate.history import History
 from monitor.evaluate.late.estimates import FinalCounts, forecast
 from monitor.evaluate.plan import by_segment
-from monitor.investigate.matrix import baseline
+from monitor.investigate.classes import baseline
 from monitor.reports.period import ReportPeriod
 
 # Shared among a model's columns, so that a page stays small.

@@ -27,8 +27,8 @@ from monitor.serve.prefix import strip_prefix
 from monitor.serve.prometheus import Sample, exposition, model_samples
 from monitor.serve.runner import Runner
 from monitor.serve.segment import segment_view
-from monitor.store.models import last_run
 from monitor.store.notices import unsent
+from monitor.store.runs import last_run
 
 PERIODS_REMEMBERED = 6
 RELOAD_SECONDS = 300
@@ -76,22 +76,24 @@ def create_app(runner: Runner) -> Flask:
             summary = summarise(history, now, choose_period(history, now, *days, choice.days), days)
             return overview_row(history, now, summary, choice.link(names[history.name]))
 
-        with runner.reading() as view:
-            config, histories, names = view.config, view.histories(), page_names(view.config.models)
+        with runner.reading() as snapshot:
+            config, histories, names = snapshot.config, snapshot.histories(), page_names(snapshot.config.models)
             if choice == Choice():
                 # The last run has most likely worked these rows out already.
                 kept = {name: each for name, each in cached_pages(config.output).items() if each.written}
                 memo.offer({model: (kept[name].key, kept[name].row) for model, name in names.items() if name in kept})
             rows = memo.values(histories, now, input_digests(histories, now, days), row)
-            page = overview_page(config, view.connection, now, rows, Live.of(runner, choice))
+            page = overview_page(config, snapshot.connection, now, rows, Live.of(runner, choice))
         # Left open on a wall, it must not go on showing an old verdict.
         return Response(page, headers={"Refresh": str(RELOAD_SECONDS)})
 
     @app.get("/<stem>.<any(html, csv):kind>")
     def model_file(stem: str, kind: str) -> Response:
         choice, name = Choice.asked(), f"{stem}.html"
-        with runner.reading() as view:
-            page = ModelPage(view.history(model_of(view.config, name)), runner.clock(), *choice.period, choice.days)
+        with runner.reading() as snapshot:
+            page = ModelPage(
+                snapshot.history(model_of(snapshot.config, name)), runner.clock(), *choice.period, choice.days
+            )
             if kind == "csv":
                 return csv_download(page.csv(), page.download_name)
             return Response(
@@ -101,8 +103,8 @@ def create_app(runner: Runner) -> Flask:
     @app.get("/metrics")
     def metrics() -> Response:
         now = runner.clock()
-        with runner.reading() as view:
-            connection, histories = view.connection, view.histories()
+        with runner.reading() as snapshot:
+            connection, histories = snapshot.connection, snapshot.histories()
             run = last_run(connection)
             samples: list[Sample] = [
                 ("healthy", {}, not runner.problems(now)),

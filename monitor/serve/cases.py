@@ -38,8 +38,8 @@ def case_views(runner: Runner) -> Blueprint:
     def browse(stem: str) -> str:
         require(runner.setup.config, "cases")
         choice, number, now = Choice.asked(USUAL_DAYS), whole_number("page", 1, MAX_PAGES), runner.clock()
-        with runner.reading() as view:
-            history = view.history(model_of(view.config, f"{stem}.html"))
+        with runner.reading() as snapshot:
+            history = snapshot.history(model_of(snapshot.config, f"{stem}.html"))
             try:
                 found, why_not = _find(history, now, choice, number * PAGE_ROWS + 1), None
             except UsageError:
@@ -48,7 +48,7 @@ def case_views(runner: Runner) -> Blueprint:
                 found, why_not = None, str(error)
         rows = found.answer.rows[(number - 1) * PAGE_ROWS :] if found else []
         return render(
-            view.config,
+            snapshot.config,
             "live/cases.html",
             name=history.name,
             model=history.model,
@@ -60,15 +60,15 @@ def case_views(runner: Runner) -> Blueprint:
             has_more=len(rows) > PAGE_ROWS,
             last_page=MAX_PAGES,
             now=now,
-            zone=view.config.timezone,
+            zone=snapshot.config.timezone,
             live=Live.of(runner, choice, f"{stem}.html", FILTERS),
         )
 
     @views.get("/<stem>/cases.csv")
     def download(stem: str) -> Response:
         require(runner.setup.config, "cases")
-        with runner.reading() as view:
-            history = view.history(model_of(view.config, f"{stem}.html"))
+        with runner.reading() as snapshot:
+            history = snapshot.history(model_of(snapshot.config, f"{stem}.html"))
             try:
                 answer, days, _ = _find(history, runner.clock(), Choice.asked(USUAL_DAYS), MAX_DOWNLOAD_ROWS + 1)
             except MonitorError as error:

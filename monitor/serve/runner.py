@@ -20,10 +20,10 @@ from monitor.config import Config
 from monitor.config.load import parse_config, read_config
 from monitor.delivery.scheduled import next_report_time
 from monitor.errors import MonitorError, UsageError, unexpected
-from monitor.serve.view import Earlier, View, after_edit
+from monitor.serve.snapshot import Earlier, Snapshot, after_edit
 from monitor.store.config_files import recalled
 from monitor.store.database import Database
-from monitor.store.models import last_run, newest_run_id
+from monitor.store.runs import last_run, newest_run_id
 from monitor.tables import one_line
 
 log = logging.getLogger(__name__)
@@ -68,7 +68,7 @@ class Runner:
         self._following = threading.RLock()
 
     @contextmanager
-    def reading(self) -> Iterator[View]:
+    def reading(self) -> Iterator[Snapshot]:
         """The database as it is now, under the config that its latest run has read, whoever started that run."""
         while True:
             database = self.setup.database
@@ -77,7 +77,7 @@ class Runner:
                     self._follow(connection)
                     setup, earlier = self.setup, self._earlier
                 if setup.database is database:
-                    yield View(setup.config, connection, earlier)
+                    yield Snapshot(setup.config, connection, earlier)
                     return
 
     def _follow(self, connection: sa.Connection) -> None:
@@ -92,8 +92,8 @@ class Runner:
     def resume(self) -> None:
         """Carry on from the last stored run, unless it left something to do."""
         try:
-            with self.reading() as view:
-                run, histories = last_run(view.connection), view.histories()
+            with self.reading() as snapshot:
+                run, histories = last_run(snapshot.connection), snapshot.histories()
                 if run and not run.problems and all(each.stored and not each.stale for each in histories):
                     self.started_at = run.started_at
         except MonitorError as error:

@@ -89,8 +89,10 @@ def segment_view(runner: Runner) -> Blueprint:
         choice, now = Choice.asked(), runner.clock()
         if not request.args.get("column"):
             raise UsageError("name a segment, as in `?column=country&value=DE`.")
-        with runner.reading() as view:
-            page = ModelPage(view.history(model_of(view.config, f"{stem}.html")), now, *choice.period, choice.days)
+        with runner.reading() as snapshot:
+            page = ModelPage(
+                snapshot.history(model_of(snapshot.config, f"{stem}.html")), now, *choice.period, choice.days
+            )
             segment = SegmentPage(page, request.args["column"], request.args.get("value", ""))
             live, config = Live.of(runner, choice, f"{stem}.html", ("column", "value")), page.history.config
             return render(

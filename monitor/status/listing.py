@@ -19,8 +19,8 @@ from monitor.evaluate.history import View, as_stored, open_histories
 from monitor.formatting import plural
 from monitor.status.model import RECENT_DAYS, FloorStatus, ModelStatus, model_status
 from monitor.store.alerts import Silence, active_silences
-from monitor.store.models import StoredRun, last_run
 from monitor.store.notices import Notice, unsent
+from monitor.store.runs import StoredRun, last_run
 from monitor.tables import one_line
 
 COLUMNS = (

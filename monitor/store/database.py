@@ -1,38 +1,24 @@
-"""Opens our database: its transactions, its schema revision and the lock that lets one run write."""
+"""Opens our database, at the current revision, and gives out its transactions."""
 
-import logging
-import os
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 
-from monitor.errors import MonitorError, UsageError, require
+from monitor.errors import MonitorError, UsageError
 from monitor.redaction import mask_url, redact
-from monitor.store import schema
 from monitor.store.queued_actions import ActionQueue, on_copies, replay
+from monitor.store.revisions import REVISIONS, VERSION_TABLE, create_schema, upgrade_schema
+from monitor.store.run_lock import NO_IDLE_LIMIT, WAIT_SECONDS, RunLock
+from monitor.store.urls import PSYCOPG_OPTIONS, engine_url, server_encoding
 
-log = logging.getLogger(__name__)
-
-MIGRATIONS = Path(str(files("monitor.migrations")))
-# Each file is named for its revision, so that a current database needs no import of Alembic.
-REVISIONS = sorted(path.name.partition("_")[0] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
-WAIT_SECONDS = 3600
-_RUN_LOCK, _SCHEMA_LOCK, _WRITE_LOCK = 0x6D6F6E01, 0x6D6F6E02, 0x6D6F6E03
-VERSION_TABLE = "monitor_version"
-# A pooler may give each transaction another session, which would not know a statement prepared in the last.
-PSYCOPG_OPTIONS = {"prepare_threshold": None}
-_NO_IDLE_LIMIT = (
-    "SELECT set_config(name, '0', true) FROM pg_settings "
-    "WHERE name IN ('idle_in_transaction_session_timeout', 'transaction_timeout')"
-)
+_SCHEMA_LOCK = 0x6D6F6E02
 
 
 class TransactionLost(MonitorError):
@@ -48,39 +34,10 @@ class _Shared(threading.local):
     """Why it has ended early."""
 
 
-def engine_url(text: str, folder: Path) -> sa.URL:
-    """Choose the driver that we ship, and start a relative SQLite path at the config's folder."""
-    try:
-        url = sa.make_url(text)
-    except (sa.exc.ArgumentError, ValueError):
-        # The text is not quoted: with its shape unknown, a password in it cannot be masked.
-        raise UsageError(
-            "a database URL in the config cannot be read. "
-            "Write it as sqlite:///monitor.db or postgresql://user:password@host/name."
-        ) from None
-    if url.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
-        require("psycopg", "postgresql")
-        # The server converts its text for us. Unasked, one in SQL_ASCII would send bytes.
-        return url.set(drivername="postgresql+psycopg", query={"client_encoding": "utf8", **url.query})
-    if url.drivername in ("mysql", "mariadb"):
-        require("pymysql", "mysql")
-        return url.set(drivername=f"{url.drivername}+pymysql")
-    if url.drivername == "trino":
-        require("trino", "trino")
-    if url.get_backend_name() == "sqlite" and url.database:
-        return url.set(database=str(folder / os.path.expanduser(url.database)))  # noqa: PTH111
-    return url
-
-
 def insert_row(connection: sa.Connection, table: sa.Table, /, **values: Any) -> dict[str, Any]:
     """The row as it is stored, with its new id. SQLite before 3.35, as on RHEL 9, has no RETURNING."""
     key: Any = connection.execute(table.insert().values(values)).inserted_primary_key
     return connection.execute(table.select().where(table.c.id == key.id)).one()._asdict()
-
-
-def server_encoding(connection: Any) -> str:
-    """Of a PostgreSQL database, given a connection from SQLAlchemy's pool."""
-    return str(connection.driver_connection.info.parameter_status("server_encoding"))
 
 
 class Database:
@@ -88,8 +45,7 @@ class Database:
         self.name = mask_url(url)
         self.url = engine_url(url, folder)
         self._current = False
-        self._turn: Any = None
-        """While we hold the lock on PostgreSQL: the driver's session that holds it."""
+        self._run_lock = RunLock(self.name)
         self._shared = _Shared()
         self._actions = ActionQueue(self.file) if self.file else None
         if self.url.drivername == "postgresql+psycopg":
@@ -172,7 +128,7 @@ class Database:
             with self._write() as connection:
                 if not self.file:
                     # It is idle while a source is read.
-                    connection.exec_driver_sql(_NO_IDLE_LIMIT)
+                    connection.exec_driver_sql(NO_IDLE_LIMIT)
                 self._shared.connection = connection
                 try:
                     yield
@@ -180,7 +136,7 @@ class Database:
                     failure = error
                 if self._shared.lost:
                     raise MonitorError(self._shared.lost)
-                self._check_turn(connection)
+                self._run_lock.check(connection)
         except MonitorError as error:
             raise TransactionLost(str(error)) from None
         finally:
@@ -212,13 +168,16 @@ class Database:
     def lock(self) -> Iterator[None]:
         """Held by whoever changes rows, tallies or alerts. A second run waits for the first."""
         self._prepare()
-        with self._explained(), self._file_lock(self.file) if self.file else self._advisory_lock():
+        with (
+            self._explained(),
+            self._run_lock.on_file(self.file) if self.file else self._run_lock.on_server(self.engine),
+        ):
             yield
 
     @contextmanager
     def _write(self) -> Iterator[sa.Connection]:
         with self._transaction(write=True) as connection:
-            self._check_turn(connection)
+            self._run_lock.check(connection)
             yield connection
             if self._actions:
                 connection.commit()
@@ -266,67 +225,6 @@ class Database:
                 )
             ) from None
 
-    @contextmanager
-    def _file_lock(self, file: Path) -> Iterator[None]:
-        from filelock import FileLock, Timeout
-
-        lock = FileLock(f"{file.resolve()}.lock")
-        try:
-            try:
-                lock.acquire(blocking=False)
-            except Timeout:
-                self._say_waiting()
-                lock.acquire(timeout=WAIT_SECONDS)
-        except Timeout:
-            raise MonitorError(f"another run has held {self.name} for an hour. Stop it, or try later.") from None
-        except OSError as error:
-            raise MonitorError(f"{lock.lock_file}: {error.strerror}. Make its folder writable.") from None
-        try:
-            yield
-        finally:
-            lock.release()
-
-    @contextmanager
-    def _advisory_lock(self) -> Iterator[None]:
-        """Held by an open transaction, since a pooler would hand a session's lock on to its next client."""
-        # At this level an idle transaction keeps no snapshot, and so holds up no vacuum.
-        with self.engine.connect().execution_options(isolation_level="READ COMMITTED") as connection:
-            try:
-                connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{WAIT_SECONDS}s'; {_NO_IDLE_LIMIT}")
-                if not connection.scalar(sa.select(sa.func.pg_try_advisory_xact_lock(_RUN_LOCK))):
-                    self._say_waiting()
-                    connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_RUN_LOCK)))
-                # A run whose session was ended may still be in its last write. Rolling back frees this lock alone.
-                connection.exec_driver_sql(
-                    f"SAVEPOINT waiting; SELECT pg_advisory_xact_lock({_WRITE_LOCK}); ROLLBACK TO waiting"
-                )
-                self._turn = connection.connection.driver_connection
-                try:
-                    yield
-                finally:
-                    self._turn = None
-            finally:
-                # Closing frees the lock whatever state the connection is in, but not at once.
-                with suppress(sa.exc.DBAPIError):
-                    connection.rollback()
-                connection.invalidate()
-
-    def _check_turn(self, connection: sa.Connection) -> None:
-        """The lock dies with its session, as in a restart. Another run may then have changed what we have read."""
-        if (turn := self._turn) is None:
-            return
-        connection.execute(sa.select(sa.func.pg_advisory_xact_lock_shared(_WRITE_LOCK)))
-        try:
-            turn.execute("SELECT 1")
-        except self.engine.dialect.loaded_dbapi.Error:
-            raise MonitorError(
-                f"database {self.name}: this run lost its turn when its session ended, as it does in a restart, "
-                "and so writes nothing more. The next run carries on."
-            ) from None
-
-    def _say_waiting(self) -> None:
-        log.info("Waiting for another run on %s to finish.", self.name)
-
     def _prepare(self) -> None:
         if self._current:
             return
@@ -360,28 +258,9 @@ class Database:
             if not self.file:
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_SCHEMA_LOCK)))
             if revision == "head" and not connection.dialect.has_table(connection, VERSION_TABLE):
-                _create(connection)
+                create_schema(connection)
             else:
-                _upgrade(connection, revision)
-
-
-def _create(connection: sa.Connection) -> None:
-    """What all the migrations would build, without the time that it takes to load them."""
-    # A table of someone else's with one of our names must be an error.
-    schema.metadata.create_all(connection, checkfirst=False)
-    key = sa.PrimaryKeyConstraint("version_num", name=f"{VERSION_TABLE}_pkc")
-    version = sa.Table(VERSION_TABLE, sa.MetaData(), sa.Column("version_num", sa.String(32), nullable=False), key)
-    version.create(connection)
-    connection.execute(version.insert().values(version_num=REVISIONS[-1]))
-
-
-def _upgrade(connection: sa.Connection, revision: str) -> None:
-    from alembic import command
-    from alembic.config import Config
-
-    config = Config(attributes={"connection": connection, "version_table": VERSION_TABLE})
-    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-    command.upgrade(config, revision)
+                upgrade_schema(connection, revision)
 
 
 def _begin_unless_busy(connection: sa.Connection) -> bool:

@@ -8,7 +8,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from monitor.store import schema
-from monitor.store.database import REVISIONS, VERSION_TABLE, Database
+from monitor.store.database import Database
+from monitor.store.revisions import REVISIONS, VERSION_TABLE
 
 ROWS_AT_A_TIME = 20_000
 # Counting and judging read none of these.

@@ -1,6 +1,5 @@
 """The record of each source: the files read, the rows set aside, and how its labels have been arriving."""
 
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -8,35 +7,17 @@ from typing import Any
 import sqlalchemy as sa
 
 from monitor.store.database import insert_row
-from monitor.store.models import bad_in_place, waiting_in_place
+from monitor.store.in_place import bad_in_place, waiting_in_place
+from monitor.store.runs import NEWEST_RUN
 from monitor.store.schema import (
-    alerts,
     arrivals,
     files,
-    judgements,
     labels,
-    log,
     models,
     readings,
     rejects,
     runs,
     sources,
-)
-
-_PAGE_INPUTS: tuple[Any, ...] = (
-    sa.select(sources.c.model_id, sources.c.name, sources.c.labels, sources.c.error).order_by(sources.c.id),
-    sa.select(
-        files.c.model_id, sa.func.sum(files.c.bad), sa.func.count(files.c.doubt), sa.func.max(files.c.doubt)
-    ).group_by(files.c.model_id),
-    sa.select(alerts.c.model_id, sa.func.count()).group_by(alerts.c.model_id),
-    sa.select(*(alerts.c[name] for name in ("model_id", "id", "opened_at", "acked_at", "summary", "details")))
-    .where(alerts.c.resolved_at.is_(None))
-    .order_by(alerts.c.number),
-    sa.select(judgements.c.model_id, judgements.c.data, judgements.c.occasion),
-    sa.select(models.c.id.label("model_id"), sa.func.max(log.c.id))
-    .join(log, log.c.model == models.c.name)
-    .filter_by(event="note")
-    .group_by(models.c.id),
 )
 
 
@@ -107,7 +88,7 @@ def stored_sources(connection: sa.Connection, model_id: int) -> list[StoredSourc
 
 
 def add_source(connection: sa.Connection, model_id: int, role: str, name: str) -> StoredSource:
-    this_run = sa.select(sa.func.max(runs.c.id)).scalar_subquery()
+    this_run = NEWEST_RUN.scalar_subquery()
     added = insert_row(connection, sources, model_id=model_id, role=role, name=name, labels=0, added_run=this_run)
     return StoredSource(**added)
 
@@ -226,12 +207,3 @@ def bad_rows(connection: sa.Connection, model_id: int) -> int:
     """How many of a model's rows are set aside at present."""
     total = sa.select(sa.func.sum(files.c.bad)).where(files.c.model_id == model_id, files.c.path != "")
     return int(connection.scalar(total) or 0) + bad_in_place(connection, model_id)
-
-
-def page_inputs(connection: sa.Connection) -> dict[int, list[Any]]:
-    """For each model's id, values that change whenever its sources' health or its alerts do."""
-    found: dict[int, list[Any]] = defaultdict(list)
-    for query in _PAGE_INPUTS:
-        for row in connection.execute(query):
-            found[row.model_id].append(tuple(row))
-    return found

@@ -15,8 +15,10 @@ from monitor.ingest import pull
 from monitor.ingest.load.recount import follow_config
 from monitor.ingest.renames import follow_renames
 from monitor.result import RunResult
-from monitor.store.database import REVISIONS, Database
-from monitor.store.models import StoredModel, start_run, stored_model
+from monitor.store.database import Database
+from monitor.store.models import StoredModel, stored_model
+from monitor.store.revisions import REVISIONS
+from monitor.store.runs import start_run
 from monitor.store.scratch import copy_history, scratch_database
 from monitor.store.sources import stored_sources
 

@@ -21,7 +21,7 @@ from monitor.formatting import plural
 from monitor.reports.environment import check_templates
 from monitor.result import RunResult
 from monitor.store.database import Database
-from monitor.store.models import start_run
+from monitor.store.runs import start_run
 from monitor.store.scratch import scratch_database
 
 # A run's messages point to what it has stored.

@@ -2,7 +2,6 @@
 
 import pytest
 
-from monitor.alerts import lifecycle
 from tests.alerts.timeline import RECALL, at, on
 
 OPENED, REMINDER, RESOLVED = ([f"pager {event} floor"] for event in ("opened", "reminder", "resolved"))
@@ -205,7 +204,7 @@ def test_an_alert_is_not_stored_without_its_notices(story, monkeypatch):
         raise OSError("disk full")
 
     with monkeypatch.context() as patched:
-        patched.setattr(lifecycle, "add_notice", fail)
+        patched.setattr("monitor.alerts.notices.add_notice", fail)
         assert story.day(0, caught=60, code=1) == []
     assert story.alerts() == []
     assert story.run(1, "07:00") == OPENED

@@ -71,7 +71,7 @@ def test_a_run_whose_turn_ended_with_a_restart_writes_nothing_more(site, server,
     overtaken = []
     before_first(monkeypatch, Loader, "load", overtake)
     said = site.run(incident.NOW[0], code=1).stderr
-    assert "lost its turn" in said
+    assert "lost its lock" in said
     assert [incident.tables(site)] == overtaken
     assert incident.beats(bot) == 1
 

@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from monitor.store.database import REVISIONS
+from monitor.store.revisions import REVISIONS
 from tests import servers
 from tests.faults import incident
 from tests.faults.campaign import SEED, size

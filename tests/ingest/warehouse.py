@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from monitor.store.database import engine_url
+from monitor.store.urls import engine_url
 
 
 class Warehouse:

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from monitor.store.database import REVISIONS
+from monitor.store.revisions import REVISIONS
 from monitor.store.schema import metadata, runs
 from tests import servers
 from tests.site import Site, day_of_counts

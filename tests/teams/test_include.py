@@ -4,7 +4,7 @@ import jsonschema
 import pytest
 
 from monitor.config import load_config
-from monitor.config.load import json_schema
+from monitor.config.json_schema import json_schema
 
 MAIN = "include: [teams/*.yaml]\n"
 MODEL = "models:\n  fraud:\n    predictions: a.csv\n"

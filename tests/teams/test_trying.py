@@ -10,7 +10,7 @@ import pytest
 import sqlalchemy as sa
 
 from monitor.errors import UsageError
-from monitor.store.database import engine_url
+from monitor.store.urls import engine_url
 from tests.site import day_of_counts
 
 pytestmark = pytest.mark.usefixtures("no_pages")

@@ -12,7 +12,7 @@ from monitor.evaluate.history import History, open_history
 from monitor.evaluate.tallies import TallySource
 from monitor.store import matching
 from monitor.store.alerts import read_alerts
-from monitor.store.models import read_checkpoint
+from monitor.store.in_place import read_checkpoint
 from monitor.store.sources import stored_sources
 
 # The key of the alert on a model that blocks, though its config does not say so.

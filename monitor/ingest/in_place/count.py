@@ -35,8 +35,9 @@ from monitor.ingest.source_errors import report_errors
 from monitor.ingest.sources.files import waiting_note
 from monitor.result import RunResult
 from monitor.store.database import Database
+from monitor.store.in_place import read_checkpoint, retire_files, save_in_place
 from monitor.store.matching import ID_DAYS, add_shared_ids, clear_shared_ids
-from monitor.store.models import StoredModel, read_checkpoint, retire_files, save_in_place, update_model
+from monitor.store.models import StoredModel, update_model
 from monitor.store.sources import add_source, stored_sources
 
 if TYPE_CHECKING:

@@ -7,7 +7,8 @@ from monitor.evaluate.plan import BY_DAY, Plan
 from monitor.evaluate.sql.aggregate import wall_clock
 from monitor.evaluate.sql.duck import Duck, Relation, duck_sql, first_row
 from monitor.evaluate.tallies import Tallies
-from monitor.store.models import StoredModel, days_to_hand_over, note_handover
+from monitor.store.in_place import days_to_hand_over, note_handover
+from monitor.store.models import StoredModel
 from monitor.store.tallies import clear_tallies, read_tallies
 
 

@@ -18,7 +18,7 @@ from monitor.ingest.in_place.engine import Engine, SourceColumn, Table, TypeFami
 from monitor.ingest.sources.dialects import CONNECT_SECONDS, query_text, table_name
 from monitor.redaction import redact
 from monitor.store import bulk, schema
-from monitor.store.database import PSYCOPG_OPTIONS, engine_url, server_encoding
+from monitor.store.urls import PSYCOPG_OPTIONS, engine_url, server_encoding
 
 # PostgreSQL fails on a product too small for a double, and tallies square the product of two numbers.
 _TINY = 1e-60

@@ -27,7 +27,8 @@ from monitor.result import RunResult
 from monitor.store.database import Database
 from monitor.store.erasure import drop_labels, drop_model, overwrite_deleted
 from monitor.store.matching import clear_shared_ids, conflicts_of
-from monitor.store.models import StoredModel, start_run, stored_model, stored_models
+from monitor.store.models import StoredModel, stored_model, stored_models
+from monitor.store.runs import start_run
 from monitor.store.scratch import scratch_database
 from monitor.store.sources import reload_labels, reread_files, stored_sources
 from monitor.store.tallies import clear_tallies, frozen_days, read_tallies

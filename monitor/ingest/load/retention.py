@@ -15,7 +15,7 @@ from monitor.result import RunResult
 from monitor.store.alerts import read_alerts
 from monitor.store.erasure import drop_rows
 from monitor.store.matching import read_label_days
-from monitor.store.models import last_run
+from monitor.store.runs import last_run
 from monitor.store.sources import stored_sources
 from monitor.store.tallies import freeze_days
 

@@ -11,7 +11,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from monitor.errors import SourceError
-from monitor.store.database import PSYCOPG_OPTIONS, engine_url
+from monitor.store.urls import PSYCOPG_OPTIONS, engine_url
 
 Column = sa.ColumnClause[Any]
 Sql = sa.ColumnElement[Any]

@@ -8,7 +8,7 @@ from monitor.days import DayRange
 from monitor.evaluate.counts import Counts
 from monitor.evaluate.tallies import Tallies
 from monitor.investigate.advice import Advice, advise
-from monitor.investigate.verdict import verdict
+from monitor.investigate.advice_text import advice_sentence
 from monitor.reports.charts.geometry import Chart
 from monitor.reports.charts.scores import distribution_chart, threshold_chart
 from monitor.reports.sections.alerts import AlertSections
@@ -23,7 +23,7 @@ class ThresholdSection(AlertSections):
 
     @property
     def advice_text(self) -> str | None:
-        return verdict(self.advice) if self.advice else None
+        return advice_sentence(self.advice) if self.advice else None
 
     @cached_property
     def threshold_chart(self) -> Chart | None:

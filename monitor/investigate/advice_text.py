@@ -6,7 +6,7 @@ from monitor.formatting import bound, percent, plural, quantity, score
 from monitor.investigate.advice import Advice, meets
 
 
-def verdict(advice: Advice) -> str | None:
+def advice_sentence(advice: Advice) -> str | None:
     """None for a model without floors, whose advice is only the cheapest threshold and the best F-beta."""
     if advice.withheld:
         return f"No threshold is suggested: {advice.withheld}."

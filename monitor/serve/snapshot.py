@@ -37,7 +37,7 @@ def after_edit(earlier: Earlier, old: Config, new: Config) -> Earlier:
 
 
 @dataclass(frozen=True)
-class View:
+class Snapshot:
     config: Config
     connection: sa.Connection
     earlier: Earlier
