@@ -98,7 +98,7 @@ def replay(tallied, ends, newest=None):
     latest = {}
     for end in ends:
         now = to_moment(end * HOUR) - timedelta(microseconds=1)
-        for change in judge(tallied, Health(now, newest(now) if newest else now), latest, now):
+        for change in judge(tallied, Health(to_moment(0), newest(now) if newest else now), latest, now):
             latest[change.alert.kind, change.alert.key] = change.alert
             if change.alert.kind == "flag_rate" and change.event != "updated":
                 yield end, change

@@ -5,7 +5,11 @@ import pandas as pd
 import pytest
 
 from benchmarks import countries
-from benchmarks.flag_rate import daily_alerts
+from benchmarks.flag_rate import START, daily_alerts
+from monitor import formatting
+from monitor.alerts.freshness import Health
+from monitor.alerts.judge import judge
+from monitor.days import MICROSECOND, day_start
 from tests.alerts.timeline import on
 
 SHOPS = countries.BUSINESSES[0]
@@ -47,6 +51,24 @@ def test_a_fault_in_every_country_is_one_alert_about_the_model(fault):
 def test_a_country_that_stays_dead_stays_open_and_no_second_alert_joins_it():
     for fault in ("scores 0.0", "rows stop"):
         assert [each[1] for each in course(fault, (32, 99), 85)] == ["opened"]
+
+
+@pytest.mark.parametrize(
+    ("age", "ended", "where", "said"),
+    [
+        (13, 0, ["BR"], "in country BR, 0% of predictions are flagged"),
+        (24, 0, ["BR"], "in country BR, 0% of predictions are flagged"),
+        (10, 0, countries.COUNTRIES, "0% of predictions are flagged"),
+        (10, 3, ["BR"], None),
+    ],
+)
+def test_a_first_run_finds_an_old_fall_that_still_lasts(age, ended, where, said):
+    during = np.multiply((60 - age, 60 - ended), 24)
+    tallied = countries.simulate(SHOPS, 60, np.random.default_rng(7), "stops flagging", during, where)
+    now = day_start(START + 60, "UTC")
+    opened = [change.alert for change in judge(tallied, Health(now, now - MICROSECOND), {}, now)]
+    assert [alert.summary.partition(", against")[0] for alert in opened] == ([said] if said else [])
+    assert all(f"It began on {formatting.day(START + 60 - age)}, before the first run." in a.details for a in opened)
 
 
 def days(first, last, sizes=SIZES, share=0.1, **columns):

@@ -7,25 +7,68 @@ lands. A dead model trips several signals at once, and they share one alert. So 
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from monitor.alerts.alert import SEGMENTS, Alert, Finding, LatestAlerts
+import numpy as np
+
+from monitor import formatting
+from monitor.alerts.alert import SEGMENTS, Alert, AlertKind, Finding, LatestAlerts
 from monitor.alerts.facts import FlagRateFacts, SegmentName
 from monitor.alerts.freshness import Health
 from monitor.alerts.rules.flag_rate import signals
-from monitor.alerts.rules.flag_rate.baseline import NEW_USUAL_DAYS, RecentHours, Reference
+from monitor.alerts.rules.flag_rate.baseline import (
+    MAX_WINDOW,
+    MIN_DAYS,
+    NEW_USUAL_DAYS,
+    REFERENCE_DAYS,
+    RecentHours,
+    Reference,
+)
 from monitor.alerts.rules.flag_rate.segments import Failure, Segments
 from monitor.alerts.rules.whole_days import last_whole_day
 from monitor.evaluate.hours import hour_of
+from monitor.evaluate.plan import BY_HOUR
 from monitor.evaluate.tallies import TallySource
 from monitor.formatting import segment_names
 
 # A daily export is a day old when it lands.
 OLDEST_DATA = timedelta(hours=48)
+# For so long after its first run, a model's history may still be arriving.
+SETTING_UP = timedelta(days=1)
 
 
 def judge_flag_rate(tallied: TallySource, health: Health, latest: LatestAlerts, now: datetime) -> list[Finding]:
     if health.newest is None or not health.is_fresh(now, max(tallied.model.stale_after, OLDEST_DATA)):
         return []
     hour, last = hour_of(health.newest, tallied.plan.zone), last_whole_day(tallied, health.newest, now)
+    findings = _judge_until(tallied, hour, last, latest)
+    is_new = now - health.first_run_at < SETTING_UP and all(kind != "flag_rate" for kind, _ in latest)
+    return _begun_earlier(tallied, hour, last, now) if is_new and not findings else findings
+
+
+def _begun_earlier(tallied: TallySource, hour: int, last: int, now: datetime) -> list[Finding]:
+    """What earlier runs would have opened, and still fails. Unwatched, a lasting fault becomes its own reference."""
+    latest: dict[tuple[AlertKind, str], Alert] = {}
+    days = np.unique(tallied.tallies(BY_HOUR, last - REFERENCE_DAYS - MIN_DAYS, last - 1).day)[MIN_DAYS:].tolist()
+    # Not each day, since the longest window reaches back to the one that was judged before.
+    for day in reversed(days[:: -MAX_WINDOW // 24]):
+        for found in _judge_until(tallied, day * 24 + 23, day, latest):
+            rule = found.kind, found.key
+            if found.verdict == "failing":
+                latest[rule] = Alert("", tallied.name, *rule, now, found.summary, facts=found.facts)
+            else:
+                ended = replace(latest[rule].facts, recovery=found.facts)
+                latest[rule] = replace(latest[rule], resolved_at=now, facts=ended)
+    present = _judge_until(tallied, hour, last, latest) if latest else []
+    return [_with_beginning(each) for each in present if each.verdict == "failing"]
+
+
+def _with_beginning(finding: Finding) -> Finding:
+    *figures, advice = finding.details
+    began = f"It began on {formatting.day(signals.facts_of(finding).first_hour // 24)}, before the first run."
+    return replace(finding, details=[*figures, began, advice])
+
+
+def _judge_until(tallied: TallySource, hour: int, last: int, latest: LatestAlerts) -> list[Finding]:
+    """The whole model up to this hour, and its segments up to the end of day `last`."""
     alerts = [latest.get(("flag_rate", key)) for key in (signals.KEY, SEGMENTS)]
     whole, partial = (alert if alert and not alert.resolved_at else None for alert in alerts)
     # The last incidents are neither a reference nor news.
