@@ -97,8 +97,7 @@ class Wanted:
         for ours, theirs in self.named.items():
             if ours not in has:
                 key = {"segment": "segments", "where": "where", "let": "holdout"}.get(ours.split("_")[0])
-                advice = suggest(theirs, _shown(header))
-                return f"no column '{theirs}', which `{key or 'columns'}` names. {advice}"
+                return self._lacks_named(theirs, key or "columns", _shown(header))
         needs: list[tuple[str, ...]] = [("timestamp",), ("score", "predicted")]
         needs += [("predicted",)] if "confidence" in reading.columns else []
         needs += [("score",)] if "threshold" in has else []
@@ -106,17 +105,23 @@ class Wanted:
             needs = [("id",)] if reading.every_row else [("id",), ("label",)]
         for choices in needs:
             if has.isdisjoint(choices):
-                other = " For a list of known cases, set `every_row: positive`." * (choices == ("label",))
-                return (
-                    f"no column {' or '.join(map(repr, choices))} among: {', '.join(_shown(header)[:30])}. "
-                    f"Name it with `columns: {{{choices[0]}: YOUR_COLUMN}}`.{other}"
-                )
+                return self._lacks_needed(choices, _shown(header)[:30])
         if reading.role == "predictions" and has.isdisjoint(("predicted", "threshold")) and not reading.has_threshold:
             return (
                 "it has scores and no `predicted` column, so nothing says what was flagged. "
                 "Give the model a `threshold`."
             )
         return None
+
+    def _lacks_named(self, name: str, key: str, found: list[str]) -> str:
+        return f"no column '{name}', which `{key}` names. {suggest(name, found)}"
+
+    def _lacks_needed(self, choices: tuple[str, ...], found: list[str]) -> str:
+        other = " For a list of known cases, set `every_row: positive`." * (choices == ("label",))
+        return (
+            f"no column {' or '.join(map(repr, choices))} among: {', '.join(found)}. "
+            f"Name it with `columns: {{{choices[0]}: YOUR_COLUMN}}`.{other}"
+        )
 
 
 def _cuts(path: str) -> list[tuple[str, list[str]]]:

@@ -15,13 +15,12 @@ from monitor.config.read_options import ReadOptions
 from monitor.config.source import Role
 from monitor.errors import SourceError
 from monitor.formatting import plural
-from monitor.ingest.columns import Wanted
 from monitor.ingest.formats import json
 from monitor.ingest.formats.reshape import reshaped
 from monitor.ingest.formats.text import blocks
 from monitor.ingest.parse.locale import infer_locale
 from monitor.ingest.parse.validate import read_rows, with_every_row
-from monitor.ingest.sources.handed import handed_reading
+from monitor.ingest.sources.handed import WantedFromCaller, handed_reading
 from monitor.ingest.sources.inbox import pack
 
 Records = Sequence[tuple[Numbers, list[Any]]]
@@ -46,7 +45,7 @@ def check_body(body: bytes, key: str | None, config: Config, model: Model, role:
 
 
 def _parsed(records: Records, reading: ReadOptions, settled: bool = False) -> pa.Table | None:
-    wanted, parts, hints = Wanted(reading), [], []
+    wanted, parts, hints = WantedFromCaller(reading), [], []
     for cells in reshaped(json.cells_of(records, wanted), wanted):
         rows, hinted = read_rows(cells.append_column("origin", to_arrow(np.zeros(len(cells), np.int32))), reading)
         parts += [] if rows is None else [with_every_row(rows, reading)]

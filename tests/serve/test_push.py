@@ -96,7 +96,7 @@ def test_rows_without_ids_need_a_key_and_equal_ones_under_two_keys_both_count(si
         ([ROWS[0], *without(ROWS[1:3], "id")], "row 2: id is empty. 2 rows of 3 are bad"),
         ([ROWS[0], 5], "row 2: not a JSON object"),
         ([ROWS[0] | {"timestamp": "03/04/2026"}], "on row 1 is ambiguous"),
-        (without(ROWS, "timestamp"), "no column 'timestamp'"),
+        (without(ROWS, "timestamp"), "the rows have no 'timestamp', only: "),
         ('[{"id": 1},\n{"id"', "line 2 column 6"),
         ("id,timestamp,score\n1,2026-03-05,0.5", "row 1: not a JSON object"),
         (b'{"id": "\xff"}', "not text in UTF-8"),
@@ -107,6 +107,17 @@ def test_a_malformed_body_is_refused_whole_and_its_row_is_named(site, serve, bod
     post = serve(site)
     assert error in post(body, status=400).json["error"]
     assert waiting(post) == 0
+
+
+def test_a_push_that_lacks_a_column_is_told_to_add_it_and_not_to_edit_the_config(site, serve):
+    post = serve(site, segments=["shop"])
+    assert post(ROWS, status=400).json["error"] == (
+        "the rows have no 'shop', which `segments` in the config names. Give each row one, even if it is empty. "
+        "Nothing was kept."
+    )
+    assert post([row | {"shop": None} for row in ROWS]).json == {"accepted": len(ROWS)}
+    refusal = post([{"id": 1, "verdict": "fraud"}], role="labels", status=400).json["error"]
+    assert refusal == "the rows have no 'label', only: id, verdict. Give each row one. Nothing was kept."
 
 
 def test_only_the_token_opens_the_endpoints_and_it_opens_nothing_else(site, serve):

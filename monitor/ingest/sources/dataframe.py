@@ -17,7 +17,7 @@ from monitor.ingest.columns import Wanted
 from monitor.ingest.formats.raw_input import BATCH_ROWS, RawInput, batch
 from monitor.ingest.formats.reshape import reshaped
 from monitor.ingest.sources.base import Changes, Checkpoints, PendingFile
-from monitor.ingest.sources.handed import handed_reading
+from monitor.ingest.sources.handed import WantedFromCaller, handed_reading
 
 
 class FrameReader:
@@ -43,7 +43,7 @@ class FrameReader:
 
 
 def frame_input(frame: pd.DataFrame, reading: ReadOptions) -> RawInput:
-    wanted = Wanted(reading)
+    wanted = WantedFromCaller(reading)
     return RawInput("the DataFrame", lambda: reshaped(_batches(frame, wanted), wanted), unit="row")
 
 

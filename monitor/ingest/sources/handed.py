@@ -6,6 +6,17 @@ from monitor.config import Config, Model, Source
 from monitor.config.read_options import ReadOptions
 from monitor.config.source import API_SOURCE, NO_COLUMN, Role
 from monitor.config.values import as_list
+from monitor.ingest.columns import Wanted
+
+
+class WantedFromCaller(Wanted):
+    """The caller can mend its rows, and may never have seen the config."""
+
+    def _lacks_named(self, name: str, key: str, found: list[str]) -> str:
+        return f"the rows have no '{name}', which `{key}` in the config names. Give each row one, even if it is empty."
+
+    def _lacks_needed(self, choices: tuple[str, ...], found: list[str]) -> str:
+        return f"the rows have no {' or '.join(map(repr, choices))}, only: {', '.join(found)}. Give each row one."
 
 
 def handed_reading(given: Iterable[object], config: Config, model: Model, role: Role) -> ReadOptions:
