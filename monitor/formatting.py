@@ -156,3 +156,7 @@ def sentence(text: str) -> str:
     first = text.partition(" ")[0]
     text = text[0].upper() + text[1:] if first.isalpha() else text
     return text.rstrip(".") + "."
+
+
+def shorten(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1].rstrip() + "…"

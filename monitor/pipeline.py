@@ -20,7 +20,6 @@ from monitor.ingest import empty_inbox, pull, push
 from monitor.ingest.load.retention import drop_old_rows
 from monitor.ingest.pushed import discard, remove_loaded
 from monitor.ingest.renames import follow_renames
-from monitor.redaction import redact
 from monitor.reports.files import write_pages
 from monitor.result import RunResult
 from monitor.store.config_files import remember_files
@@ -50,7 +49,7 @@ def run(
     result, layout = RunResult(), config.layout
     names = list(config.models) if only is None else [config.model_names(name)[0] for name in dict.fromkeys(only)]
     faults = [*(layout.faults.values() if only is None else ()), *filter(None, map(layout.broken.get, names))]
-    for fault in dict.fromkeys(faults):
+    for fault in faults:
         result.problem(fault)
     with database.lock():
         ready = []
@@ -198,7 +197,4 @@ def _step(result: RunResult, name: str) -> Iterator[None]:
         yield
     except Exception as error:
         result.broke_off = True
-        problem = redact(error if isinstance(error, MonitorError) else f"{name}: {unexpected(error)}")
-        # Every step meets the same database that is down.
-        if problem not in result.problems:
-            result.problem(problem)
+        result.problem(error if isinstance(error, MonitorError) else f"{name}: {unexpected(error)}")

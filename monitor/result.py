@@ -20,7 +20,9 @@ class RunResult:
         self.notes.append(redact(text))
 
     def problem(self, text: object, bad_rows: bool = False) -> None:
-        self.problems.append(redact(text))
+        """Several steps may meet one fault, such as a database that is down. It is said once."""
+        if (said := redact(text)) not in self.problems:
+            self.problems.append(said)
         self.failed |= not bad_rows
 
     def extend(self, other: "RunResult") -> None:

@@ -53,13 +53,9 @@ class Breach:
         )
 
 
-def _class_of(tallied: TallySource, floor: Floor) -> int | None:
-    return None if floor.class_ is None else tallied.model.label_codes[term(floor.class_)]
-
-
 def _floor_counts(tallied: TallySource, floor: Floor, first: int, last: int) -> tuple[list[str | None], Counts]:
     """A floor's segments ([None] for the whole model), and their counts shaped (day, segment)."""
-    class_ = _class_of(tallied, floor)
+    class_ = tallied.model.class_code(floor.class_)
     if floor.column is None:
         return [None], tallied.daily(first, last, tallied.plan.oriented(floor.threshold), class_)[:, None]
     values, counts = tallied.split(
@@ -105,7 +101,13 @@ def awaiting_labels(tallied: TallySource, floor: Floor, now: datetime) -> set[in
     due = np.min([delay.known(each, days) for each in delay.confirming], axis=0) < CONFIRMED
     if not (due & (days < min(newest))).any():
         return newest
-    asked = int(days[0]), delay.today, floor.metric, tallied.plan.oriented(floor.threshold), _class_of(tallied, floor)
+    asked = (
+        int(days[0]),
+        delay.today,
+        floor.metric,
+        tallied.plan.oriented(floor.threshold),
+        tallied.model.class_code(floor.class_),
+    )
     if final := estimate(tallied, now, *asked):
         due &= ~misses(floor, final.high if floor.max is None else final.low)
     return newest | set(days[due].tolist())

@@ -44,7 +44,9 @@ def _as_it_stood(history: History, alert: Alert, when: datetime) -> Alert:
     )
     floor = Floor.model_validate_json(alert.key) if alert.kind == "floor" else None
     if floor is None or not _can_judge(history, floor):
-        return replace(alert, details=[*alert.details, "These are the alert's latest words, which may be newer."])
+        return replace(
+            alert, details=[*alert.details, "This is the alert's latest text, which may be from a later time."]
+        )
     then = judge_floor(history, floor, when, alert)
     return replace(alert, summary=then.summary, details=then.details, facts=then.facts)
 

@@ -79,12 +79,14 @@ def _are_sections(value: Any) -> bool:
     return isinstance(value, list) and all(isinstance(inner, dict) for inner in value)
 
 
-def as_yaml(value: Any) -> str:
-    """On one line, much as it would be written in the config."""
+def as_yaml(value: Any, bare: re.Pattern[str] = _BARE) -> str:
+    """On one line, much as it would be written in the config. Text that is not `bare` is quoted."""
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{as_yaml(key)}: {as_yaml(inner)}" for key, inner in value.items()) + "}"
+        return "{" + ", ".join(f"{as_yaml(key, bare)}: {as_yaml(inner, bare)}" for key, inner in value.items()) + "}"
     if isinstance(value, list):
-        return f"[{', '.join(map(as_yaml, value))}]"
+        return f"[{', '.join(as_yaml(inner, bare) for inner in value)}]"
     if value is None:
         return "(not set)"
-    return value if isinstance(value, str) and _BARE.fullmatch(value) else json.dumps(value, ensure_ascii=False)
+    if isinstance(value, str) and bare.fullmatch(value):
+        return value
+    return json.dumps(value, ensure_ascii=not str(value).isprintable())

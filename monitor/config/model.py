@@ -276,6 +276,9 @@ class Model(Section):
         given = dict.fromkeys(self.negative or (), 0) | dict.fromkeys(self.positive or (), 1)
         return usual | given | {EVERY_ROW["negative"]: 0, EVERY_ROW["positive"]: 1}
 
+    def class_code(self, name: str | None) -> int | None:
+        return None if name is None else self.label_codes[term(name)]
+
     def label_of(self, source: Source) -> str | None:
         """The label that `every_row` gives to a source's rows."""
         if source.every_row is None or self.classes:

@@ -105,8 +105,7 @@ def render(config: Config, stem: str, result: RunResult, **context: Any) -> Word
             fault = f"{config.templates}, {name}: it came out empty. Correct the template, or remove it."
         except MonitorError as error:
             fault = str(error)
-        if (problem := f"{fault} The built-in template was used.") not in result.problems:
-            result.problem(problem)
+        result.problem(f"{fault} The built-in template was used.")
         return environment.render(config.model_copy(update={"templates": None}), name, **context).strip()
 
     subject, text, html = (

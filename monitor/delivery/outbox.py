@@ -65,10 +65,8 @@ def deliver(
         with ThreadPoolExecutor(MAX_THREADS) as pool:
             list(pool.map(lambda each: each.run(owed, standing), workers))
     finally:
-        result.notes += [text for each in workers for text in each.result.notes]
-        # Every channel meets the same broken template.
-        for text in dict.fromkeys(text for each in workers for text in each.result.problems):
-            result.problem(text)
+        for each in workers:
+            result.extend(each.result)
 
 
 def _standing(config: Config, connection: sa.Connection, now: datetime) -> list[Notice]:

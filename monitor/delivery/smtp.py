@@ -13,8 +13,8 @@ from email.utils import formatdate, make_msgid
 
 from monitor.config.channels import SMTP_PORTS, Smtp, split_mailbox
 from monitor.delivery.message import Wording
-from monitor.delivery.transport import Failure, call, shorten
-from monitor.formatting import plain
+from monitor.delivery.transport import Failure, call
+from monitor.formatting import plain, shorten
 from monitor.redaction import keep_secret
 
 SECONDS = 30.0

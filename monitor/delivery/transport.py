@@ -12,6 +12,7 @@ from urllib.parse import unquote
 
 from pydantic import SecretStr
 
+from monitor.formatting import shorten
 from monitor.redaction import MASK, keep_secret, redact
 from monitor.tables import one_line
 
@@ -102,10 +103,6 @@ def _presentable(reason: str, url: str) -> str:
             reason = reason.replace(part, MASK)
     # Cut last, or half a secret would be left unrecognised.
     return shorten(" ".join(one_line(reason).split()), 400).rstrip(".")
-
-
-def shorten(text: str, most: int) -> str:
-    return text if len(text) <= most else text[: most - 1] + "…"
 
 
 def to_body(value: object) -> bytes:

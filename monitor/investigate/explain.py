@@ -45,7 +45,7 @@ def drop_lines(drop: Drop) -> list[str]:
         return [f"No value of {columns} stands out from the rest."]
     lines = [_part_line(drop, part) for part in drop.leading[:_MAX_NAMED]]
     if more := len(drop.leading[_MAX_NAMED:]):
-        lines.append(f"{more} more stand out too: see `monitor segments`.")
+        lines.append(f"And {more} more: see `monitor segments`.")
     return lines
 
 

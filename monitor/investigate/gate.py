@@ -35,8 +35,7 @@ class Requirement:
         if not isinstance(text, str) or not (written := _WRITTEN.fullmatch(text)):
             raise UsageError(
                 f"{where} cannot be read. Write a metric, >= or <=, and a limit on the second side less the first, "
-                "such as 'recall>=-0.01' "
-                "for at most one point less. In a shell, keep the quotes."
+                "such as 'recall>=-0.01' for at most one point less. In a shell, keep the quotes."
             )
         metric, operator, limit = written[1].lower(), written[2], float(written[3])
         if metric not in METRICS:

@@ -12,7 +12,7 @@ from monitor.evaluate.history import History
 from monitor.evaluate.late.maturity import first_provisional
 from monitor.evaluate.plan import BY_DAY
 from monitor.evaluate.voided import void_notice
-from monitor.formatting import percent
+from monitor.formatting import percent, plural
 from monitor.investigate.answer import Answer, period_cells, stored_days
 from monitor.investigate.classes import baseline
 
@@ -53,7 +53,7 @@ def matrix(tallied: History, now: datetime, first: int = FIRST_DAY, last: int = 
             f"scores {percent(baseline(tallied, tallies, one_bin, 1, None)[0])}."
         )
     if total.represented:
-        lines.append(f"A review sample stands for {total.represented:,.0f} unlabelled predictions.")
+        lines.append(f"A review sample stands for {plural(total.represented, 'unlabelled prediction')}.")
     if total.left_out:
-        lines.append(f"{total.left_out:,.0f} unlabelled predictions are left out.")
+        lines.append(f"Left out: {plural(total.left_out, 'unlabelled prediction')}.")
     return Answer(rows, COLUMNS, lines)

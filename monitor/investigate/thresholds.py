@@ -14,7 +14,7 @@ from monitor.evaluate.figures import ENDS, Columns, cells, count_cells, estimate
 from monitor.evaluate.history import History
 from monitor.evaluate.plan import BY_BAND
 from monitor.evaluate.tallies import TallySource
-from monitor.formatting import percent, quantity, score
+from monitor.formatting import percent, plural, quantity, score
 from monitor.investigate.advice import Advice, Alerting, advise, f_beta, final_at, incident_of
 from monitor.investigate.advice_text import advice_sentence
 from monitor.investigate.answer import Answer, period_cells
@@ -175,7 +175,7 @@ def tiers(
     if advice.withheld:
         lines.append(f"Only the volumes can be relied on: {advice.withheld}.")
     if unscored := counts.unscored.sum():
-        lines.append(f"{unscored:,.0f} predictions without a score are under allow.")
+        lines.append(f"The allow tier includes {plural(unscored, 'prediction')} without a score.")
     return _answer(history, advice, columns, ("model", "tier", *ends, *_TIER_FIGURES), lines)
 
 

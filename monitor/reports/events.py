@@ -6,6 +6,7 @@ from monitor import formatting
 from monitor.days import day_of, day_start
 from monitor.evaluate.history import History
 from monitor.evaluate.versions import eras
+from monitor.formatting import shorten
 from monitor.reports.period import ReportPeriod
 from monitor.store.log import read_log
 
@@ -45,7 +46,7 @@ def _versions(history: History, period: ReportPeriod) -> list[Event]:
         Event(
             each.day,
             "version",
-            _short(f"Version {name}"),
+            shorten(f"Version {name}", _LONGEST_LABEL),
             f"Version {name} had {formatting.percent(each.share)} of the traffic.",
         )
         for each in changes
@@ -57,11 +58,12 @@ def _notes(history: History, period: ReportPeriod) -> list[Event]:
     zone = history.plan.zone
     between = day_start(period.first, zone), day_start(period.last + 1, zone)
     return [
-        Event(day_of(note.at, zone), "remark", _short(note.text), note.text + (f" ({note.by})" if note.by else ""))
+        Event(
+            day_of(note.at, zone),
+            "remark",
+            shorten(note.text, _LONGEST_LABEL),
+            note.text + (f" ({note.by})" if note.by else ""),
+        )
         for note in read_log(history.connection, history.name, between, ["note"])
         if history.as_of is None or note.recorded_at <= history.as_of
     ]
-
-
-def _short(text: str) -> str:
-    return text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1].rstrip() + "…"

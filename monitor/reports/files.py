@@ -149,9 +149,7 @@ def _write_model(
     except Exception as error:
         foreseen = isinstance(error, MonitorError)
         problem = redact(_OUT_OF_DATE + str(error) if foreseen else f"{name}: {unexpected(error)}")
-        # A broken template fails alike for every model, and is reported once.
-        if problem not in result.problems:
-            result.problem(problem)
+        result.problem(problem)
         row = row or overview_row(history, now, failed_summary(history.name, problem), quote(name))
         return _Written(row, False, [])
     written = True

@@ -37,7 +37,7 @@ class MetricSpec:
 
     @classmethod
     def of(cls, floor: Floor, model: Model) -> Self:
-        return cls(floor.metric, floor.threshold, model.label_codes[term(floor.class_)] if floor.class_ else None)
+        return cls(floor.metric, floor.threshold, model.class_code(floor.class_))
 
     def title(self, model: Model) -> str:
         title = formatting.metric_name(self.metric)

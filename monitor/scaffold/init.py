@@ -1,11 +1,11 @@
 """Writes a first config, and says what was guessed for it."""
 
-import json
 import os
 import re
 from pathlib import Path
 from typing import Any
 
+from monitor.config.changes import as_yaml
 from monitor.config.load import parse_config
 from monitor.errors import MonitorError, SourceError, UsageError
 from monitor.ingest.columns import fold
@@ -19,6 +19,8 @@ EXAMPLE = InferredModel(
     floors={"recall": 0.8, "precision": 0.6},
     segments=["country"],
 )
+# YAML needs no quotes to take these for text.
+_READ_AS_TEXT = re.compile(r"(?!(true|false|null)$)[a-z][\w./-]*", re.IGNORECASE | re.ASCII)
 _MEANINGS = {
     "records": "the key under which the rows lie",
     "explode": "each record's lists are a batch of rows",
@@ -157,12 +159,4 @@ def _noted(line: str, comment: str) -> str:
 
 def _yaml(value: Any) -> str:
     """On one line, so that it is safe in a comment too."""
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{_yaml(key)}: {_yaml(inner)}" for key, inner in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ", ".join(map(_yaml, value)) + "]"
-    if not isinstance(value, str):
-        return str(value).lower()
-    if re.fullmatch(r"(?!(true|false|null)$)[a-z][\w./-]*", value, re.IGNORECASE | re.ASCII):
-        return value
-    return json.dumps(value, ensure_ascii=not value.isprintable())
+    return as_yaml(value, _READ_AS_TEXT)

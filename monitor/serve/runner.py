@@ -18,6 +18,7 @@ from monitor import formatting
 from monitor.clock import next_time
 from monitor.config import Config
 from monitor.config.load import parse_config, read_config
+from monitor.config.values import write_duration
 from monitor.delivery.scheduled import next_report_time
 from monitor.errors import MonitorError, UsageError, unexpected
 from monitor.serve.snapshot import Earlier, Snapshot, after_edit
@@ -113,7 +114,7 @@ class Runner:
         """What is wrong with the service itself, and the detail of each."""
         found = {"the config is broken": self.config_problem, "the last run failed": self.run_problem}
         if not self.running and now - self.due(now) > OVERDUE:
-            found["a run is overdue"] = f"It was due at {formatting.moment(self.due(now), 'UTC')}."
+            found["a run is overdue"] = f"It was due at {formatting.moment(self.due(now), self.setup.config.timezone)}."
         return {problem: detail for problem, detail in found.items() if detail}
 
     def run_if_due(self) -> None:
@@ -182,7 +183,7 @@ class Runner:
             child.kill()
             child.communicate()
             return _failure(
-                f"the run took over {config.serve.run_timeout}, and was stopped. "
+                f"the run took over {write_duration(config.serve.run_timeout)}, and was stopped. "
                 "Check that each source answers, or raise `serve.run_timeout`."
             )
         if child.returncode and self._stopping:

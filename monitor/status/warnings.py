@@ -13,6 +13,7 @@ from monitor.evaluate.coverage import recent_days
 from monitor.evaluate.history import History
 from monitor.evaluate.reviews.design import GAP_DAYS
 from monitor.formatting import plural
+from monitor.status.commands import command
 from monitor.store.sources import StoredSource
 
 # Some labels always wait for predictions that were never logged. Past this share, the ids are suspect.
@@ -27,9 +28,10 @@ def label_warnings(history: History, sources: list[StoredSource], waiting: dict[
         if source.role != "labels":
             continue
         if source.labels and source.name not in configured:
+            forget = command(history.config, "forget", "--model", history.name, "--labels", source.name)
             yield (
                 f"{plural(source.labels, 'label')} from {source.name} still count, though the config no longer "
-                "names it. If they should not, remove them with `monitor forget --model NAME --labels SOURCE`."
+                f"names it. If they should not, remove them with `{forget}`."
             )
         elif unmatched := mostly_unmatched(source, waiting):
             yield (

@@ -27,7 +27,7 @@ def judge_ingest(source: SourceHealth) -> Finding:
     if source.error is None:
         return Finding("ingest", source.key, "recovered", f"{source.name} can be read again", facts=facts)
     summary = f"{source.role} cannot be read from {source.name}"
-    details = [source.error, "`monitor rejects` lists refused files."]
+    details = [source.error, "Each run tries again. To try a fix at once, run `monitor check`."]
     return Finding("ingest", source.key, "failing", summary, details, facts)
 
 
@@ -65,7 +65,7 @@ def _judge_predictions(
     first_run = source.added_at if source else health.first_run_at
     if now - max(newest or first_run, first_run) > limit:
         since = moment(newest, zone) if newest else f"the first run, {moment(first_run, zone)}"
-        details = [f"The limit is {duration(limit)} (`stale_after`). Nothing is known of the time since."]
+        details = [f"The limit is {duration(limit)} (`stale_after`). Check the job that exports them."]
         return Finding("no_data", key, "failing", f"no predictions{origin} since {since}", details, facts)
     if newest is None or now - newest > limit or (previous and previous.facts == facts):
         return Finding("no_data", key, "unproven", f"no fresh predictions{origin}", facts=facts)

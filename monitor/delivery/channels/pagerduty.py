@@ -6,7 +6,8 @@ from typing import Any
 from monitor.config.channels import PagerDutySettings
 from monitor.delivery.channels.base import Channel
 from monitor.delivery.message import Message
-from monitor.delivery.transport import post, shorten, to_body
+from monitor.delivery.transport import post, to_body
+from monitor.formatting import shorten
 
 MAX_SUMMARY = 1024
 # An event may be 512 KB, and JSON spells a character in up to 12 bytes.

@@ -81,7 +81,7 @@ def _shifted(tallied: TallySource, hours: RecentHours, signal: str) -> Finding |
         f"where the same hours of {worst.days} earlier days would give about {count(expected)}."
     ]
     if hours.deploy and signal != "unscored":
-        details.append(f"{sentence(hours.deploy.text)} It has too few days of its own to be held to.")
+        details.append(f"{sentence(hours.deploy.text)} It has no usual level yet, so earlier days stand in.")
     facts = replace(_facts(signal, hours, worst.hours), value=value, usual=usual, factor=worst.factor)
     return _failing(summary, details, facts)
 

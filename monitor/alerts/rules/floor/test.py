@@ -67,7 +67,7 @@ class FloorTest:
         self.source, self.tallied = tallied, known_now(tallied, delay)
         self.floor, self.now, self.delay = floor, now, delay
         self.threshold = tallied.plan.oriented(floor.threshold)
-        self.class_ = None if floor.class_ is None else tallied.model.label_codes[term(floor.class_)]
+        self.class_ = tallied.model.class_code(floor.class_)
         self.last, self.last_final = last, min(last, delay.today - delay.maturity_days - 1)
         self.began = (tallied.span() or (last, last))[0]
         self.days = np.arange(min(last - HISTORY_DAYS, self.last_final - LATEST_DAYS) + 1, last + 1)
