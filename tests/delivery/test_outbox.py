@@ -211,12 +211,12 @@ def test_a_run_with_nothing_to_send_imports_nothing_heavy(site, bot):
     )
     script = """
 import sys, monitor
-from monitor.delivery import outbox, scheduled
+from monitor.delivery import heartbeat, outbox, scheduled
 from monitor.result import RunResult
 it = monitor.Monitor(sys.argv[1])
 for step in (outbox.deliver, scheduled.send_due_reports):
     step(it.config, it.database, it.moment("2026-03-02"), RunResult())
-scheduled.beat(it.config, RunResult())
+heartbeat.send_heartbeat(it.config, RunResult())
 print(sorted({"httpx", "jinja2", "smtplib", "apprise", "resvg_py", "pandas"} & set(sys.modules)))
 """
     # Creating the schema imports more than a usual run does.
