@@ -1,88 +1,113 @@
-"""How long each question takes on a year of simulated history with three 50-value segments.
+"""How long each question takes, as a command and from Python, on a simulated year and on ten times its rows.
 
-    python -m benchmarks.questions [--rows 5000000]
+    python -m benchmarks.questions [--rows 200000] [WORD...]
 
-Start-up is the time of the same program asked about one day's total, and is taken off the others.
+A model and its shadow have three segments of 50 values, amounts, and chargebacks that come late. Commands are timed
+whole, and Python calls with their imports done. Words choose the questions that contain them.
 """
 
 import argparse
 import json
-import resource
-import subprocess
+import shutil
 import sys
 import time
-from pathlib import Path
 
 from benchmarks import data
+from benchmarks.timing import DATA, timed
+from monitor import Monitor
 
 NOW = "2027-01-01T01:00Z"
-YEAR = ("--from", "2026-01-01")
-START_UP = ("metrics", "--total", "--from", "2026-12-31")
+YEAR = {"start": "2026-01-01"}
+FRAUD = {"model": "fraud"}
+# Each is a method of the API, its arguments and its options.
 QUESTIONS = (
-    ("metrics",),
-    ("metrics", "--total", "--by", "country"),
-    ("metrics", "--by", "country", "--format", "csv"),
-    ("metrics", "--step", "hour"),
-    ("metrics", "--step", "week"),
-    ("metrics", "--step", "week", "--by", "country", "--format", "csv"),
-    ("metrics", "--as-of", "2026-10-01T12:00Z"),
-    ("segments",),
-    ("segments", "--from", "2026-07-01"),
-    ("cases",),
-    ("cases", "--format", "csv"),
-    ("cases", *YEAR),
-    ("thresholds",),
-    ("thresholds", *YEAR),
-    ("thresholds", "--tiers"),
-    ("compare",),
-    ("compare", "2026-01-01..2026-06-30", "2026-07-01..2026-12-31"),
-    ("compare", "--by", "version", "version-1", "version-2"),
-    ("matrix",),
+    ("status", (), {}),
+    ("metrics", (), FRAUD),
+    ("metrics", (), FRAUD | {"by": "country"}),
+    ("metrics", (), FRAUD | {"step": "hour"}),
+    ("metrics", (), FRAUD | {"step": "week", "by": "country"}),
+    ("metrics", (), FRAUD | {"as_of": "2026-10-01T12:00Z"}),
+    ("metrics", (), FRAUD | {"threshold": 0.555}),
+    ("segments", (), FRAUD),
+    ("cases", (), FRAUD),
+    ("cases", (), FRAUD | YEAR),
+    ("thresholds", (), FRAUD),
+    ("thresholds", (), FRAUD | {"segment": {"country": "country-17"}}),
+    ("compare", (), FRAUD),
+    ("compare", ("version-1", "version-2"), FRAUD | {"by": "version"}),
+    ("compare", ("fraud", "shadow"), {"require": "recall>=-0.05"}),
+    ("matrix", (), FRAUD),
+    ("report", (), FRAUD),
+    ("backtest", (), FRAUD),
+    ("check", (), {}),
+    ("sample", (), {"model": "shadow", "size": 200}),
 )
 
 
-def timed(config, arguments):
-    """Wall and CPU seconds."""
-    cpu, start = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]), time.perf_counter()
-    command = [sys.executable, "-m", "monitor", *arguments, "-c", config, "--now", NOW]
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
-    return time.perf_counter() - start, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - cpu
+def command_line(method, arguments, options):
+    words = [method, *arguments]
+    for name, value in options.items():
+        words.append("--" + {"start": "from"}.get(name, name).replace("_", "-"))
+        words += ["=".join(pair) for pair in value.items()] if isinstance(value, dict) else [str(value)]
+    return words
 
 
-def best(config, arguments, repeats):
-    return [min(times) for times in zip(*(timed(config, arguments) for _ in range(repeats)), strict=True)]
+def as_command(config, *question):
+    command = sys.executable, "-m", "monitor", *command_line(*question), "--now", NOW
+    return timed(*command, folder=config.parent, codes=(0, 3)).seconds
 
 
-def prepare(folder, rows):
-    sql = data.predictions_sql(rows, 365, segments=True)
-    data.write(folder / "year.parquet", f"SELECT *, hash(id) % 50000 / 100 AS amount FROM ({sql})")
-    model = {
-        "predictions": "year.parquet",
+def from_python(config, method, arguments, options):
+    start = time.perf_counter()
+    with Monitor(config) as monitor:
+        getattr(monitor, method)(*arguments, **options, now=NOW)
+    return time.perf_counter() - start
+
+
+def prepare(rows):
+    """The config of a loaded history. It is a copy, since some questions change it."""
+    folder, copy = DATA / f"questions-{rows}", DATA / "runs" / f"questions-{rows}"
+    sql = data.predictions_sql(rows, 365, segments=True, labelled=False)
+    sql = f"SELECT *, hash(id) % 50000 / 100 AS amount FROM ({sql})"
+    shadow = f"SELECT * REPLACE (round(0.95 * score + hash(id, 1) % 500 / 10000, 4) AS score) FROM ({sql})"
+    chargebacks = f"FROM ({data.chargebacks_sql(rows, 365)}) WHERE labelled_at < '{NOW[:10]}'"
+    shared = {
+        "labels": str(data.write(folder / "chargebacks.parquet", chargebacks)),
+        "unlabelled": "negative",
         "threshold": 0.5,
         "thresholds": data.THRESHOLDS,
         "segments": data.SEGMENTS,
         "costs": {"fp": 5, "fn": "amount"},
         "floors": [{"metric": "recall", "min": 0.8}],
     }
-    config = folder / "monitor.yaml"
-    config.write_text(json.dumps({"models": {"fraud": model}}))
-    timed(config, ["run"])
-    return config
+    models = {
+        name: shared | {"predictions": str(data.write(folder / f"{name}.parquet", scores))}
+        for name, scores in (("fraud", sql), ("shadow", shadow))
+    }
+    (folder / "monitor.yaml").write_text(json.dumps({"models": models}))
+    as_command(folder / "monitor.yaml", "run", (), {})
+    shutil.rmtree(copy, ignore_errors=True)
+    return shutil.copytree(folder, copy, ignore=shutil.ignore_patterns("*.parquet")) / "monitor.yaml"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=5_000_000)
+    parser.add_argument("--rows", type=int, default=200_000)
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--folder", type=Path, default=Path(".cache/bench"))
+    parser.add_argument("words", nargs="*")
     options = parser.parse_args()
-    config = prepare(options.folder / f"questions-{options.rows}", options.rows)
-    start_up = best(config, START_UP, options.repeats)
-    print(f"{options.rows:,} rows. Start-up: {start_up[0]:.2f} s ({start_up[1]:.2f} s of CPU). Beyond it:")
-    print("wall s   CPU s   start-ups")
-    for arguments in QUESTIONS:
-        wall, cpu = (took - base for took, base in zip(best(config, arguments, options.repeats), start_up, strict=True))
-        print(f"{wall:6.2f}  {cpu:6.2f}  {cpu / start_up[1]:6.1f}      monitor {' '.join(arguments)}", flush=True)
+    sizes = options.rows, 10 * options.rows
+    configs = [prepare(rows) for rows in sizes]
+    print("Seconds for {:,} and {:,} rows, at best: the command, then Python.".format(*sizes))
+    for question in QUESTIONS:
+        line = " ".join(command_line(*question))
+        if all(word in line for word in options.words):
+            seconds = (
+                min(way(config, *question) for _ in range(options.repeats))
+                for way in (as_command, from_python)
+                for config in configs
+            )
+            print(*(f"{each:6.2f}" for each in seconds), "", line, flush=True)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,6 @@ import argparse
 import time
 
 from benchmarks.questions import NOW, prepare
-from benchmarks.timing import DATA
 from monitor.clock import moment
 from monitor.serve.app import create_app
 from monitor.serve.runner import Runner
@@ -44,7 +43,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=200_000)
     sizes = [parser.parse_args().rows * times for times in (1, 10)]
-    configs = [prepare(DATA / f"questions-{rows}", rows) for rows in sizes]
+    configs = [prepare(rows) for rows in sizes]
     clients = [create_app(Runner(config, None, lambda: moment(NOW, "UTC"))).test_client() for config in configs]
     print(f"{sizes[0]:>10,} {sizes[1]:>10,} rows: ms of CPU")
     for request in REQUESTS:
