@@ -18,6 +18,8 @@ from monitor.investigate.answer import final_days, latest_days, stored_days
 
 def one_segment(history: History, now: datetime, first: int, last: int, segment: Mapping[str, str]) -> MemoryTallies:
     """Counted afresh, for the days that advice on this period can rest on. It has the floors that bear on it."""
+    from monitor.evaluate.sql.one_value import OneValueCounting
+
     if len(segment) > 1:
         raise UsageError("thresholds are tried on one segment at a time. Give --segment once.")
     ((column, value),) = segment.items()
@@ -34,12 +36,13 @@ def one_segment(history: History, now: datetime, first: int, last: int, segment:
         start = min(start, first_provisional(history, now) - LEARNING_DAYS)
     needed = max(first, spans[value][0], latest_days(history, now, first, end)[0])
     start = min(needed, max(start, max(history.frozen, default=start - 1) + 1))
-    counted = recount(history, start, end, f"trying thresholds on one {column}", history.plan.edges)
+    question = f"trying thresholds on one {column}"
+    counted = recount(history, start, end, question, history.plan.edges, OneValueCounting(column, value))
     tallies = known_now(counted, learn_delay(history, now)).tallies(grouping)
     own = tallies[tallies.value == value].of_no_value()
     groupings = {BY_DAY: own, BY_BAND: own}
     if (versions := history.model.version_column) not in (None, column):
-        groupings[by_segment(str(versions))] = counted.tallies(by_segment(str(versions)))
+        groupings[by_segment(str(versions))] = history.traffic(by_segment(str(versions)), start, end)
     floors = [
         floor.model_copy(update={"segment": None, "each": None})
         for floor in history.model.floors

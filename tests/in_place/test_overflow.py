@@ -81,4 +81,6 @@ def test_the_cases_of_the_overflow_are_those_that_it_counts(site):
     listed = site.list("cases", "--segment", "domain=(other)")
     assert len(listed) == counted["fn"] + counted["fp"] > 100
     assert {(row["day"], row["domain"][0]) for row in listed} == {("2026-03-02", "d")}
+    (live,) = (row for row in site.list("thresholds", "--segment", "domain=(other)", "--now", at(40)) if row["live"])
+    assert (live["volume"], live["flagged"]) == (counted["volume"], counted["flagged"])
     assert "small values of (other)" in site.call("thresholds", "--segment", "domain=d99", code=2).stderr

@@ -267,3 +267,15 @@ def test_the_table_and_the_sentences_agree_on_a_floors_reach_and_on_the_cost(sit
     assert f"recall 90% is met only at a threshold of {highest} or under" in text
     [live] = (row for row in rows if row["live"])
     assert f"cost {live['cost_per_day']:,.0f} a day" in text and f"{live['cost_per_day']:,.2f}" in text
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+def test_one_value_is_counted_apart_from_the_rest_whatever_its_text(site, in_place):
+    value = "O'Hare \\ 100% :x"
+    site.configure(predictions={"path": "a.csv", "in_place": in_place}, segments=["product", "city"])
+    own = day_of_counts("2026-03-01", 6, 3, 2, 9, product="card", city=value)
+    site.write("a.csv", own + day_of_counts("2026-03-01", 20, 1, 7, 30, product="card", city="Oslo"))
+    site.run("2026-03-03")
+    rows = site.list("thresholds", "--segment", f"city={value}", "--now", "2026-03-03")
+    counts = {row["threshold"]: [row[cell] for cell in ("tp", "fp", "fn", "tn")] for row in rows}
+    assert (counts[0.5], counts[0.85], counts[0.15]) == ([6, 3, 2, 9], [6, 0, 2, 12], [8, 3, 0, 9])
