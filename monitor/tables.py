@@ -48,10 +48,10 @@ def to_table(rows: Rows, columns: Sequence[str], bounds: Bounds | None = None) -
 
     `bounds` holds the floors on each metric, which no ratio is rounded across.
     """
-    shown = []
+    shown, named = [], set(columns_of(rows))
     for name in columns:
         values = [row.get(name) for row in rows]
-        bounded = any(_ends(name, row) for row in rows)
+        bounded = any(_ends(name, row) for row in rows) if f"{name}_low" in named else False
         if bounded or any(value is not None for value in values):
             cells = [one_line(name), *(_table_cell(name, row, bounds or {}) for row in rows)]
             numeric = bounded or any(type(value) in (int, float, date) for value in values)

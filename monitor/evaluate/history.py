@@ -93,6 +93,9 @@ class History(TallySource):
         counted = self._counted(grouping, first, last)
         return self.reviews.weighed(counted, grouping) if self.reviews else counted
 
+    def traffic(self, grouping: str, first: int, last: int) -> Tallies:
+        return self._counted(grouping, first, last)
+
     def _counted(self, grouping: str, first: int, last: int) -> Tallies:
         if self.stale:
             raise StaleCounts(self.stale)

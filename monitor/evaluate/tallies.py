@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -117,7 +118,9 @@ class Tallies:
 
     def __getitem__(self, chosen: Any) -> "Tallies":
         if isinstance(chosen, slice):
-            return Tallies(*(column[chosen] for column in self.columns))
+            part = Tallies(*(column[chosen] for column in self.columns))
+            vars(part)["_slice_of"] = self, chosen
+            return part
         # A mask is turned into places once for all columns, which is several times as fast.
         places = np.arange(len(self))[chosen]
         return Tallies(*(column.take(places, axis=0) for column in self.columns))
@@ -137,11 +140,26 @@ class Tallies:
 
     def distinct(self) -> tuple[list[Any], Ints]:
         """The sorted values, and each tally's place among them."""
+        return self._distinct
+
+    @cached_property
+    def _distinct(self) -> tuple[list[Any], Ints]:
+        # Text is slow to sort out, and rules ask about many slices of the same days.
+        if sliced := vars(self).get("_slice_of"):
+            (values, among_all), chosen = sliced[0].distinct(), sliced[1]
+            present = np.bincount(among_all[chosen], minlength=len(values)) > 0
+            return list(compress(values, present)), (present.cumsum() - 1)[among_all[chosen]]
         each = self.value.tolist()
         places = {value: place for place, value in enumerate(sorted(set(each)))}
         if len(places) == 1:
             return list(places), np.zeros(len(each), np.int64)
         return list(places), np.fromiter(map(places.__getitem__, each), np.int64, len(each))
+
+
+def rows_by_day(tallies: Tallies, places: Ints, first: int, shape: tuple[int, int]) -> Floats:
+    """Their numbers of predictions, shaped (day from `first`, place)."""
+    cells = (tallies.day - first) * shape[1] + places
+    return np.bincount(cells, tallies.sums[:, N], shape[0] * shape[1]).astype(np.float64).reshape(shape)
 
 
 def _remainder(numbers: Ints, step: int) -> Ints:
@@ -211,8 +229,14 @@ class TallySource(ABC):
         cells = np.bincount((truth * size + tallies.decision)[known], tallies.sums[known, 1], size * size)
         return cells.astype(np.float64).reshape(size, size)
 
+    def traffic(self, grouping: str, first: int, last: int) -> Tallies:
+        """The same predictions as in `tallies`, with no promise about their labels or weights, which costs less."""
+        return self.tallies(grouping, first, last)
+
     def exact(self, grouping: str, first: int, last: int, threshold: float | None) -> Tallies:
-        tallies = self.tallies(grouping, first, last)
+        return self.answerable(self.tallies(grouping, first, last), grouping, threshold)
+
+    def answerable(self, tallies: Tallies, grouping: str, threshold: float | None) -> Tallies:
         blind = self.unanswerable_days(grouping, threshold)
         return tallies[~np.isin(tallies.day, blind)] if blind else tallies
 

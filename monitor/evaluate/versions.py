@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor import formatting
-from monitor.evaluate.counts import DECIDED, Floats, N, safe_divide
+from monitor.evaluate.counts import DECIDED, Floats, safe_divide
 from monitor.evaluate.plan import BY_BAND, UNSCORED, by_segment
-from monitor.evaluate.tallies import Ints, TallySource
+from monitor.evaluate.tallies import Ints, TallySource, rows_by_day
 
 # Up to this share of the traffic may go to other versions.
 CANARY = 0.1
@@ -87,16 +87,12 @@ def version_shares(tallied: TallySource, first: int, last: int) -> dict[str, flo
     return {names[at]: float(totals[at] / totals.sum()) for at in np.argsort(-totals, kind="stable")}
 
 
-def _by_day(days: Ints, places: Ints, n: Floats, shape: tuple[int, int]) -> Floats:
-    return np.bincount(days * shape[1] + places, n, shape[0] * shape[1]).astype(np.float64).reshape(shape)
-
-
 def _version_counts(tallied: TallySource, first: int, last: int) -> tuple[list[str], Floats]:
     if (column := tallied.model.version_column) is None:
         return [], np.zeros((last - first + 1, 0))
-    tallies = tallied.tallies(by_segment(column), first, last)
+    tallies = tallied.traffic(by_segment(column), first, last)
     names, places = tallies.distinct()
-    return names, _by_day(tallies.day - first, places, tallies.sums[:, N], (last - first + 1, len(names)))
+    return names, rows_by_day(tallies, places, first, (last - first + 1, len(names)))
 
 
 class _Days:
@@ -105,11 +101,11 @@ class _Days:
     def __init__(self, tallied: TallySource, first: int, last: int) -> None:
         self.tallied, self.first, plan = tallied, first, tallied.plan
         self.names, versions = _version_counts(tallied, first, last)
-        bands = tallied.tallies(BY_BAND, first, last)
+        bands = tallied.traffic(BY_BAND, first, last)
         # With `classes` a score is a confidence, which no threshold rests on.
         bands = bands[(bands.band != UNSCORED) & (not tallied.model.classes)]
         places = np.searchsorted(plan.edges, bands.band, side="right")
-        scores = _by_day(bands.day - first, places, bands.sums[:, N], (len(versions), len(plan.edges) + 1))
+        scores = rows_by_day(bands, places, first, (len(versions), len(plan.edges) + 1))
         self.ran = versions.any(axis=1) | scores.any(axis=1)
         self.rows = np.column_stack([versions, scores.cumsum(axis=1), self.ran])
         # Shaped (day, edge): the old and the new threshold, on the days around a change from one to the other.

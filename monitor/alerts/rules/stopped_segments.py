@@ -14,9 +14,9 @@ from monitor.alerts.freshness import Health
 from monitor.alerts.rules.flag_rate.baseline import NEW_USUAL_DAYS, REFERENCE_DAYS, WEEK
 from monitor.alerts.rules.whole_days import SIZEABLE, last_whole_day
 from monitor.days import to_date, to_day
-from monitor.evaluate.counts import Floats, N
+from monitor.evaluate.counts import Floats
 from monitor.evaluate.plan import OTHER, by_segment
-from monitor.evaluate.tallies import TallySource
+from monitor.evaluate.tallies import TallySource, rows_by_day
 
 # Shares of a value's mean day. Under the first it is quiet, which even a holiday is not. Over the second it is active.
 QUIET, ACTIVE = 0.02, 0.2
@@ -77,10 +77,9 @@ class _Volumes:
 
     def __init__(self, tallied: TallySource, column: str, last: int) -> None:
         self.column, self.first = column, last - REFERENCE_DAYS - NEW_USUAL_DAYS
-        tallies = tallied.tallies(by_segment(column), self.first, last + 1)
+        tallies = tallied.traffic(by_segment(column), self.first, last + 1)
         self.values, places = tallies.distinct()
-        self.rows: Floats = np.zeros((last + 2 - self.first, len(self.values)))
-        np.add.at(self.rows, (tallies.day - self.first, places), tallies.sums[:, N])
+        self.rows = rows_by_day(tallies, places, self.first, (last + 2 - self.first, len(self.values)))
 
     def is_back(self, segment: StoppedSegment) -> bool:
         if segment.segment not in self.values:

@@ -45,6 +45,9 @@ class _Replay(TallySource):
         counted = self._counted(grouping, first, last)
         return self.reviews.weighed(counted, grouping) if self.reviews else counted
 
+    def traffic(self, grouping: str, first: int, last: int) -> Tallies:
+        return self.whole.traffic(grouping, first, min(last, self.day))
+
     def _counted(self, grouping: str, first: int, last: int) -> Tallies:
         if (asked := (grouping, first, min(last, self.day))) not in self._held:
             self._held[asked] = self._known(*asked)

@@ -58,7 +58,7 @@ class Segments:
 
     def has_rows(self, column: str, value: str, days: int) -> bool:
         """In so many of the last days."""
-        return value in self.tallied.tallies(by_segment(column), self.last - days + 1, self.last).value
+        return value in self.tallied.traffic(by_segment(column), self.last - days + 1, self.last).value
 
     def hours(self, column: str, value: str) -> RecentHours | None:
         every = self._tallies(column)
@@ -73,7 +73,8 @@ class Segments:
         return self._hours(own, reference, min_factor)
 
     def _tallies(self, column: str) -> Tallies:
-        return self.tallied.exact(by_segment(column), self.reference.first_day, self.last, None)
+        tallies = self.tallied.traffic(by_segment(column), self.reference.first_day, self.last)
+        return self.tallied.answerable(tallies, by_segment(column), None)
 
     def _hours(self, tallies: Tallies, reference: Reference, min_factor: float = MIN_FACTOR) -> RecentHours | None:
         end = (self.last + 1) * 24
