@@ -24,6 +24,7 @@ from monitor.evaluate.counts import (
     Floats,
     safe_divide,
 )
+from monitor.evaluate.grouping import distinct_rows, summed
 from monitor.evaluate.late import nowcast
 from monitor.evaluate.late.delay import known_now, learn_delay
 from monitor.evaluate.late.nowcast import MEAN, ROOM, Nowcast, Outstanding
@@ -118,8 +119,10 @@ class Forecast:
 
     def final(self, seen: Counts, bins: Ints, threshold: float | None = None, class_: int | None = None) -> FinalCounts:
         """`seen` is shaped (bin), and `bins` has the bin of each of `cells`."""
-        rows, size = self.rows, len(seen.sums)
-        kinds, errors, doubts = rows.stream * 8 + self.tallied.outcomes(rows.cells, threshold, class_), [], []
+        outcomes, size = self.tallied.outcomes(self.cells, threshold, class_), len(seen.sums)
+        # Bands on one side of both this threshold and the live one are alike, and a hundred times as many.
+        rows, first = self.rows.merged(bins, outcomes, self.tallied.outcomes(self.cells))
+        bins, kinds, errors, doubts = bins[first], rows.stream * 8 + outcomes[first], [], []
 
         def added(chosen: np.ndarray, amounts: Floats) -> Counts:
             moved = rows[chosen].as_tallies(amounts[chosen])
@@ -133,15 +136,9 @@ class Forecast:
                 continue
             down, up = _errors(rows, chosen, bins, size)
             each = rows.sizes[..., MEAN] + 1e-9 * rows.sizes[..., ROOM]
-            each = np.nan_to_num(safe_divide(each, _sums(each[chosen], bins[chosen], size)[bins]))
+            each = np.nan_to_num(safe_divide(each, summed(each[chosen], bins[chosen], size)[bins]))
             errors.append((counts + added(chosen, -each * down[bins]), counts + added(chosen, each * up[bins])))
         return FinalCounts(counts, errors, doubts)
-
-
-def _sums(rows: Floats, bins: Ints, size: int) -> Floats:
-    """Summed over the first axis."""
-    sums = [np.bincount(bins, column, size) for column in rows.reshape(len(rows), -1).T]
-    return np.stack(sums, axis=-1).astype(np.float64).reshape(size, *rows.shape[1:])
 
 
 def _errors(rows: Outstanding, chosen: np.ndarray, bins: Ints, size: int) -> tuple[Floats, Floats]:
@@ -149,12 +146,12 @@ def _errors(rows: Outstanding, chosen: np.ndarray, bins: Ints, size: int) -> tup
     sizes, bins, day = rows.sizes[chosen].copy(), bins[chosen], rows.cells.day - rows.cells.day.min()
     # A group's level only moves labels among the groups, so it is no error in their sum.
     same = rows.stream == rows.stream[chosen][0]
-    whole = _sums(rows.sizes[same, :, MEAN], day[same], int(day.max()) + 1)[day[chosen]]
-    places = np.unique(bins * (day.max() + 1) + day[chosen], return_inverse=True)[1]
-    part = np.nan_to_num(safe_divide(_sums(sizes[..., MEAN], places, int(places.max()) + 1)[places], whole))
+    whole = summed(rows.sizes[same, :, MEAN], day[same], int(day.max()) + 1)[day[chosen]]
+    places = distinct_rows(bins, day[chosen])[1]
+    part = np.nan_to_num(safe_divide(summed(sizes[..., MEAN], places, int(places.max()) + 1)[places], whole))
     sizes[..., [nowcast.OWN_DOWN, nowcast.OWN_UP]] *= np.maximum(1 - part, 0)[..., None]
     unit = sizes[..., nowcast.UNIT].max(axis=0)
-    mean, room, down, up, own_down, own_up, variance, _ = np.moveaxis(_sums(sizes, bins, size), -1, 0)
+    mean, room, down, up, own_down, own_up, variance, _ = np.moveaxis(summed(sizes, bins, size), -1, 0)
     # A count is skewed while it is small, and its square root is not.
     root = np.sqrt(mean + unit / 4)
     reach = Z_95 * np.nan_to_num(safe_divide(np.sqrt(variance), 2 * root))

@@ -11,6 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from monitor.evaluate.counts import AMOUNT, FLAGGED, FN, TP, WEIGHT, WEIGHT2, Z_95, Floats, N, safe_divide
+from monitor.evaluate.grouping import distinct_rows, summed
 from monitor.evaluate.late.calibration import quantile_edges, ranks_by_era, rates_by_era
 from monitor.evaluate.late.chain_ladder import LEARNING_DAYS
 from monitor.evaluate.late.delay import Delay, known_now
@@ -57,6 +58,14 @@ class Outstanding:
     def __getitem__(self, chosen: np.ndarray) -> "Outstanding":
         columns = self.stream, self.sizes, self.overturned, self.unknown
         return Outstanding(self.cells[chosen], *(column[chosen] for column in columns))
+
+    def merged(self, *keys: Ints) -> tuple["Outstanding", Ints]:
+        """With the rows added up that differ in none of these keys, and only in band. Also the first row of each."""
+        cells = self.cells
+        first, places = distinct_rows(cells.day, cells.decision, cells.label, self.stream, self.unknown, *keys)
+        one, sizes = self[first], summed(self.sizes, places, len(first))
+        sizes[..., UNIT] = one.sizes[..., UNIT]
+        return replace(one, cells=replace(one.cells, sums=summed(cells.sums, places, len(first))), sizes=sizes), first
 
     def as_tallies(self, amounts: Floats) -> Tallies:
         """What these amounts, shaped (row, measure), add to the tallies and take from them: three for each row."""
@@ -106,12 +115,9 @@ class _Pool:
     def __init__(self, tallied: TallySource, tallies: Tallies, outcome: int, days: Ints, eras: Ints) -> None:
         self.rows = rows = tallies[in_pool(tallied, tallies, outcome)]
         self.outcome, self.classes, self.days = outcome, bool(tallied.model.classes), days
-        keys = rows.day, rows.distinct()[1], np.unique(rows.band, return_inverse=True)[1], rows.decision
-        key = np.ravel_multi_index(
-            [each - each.min(initial=0) for each in keys], [np.ptp(np.append(each, 0)) + 1 for each in keys]
-        )
-        _, first, self._cell = np.unique(key, return_index=True, return_inverse=True)
-        self.cells, self.values, self.day = rows[first], keys[1][first], rows.day[first] - days[0]
+        values = rows.distinct()[1]
+        first, self._cell = distinct_rows(rows.day, values, np.unique(rows.band, return_inverse=True)[1], rows.decision)
+        self.cells, self.values, self.day = rows[first], values[first], rows.day[first] - days[0]
         self.own = streams_of(tallied, rows) == outcome
         # A pool holds both of the model's own decisions where production did not follow it.
         self.sides = (np.isin(tallied.outcomes(self.cells), FLAGGED) & (not self.classes)).astype(np.int64)

@@ -6,6 +6,7 @@ import numpy as np
 
 from monitor.days import FIRST_DAY, LAST_DAY
 from monitor.evaluate.counts import N, safe_divide
+from monitor.evaluate.grouping import distinct_rows
 from monitor.evaluate.plan import BY_DAY, BY_DELAY, BY_HOUR, LOWEST, UNKNOWN_DELAY
 from monitor.evaluate.reviews.codes import before_labelling
 from monitor.evaluate.reviews.weights import Reviews
@@ -82,5 +83,4 @@ class _Replay(TallySource):
         columns = zip(*((part.day, part.band, part.decision, part.label) for part in parts), strict=True)
         day, band, decision, label = map(np.concatenate, columns)
         tier = np.searchsorted([LOWEST, *self.plan.tracked], band, side="right")
-        keys = [key - key.min() for key in (day, tier, decision, label)]
-        return np.unique(np.ravel_multi_index(keys, [key.max() + 1 for key in keys]), return_inverse=True)[1]
+        return distinct_rows(day, tier, decision, label)[1]

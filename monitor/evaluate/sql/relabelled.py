@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from monitor.days import FIRST_DAY, LAST_DAY
 from monitor.evaluate.counts import N
+from monitor.evaluate.grouping import distinct_rows, summed
 from monitor.evaluate.history import History
 from monitor.evaluate.plan import BY_DAY, OTHER, Plan, by_segment
 from monitor.evaluate.sql.as_of import is_known
@@ -69,8 +70,7 @@ class _Relabelled(TallySource):
 
 def _netted(tallies: Tallies) -> Tallies:
     """With those of one key added up, and without those that cancel."""
-    keys = np.column_stack([tallies.day, tallies.distinct()[1], tallies.band, tallies.decision, tallies.label])
-    _, firsts, places = np.unique(keys, axis=0, return_index=True, return_inverse=True)
-    sums = np.zeros((len(firsts), tallies.sums.shape[1]))
-    np.add.at(sums, places, tallies.sums)
+    bands = np.unique(tallies.band, return_inverse=True)[1]
+    firsts, places = distinct_rows(tallies.day, tallies.distinct()[1], bands, tallies.decision, tallies.label)
+    sums = summed(tallies.sums, places, len(firsts))
     return replace(tallies[firsts], sums=sums)[sums[:, N] > 0]
