@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from benchmarks.scenarios import Scenario
-from benchmarks.simulation import Late, Pager, confusion, delays, late_model, log_normal, morning
+from benchmarks.simulation import FIRST, Late, Pager, confusion, delays, late_model, log_normal, morning
+from monitor.evaluate.late.estimates import estimate
 from monitor.evaluate.plan import BY_DAY, by_segment
 from tests.site import day_of_counts
 
@@ -143,3 +144,35 @@ def test_a_healthy_model_stays_quiet_through_a_disruption(scenario):
 def test_a_drop_that_ended_months_ago_opens_no_alert_when_its_last_labels_come():
     world = Scenario(10).draw(np.random.default_rng(1), np.repeat([0.85, 0.6, 0.85], [150, 28, 100]))
     assert alerts(world, 245, 278) == []
+
+
+def reviewed(right, slow=0.0, by=0, flags=200, same_day=False):
+    """From day 60, `right` of a day's `flags` are fraud. For two weeks a `slow` share is reviewed `by` days later."""
+    rng, after = np.random.default_rng(4), np.arange(90) >= 60
+    counts = confusion(rng, 200, np.full(90, 0.85))
+    counts[:, 0] = rng.binomial(size := np.where(after, flags, 200), np.where(after, right, 0.85))
+    counts[:, 1] = size - counts[:, 0]
+    labels = delays(rng, counts)
+    if same_day:
+        labels[:, 0] = np.outer(counts[:, 0], np.arange(91) == 0)
+    held = rng.binomial(labels[60:74, 0].astype(int), slow)
+    labels[60:74, 0] += np.roll(held, by, axis=1) - held
+    return Late(late_model({"metric": "precision", "min": 0.8}), counts, labels)
+
+
+@pytest.mark.parametrize(("slow", "by", "same_day"), [(0.5, 6, False), (0.9, 3, False), (0.5, 4, True)])
+def test_reviews_that_slow_down_page_nobody_and_the_estimate_allows_for_them(slow, by, same_day):
+    world, pager = reviewed(0.85, slow, by, same_day=same_day), Pager()
+    for day in pager.daily(world, range(62, 90, 2)):
+        week = estimate(world.on(day), morning(day), FIRST + day - 7, FIRST + day - 1, "precision", total=True)
+        final = world.counts[day - 7 : day, 0].sum() / 1400
+        assert week.low[0] <= final <= week.high[0] or (same_day and np.isnan(week.value[0])), day
+    assert pager.alerts == []
+
+
+def test_fewer_confirmations_page_after_a_week_and_more_flags_sooner():
+    fewer = reviewed(0.55)
+    found = Pager().run(fewer.on(66), morning(66))
+    assert found.summary.endswith("; confirmations are overdue."), found.summary
+    assert [alert.opened_at for alert in alerts(fewer, 62, 72)] == [morning(68)]
+    assert alerts(reviewed(0.5, flags=340), 62, 66)

@@ -10,6 +10,7 @@ import numpy as np
 from monitor.days import day_of
 from monitor.evaluate.counts import FLAGGED, FN, FP, TN, TP, WEIGHT, WEIGHT2, Z_95, Floats, N
 from monitor.evaluate.late.chain_ladder import LEARNING_DAYS, MIN_DELIVERIES, MIN_LABELS, Labels
+from monitor.evaluate.late.overdue import awaiting_overdue
 from monitor.evaluate.late.pools import LET_THROUGH_NEGATIVE, LET_THROUGH_POSITIVE, in_pool, is_positive, streams_of
 from monitor.evaluate.late.replay import as_known_on
 from monitor.evaluate.late.streams import Stream, fit_stream
@@ -68,6 +69,18 @@ class Delay:
             return np.ones(len(days))
         known = stream.known(days, slip)
         return np.where(np.isin(days, self.sampled[outcome // 2]), 1.0, known) if self.sampled else known
+
+    def overdue(self, outcome: int, days: Ints) -> Floats:
+        """The share that counts as known, and may only be late."""
+        stream = self.learned.get(outcome)
+        if not (stream and stream.overdue) or stream.overdue.expected:
+            return np.zeros(len(days))
+        return stream.on(stream.overdue.share, days)
+
+    @property
+    def lacks_reviews(self) -> bool:
+        """Whether the latest days have too few confirmations, with nothing to show yet if they are late."""
+        return bool(self.overdue(TP, np.arange(self.today - self.maturity_days, self.today + 1)).any())
 
     @property
     def note(self) -> str | None:
@@ -194,6 +207,12 @@ def _learn(tallied: TallySource, today: int) -> Delay:
             negatives, waiting = labels.where(outcomes == outcome + 1), daily(pool & (outcomes == NONE), WEIGHT)
             due = exposure * (1 - stream.shares) * seen.sum() / max(exposure @ stream.shares, 1) if stream else None
             overturning |= {outcome} if _overturns(each[outcome], negatives, waiting, due) else set()
+    if late and (TP in late or (TP in prompt and each[TP].weight.sum() > 0)):
+        flags = in_pool(tallied, tallies, TP)
+        room = flags & ((outcomes == NONE) | ((outcomes == FP) & (TP in overturning)))
+        by_day = daily(flags, N), daily(room, WEIGHT), daily(tallies.label >= NONE, N)
+        stream = awaiting_overdue(late.get(TP) or Stream.at_once(each[TP], first, last), each[TP], *by_day)
+        late |= {TP: stream} if TP in late or stream.overdue else {}
 
     if not late and (stated or untried):
         # There may be late labels that the history has not shown yet.

@@ -17,7 +17,7 @@ from monitor.evaluate.late.chain_ladder import LEARNING_DAYS
 from monitor.evaluate.late.delay import Delay, known_now
 from monitor.evaluate.late.level import Level, allowing_for_step, fit_level, jump_chances
 from monitor.evaluate.late.pools import in_pool, is_positive, streams_of
-from monitor.evaluate.late.streams import Stream
+from monitor.evaluate.late.streams import Overdue, Stream
 from monitor.evaluate.plan import BY_BAND, BY_DAY, NONE, Route
 from monitor.evaluate.tallies import Ints, Tallies, TallySource
 from monitor.evaluate.versions import eras
@@ -286,7 +286,9 @@ class Nowcast:
         if stream := delay.learned.get(outcome):
             self._share_out(pool, grouping, stream, sizes)
             overturned = self._to_come[outcome][1][pool.sides, pool.day]
-            waiting &= self._known(outcome)[pool.day] < 1
+            if stream.overdue:
+                self._allow_for_overdue(pool, stream, stream.overdue, sizes)
+            waiting &= (self._known(outcome)[pool.day] < 1) | (sizes[:, 0, UP] > 0)
         else:
             waiting &= (outcome in delay.unlearned) & (pool.cells.day >= delay.doubt_from)
         cell, label, share = pool.labels()
@@ -319,6 +321,15 @@ class Nowcast:
             group = pool.daily(mean, groups, size)[groups, day]
             varies = whole * fit.variance[day] + group * own[2, groups, day] * _rest(group, whole)
             sizes[:, place, VARIANCE] = mean * (chance + varies)
+
+    def _allow_for_overdue(self, pool: _Pool, stream: Stream, overdue: Overdue, sizes: Floats) -> None:
+        """The interval runs from none of them coming to all of them."""
+        if overdue.expected:
+            lost = safe_divide(stream.on(overdue.share, self.days), 1 - self._known(pool.outcome))
+            sizes[..., DOWN] = np.fmax(sizes[..., DOWN], sizes[..., MEAN] * lost[pool.day, None])
+        most = stream.on(overdue.to_come, self.days) * pool.daily(pool.n)[0]
+        filled = np.minimum(np.nan_to_num(safe_divide(most, pool.daily(sizes[:, 0, ROOM])[0])), 1)
+        sizes[..., UP] = np.maximum(sizes[..., UP], sizes[..., ROOM] * filled[pool.day, None] - sizes[..., MEAN])
 
 
 def _shares(amounts: Floats) -> Floats:

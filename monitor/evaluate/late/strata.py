@@ -140,6 +140,10 @@ class Cells:
         shares = np.stack([delay.known(outcome, self.days, slip) for outcome in range(self.streams.max() + 1)], axis=-1)
         return np.where(self.open, shares[:, self.streams], 1.0)
 
+    def overdue(self, delay: Delay) -> Floats:
+        """Shaped alike: the share that counts as known, and may only be late."""
+        return np.asarray(delay.overdue(TP, self.days)[:, None, None] * (self.streams == TP) * self.open)
+
     def doubted(self, delay: Delay) -> np.ndarray:
         """Shaped (day, pool, label): whether such labels may be missing, in a number that is not known."""
         unlearned = np.isin(self.streams, list(delay.unlearned)) & self.open & self._filled

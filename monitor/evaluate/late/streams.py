@@ -1,7 +1,7 @@
 """A stream is the labels that show one outcome of the live decision, such as the misses, from all feeds together."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -23,6 +23,17 @@ MATURE = 0.99
 OPEN_TAIL = 0.1
 # So many labels that come one by one are assumed, so that a handful cannot set the clump size.
 _PRIOR_LABELS = 10
+
+
+class Overdue(NamedTuple):
+    """Labels that usually would have come by now. Arrays have a place for each day of their stream."""
+
+    share: Floats
+    """Of the labels that the day usually gets."""
+    to_come: Floats
+    """The most that the day may still get if they are only late, by weight and for each prediction."""
+    expected: bool
+    """Whether their queue is seen to be behind, so that they are taken to come."""
 
 
 @dataclass(frozen=True)
@@ -48,12 +59,21 @@ class Stream:
     """How many labels come as one: their variance over what independent ones would have."""
     unit: float
     """What a label that is still to come weighs."""
+    overdue: Overdue | None = None
+
+    @classmethod
+    def at_once(cls, labels: Labels, first: int, last: int) -> Self:
+        """Of labels that have so far come on their prediction's day."""
+        days, unit = last - first + 1, float(labels.weight2.sum() / labels.weight.sum())
+        return cls(first, np.ones(days), np.ones(1), 0.0, days, 1, 0, float(labels.n.sum()), days, 1.0, unit)
+
+    def on(self, daily: Floats, days: Ints, before: float = 0.0) -> Floats:
+        """What an array with a place for each day from `first` has for these days."""
+        return np.concatenate([[before], daily, [0.0]])[np.clip(days - self.first + 1, 0, len(daily) + 1)]
 
     def known(self, days: Ints, slip: int = 0) -> Floats:
         """The share known on each of these days; with `slip`, had labels taken that many days longer."""
-        return np.concatenate([[1.0], self.shares, [0.0]])[
-            np.clip(days + slip - self.first + 1, 0, len(self.shares) + 1)
-        ]
+        return self.on(self.shares, days + slip, 1.0)
 
     @property
     def levelled_off(self) -> bool:
@@ -66,7 +86,9 @@ class Stream:
     def maturity(self) -> int:
         """While labels still come at the greatest age on record, no day is final."""
         ended = self.tail < 1 - MATURE and (self.reach >= LEARNING_DAYS or self.levelled_off)
-        return (int(np.argmax(self.curve >= MATURE)) - 1 + 2 * max(self.backlog, 0) if ended else self.reach) + self.gap
+        age = int(np.argmax(self.curve >= MATURE)) - 1 + 2 * max(self.backlog, 0) if ended else self.reach
+        waiting = len(np.trim_zeros(self.overdue.to_come, "f")) if self.overdue else 0
+        return max(age + self.gap, waiting)
 
     def allowing_for_backlog(self, seen: Floats, exposure: Floats) -> Self:
         """While a queue is behind or catching up, a day's labels tell how far it has got, and not its rate."""

@@ -4,7 +4,7 @@ A day becomes so many good and bad cases, and the chance that a case is bad if t
 floor. A side whose cases weigh more, or whose labels are mostly still to come, counts for fewer cases.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -54,6 +54,11 @@ class Evidence:
     def __getitem__(self, days: slice) -> "Evidence":
         return Evidence(*(getattr(self, column.name)[..., days] for column in fields(self)))
 
+    @property
+    def surplus(self) -> Floats:
+        """The bad cases beyond those of a model at its floor."""
+        return self.bad - (self.good + self.bad) * self.chance
+
     def pooled(self, chosen: Any) -> tuple[Floats, Floats]:
         """The good share and the cases of the chosen days, for each group."""
         cases = (self.cases * chosen).sum(axis=1)
@@ -77,8 +82,11 @@ def weigh(
         return likely, [likely]
     readings = [known] + [np.where(harmful, 1.0, known)] * (len(set(cells.streams[harmful].tolist())) > 1)
     soon = (cells.telling & (scales.moves[1] < 0)).any() or harmful[cells.production == ACTED_ON].any()
-    slip = SHORT_SLIP if soon else LONG_SLIP
-    return likely, [scales.read(each, unseen, cells.known(delay, slip)) for each in readings]
+    slipped = np.minimum(cells.known(delay, SHORT_SLIP if soon else LONG_SLIP), known - scales.overdue)
+    excused, *others = (scales.read(each, unseen, slipped) for each in readings)
+    # A day that meets the floor only by the benefit of the doubt says nothing, and so cannot end or dilute a drop.
+    tells = (excused.surplus >= 0) | (likely.surplus <= 0)
+    return likely, [replace(excused, good=excused.good * tells, bad=excused.bad * tells), *others]
 
 
 class _Scales:
@@ -89,7 +97,7 @@ class _Scales:
         self.moves = [cells.moves(side) for side in self.sides]
         # What a label does to the margin over the floor.
         self.worth = (1 - self.p) * self.moves[0] - self.p * self.moves[1]
-        self.holdout = holdout
+        self.holdout, self.overdue = holdout, cells.overdue(delay)
         self.seen = [cells.sum(cells.weight, side) for side in self.sides]
         self.units, self.heavier = self._units(self.seen)
         if cells.verdict_units:
@@ -126,7 +134,7 @@ class _Scales:
             mistakes * usable,
             np.broadcast_to(usual * clump, whole.shape),
             np.asarray((known < 0.98).any(axis=(1, 2)) & usable),
-            np.asarray(((known < 0.98) & (self.worth > 0)).any(axis=(1, 2))),
+            np.asarray(((known - self.overdue < 0.98) & (self.worth > 0)).any(axis=(1, 2))),
             np.asarray(doubted.any(axis=(1, 2))),
         )
 

@@ -73,7 +73,7 @@ def under(evidence: Evidence, chosen: np.ndarray) -> tuple[Run, np.ndarray]:
         run = _best(strengths, starts)
         # Against one drop that lasts, set one that stops on some day, with the floor met from then on.
         stopping = (ratios[:, rows, run.start, None] - ratios - _AGAINST).max(axis=0) - run.strength[:, None]
-        surplus = from_each_day((evidence.bad - (evidence.good + evidence.bad) * evidence.chance) * chosen)
+        surplus = from_each_day(evidence.surplus * chosen)
         after = _best(stopping, (surplus <= 1e-9) & (places > run.start[:, None]))
         ended = (after.strength >= ENDED) & (run.strength > 0)
         if not ended.any():

@@ -5,7 +5,9 @@ from monitor.alerts.facts import FloorFacts, FloorFigure
 from monitor.alerts.floors import misses
 from monitor.alerts.rules.floor.test import LATEST_DAYS
 from monitor.config.model import Floor
+from monitor.evaluate.coverage import rests_on_confirmations
 from monitor.evaluate.late.delay import Delay
+from monitor.evaluate.late.overdue import WAIT_DAYS
 from monitor.formatting import bound, count, day, metric_name, money, percent, plural, score, segment_value
 from monitor.metrics import METRICS
 
@@ -24,6 +26,7 @@ def describe(
     subject, value = subject_of(floor, figure.segment), f"{_value(best_case, floor, figure)} {_days(figure, delay)}"
     wrong, right = ("under", "over") if floor.max is None else ("over", "under")
     is_open = verdict == "failing" or facts.waiting
+    overdue = figure.estimated and misses(floor, figure.value) and rests_on_confirmations(floor) and delay.lacks_reviews
     others = f", and so in {plural(len(segments) - 1, 'other')}" if len(segments) > 1 else ""
     if facts.waiting and misses(floor, figure.value) and figure.days[1] < delay.today - 1 and not figure.estimated:
         summary = f"{subject} was {value}, {wrong} {limit}{others}; the alert waits for evidence of recovery."
@@ -43,7 +46,8 @@ def describe(
         summary = f"{subject} has recovered: it is {value}, {'at' if figure.value == floor.bound else right} {limit}."
     else:
         lack = "too little is known of late labels" if figure.unsure else "too few cases"
-        summary = f"{subject} is {value}, against {limit}{f'; {lack} to judge' * facts.too_few}."
+        lack = "; confirmations are overdue" if overdue else f"; {lack} to judge" * facts.too_few
+        summary = f"{subject} is {value}, against {limit}{lack}."
     details = [_counts(floor, figure)]
     if is_open and len(segments) > 1:
         details = [
@@ -60,7 +64,11 @@ def describe(
         details.append("The alert stays open until later days give evidence of recovery.")
     if facts.waiting and figure.bounded == "undecided":
         details.append("The alert stays open until the worst case meets the floor, or the floor is changed.")
-    if facts.too_few and not figure.unsure and figure.bounded != "undecided":
+    if overdue and not is_open:
+        details.append(
+            f"Fewer flags than usual have been confirmed. Reviews may only be slow, so an alert waits {WAIT_DAYS} days."
+        )
+    elif facts.too_few and not figure.unsure and figure.bounded != "undecided":
         details.append("With this few cases, chance alone could have put the figure on this side of the floor.")
     return summary, details
 
