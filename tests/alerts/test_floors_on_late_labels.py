@@ -166,7 +166,7 @@ def test_reviews_that_slow_down_page_nobody_and_the_estimate_allows_for_them(slo
     for day in pager.daily(world, range(62, 90, 2)):
         week = estimate(world.on(day), morning(day), FIRST + day - 7, FIRST + day - 1, "precision", total=True)
         final = world.counts[day - 7 : day, 0].sum() / 1400
-        assert week.low[0] <= final <= week.high[0] or (same_day and np.isnan(week.value[0])), day
+        assert week.low[0] - 1e-9 <= final <= week.high[0] or (same_day and np.isnan(week.value[0])), day
     assert pager.alerts == []
 
 

@@ -34,8 +34,9 @@ def awaiting_overdue(stream: Stream, labels: Labels, flags: Floats, room: Floats
     unsteady = weeks[: stream.days // 7 + 1].any()
     unit = stream.unit * (1 if unsteady else stream.clump)
     if unsteady and seen[-WAIT_DAYS:].sum() > due + np.sqrt(due * unit):
-        # It has caught up, and the curve was learned while it was slow.
-        return replace(stream, shares=np.clip(seen / np.maximum(usual, 1e-9), known, 1))
+        # It has caught up, and the curve was learned while it was slow. So what that still expects may not come.
+        shares = np.clip(seen / np.maximum(usual, 1e-9), known, 1)
+        return replace(stream, shares=shares, overdue=Overdue(1 - shares, np.zeros(len(seen)), True))
     behind = bool(stream.backlog > 0 or weeks[0])
     if not behind and (more := _latest_run(usual - by_volume, by_volume * unit, WAIT_DAYS)).any():
         # More flags with no more confirmations are wrong flags.
