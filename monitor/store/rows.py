@@ -1,10 +1,10 @@
 """One model's stored predictions and labels, found by key so that the cost follows the keys asked for."""
 
 import json
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
-from typing import Any, NamedTuple
+from functools import cached_property, lru_cache
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -22,18 +22,30 @@ _FOR_REPEATS = ("run", "lineage", "label_ts", "label_run")
 _COMPARED = ("id", "utc_day", "run", "lineage", "score", "predicted", "label", "labelled_at", "label_run")
 # Reading a row in passing costs about as much as this many look-ups by key.
 _PROBES_PER_ROW = 2
+# A statement is worth about this many, so fewer ids are looked for in several days at once.
+PROBES_PER_STATEMENT = 500
+# Listing the ids anew costs as much as searching a day, so it waits until this share of them may have been found.
+_SHARE_FOUND = 0.15
 
 _Tuple = Sequence[Any]
 # A search asks the same few questions of each day, and parsing one takes longer than answering it.
 _statement = lru_cache(100)(sa.text)
 
 
-class _Ids(NamedTuple):
-    size: int
-    low: str
-    high: str
-    listed: Callable[[], Iterable[str]]
-    """Called only where each must be looked up."""
+class _Ids:
+    """Ids to search for. They are listed only where each must be looked up."""
+
+    def __init__(self, ids: pa.ChunkedArray) -> None:
+        self.ids = ids
+        self.low, self.high = pc.min_max(ids).as_py().values()
+
+    @cached_property
+    def listed(self) -> list[str]:
+        return list(self.ids.unique().to_pylist())
+
+    @cached_property
+    def as_json(self) -> str:
+        return json.dumps(self.listed, ensure_ascii=False)
 
 
 @dataclass(frozen=True)
@@ -83,20 +95,25 @@ class StoredRows:
         found = [row for day, ids in _by_day(keys) for row in self._find(predictions, self.columns, ids, day)]
         return bulk.to_arrow(predictions, self.columns, found)
 
-    def predictions_until(self, ends: Mapping[str, int]) -> pa.Table:
-        """Each id's predictions from the newest back to the first one made before its end.
+    def predictions_until(self, ids: pa.ChunkedArray, ends: pa.ChunkedArray | None = None) -> pa.Table:
+        """The predictions of these sorted, distinct ids: from the newest back to at least one made before the id's end.
 
         Labels are mostly for recent predictions, so the search seldom reaches far into history.
         """
-        wanted, found = dict(ends), []
-        day, spread = None, (min(ends, default=""), max(ends, default=""))
-        while wanted and (day := self._day_before(day)) is not None:
-            for row in self._search(predictions, self.columns, _Ids(len(wanted), *spread, wanted.keys), day):
-                if (end := wanted.pop(row[0], None)) is not None:
-                    found.append(row)
-                    if row[1] >= end:
-                        wanted[row[0]] = end
-        return bulk.to_arrow(predictions, self.columns, found)
+        found, day = [bulk.to_arrow(predictions, self.columns, [])], self._day_before(None)
+        while len(ids) and day is not None:
+            wanted, read = _Ids(ids), list[_Tuple]()
+            while day is not None and len(read) <= _SHARE_FOUND * len(ids):
+                days = range(day - PROBES_PER_STATEMENT // len(ids), day + 1)
+                read += self._search(predictions, self.columns, wanted, days)
+                day = self._day_before(days[0])
+            rows = bulk.to_arrow(predictions, self.columns, read)
+            places = pc.index_in(ids, rows["id"])
+            found.append(rows.filter(pc.is_in(rows["id"], ids.filter(places.is_valid()))))
+            if ends is not None:
+                goes_on = pc.or_kleene(places.is_null(), pc.greater_equal(rows["ts"].take(places), ends))
+                ids, ends = ids.filter(goes_on), ends.filter(goes_on)
+        return pa.concat_tables(found)
 
     def labels_of(self, ids: pa.ChunkedArray) -> pa.Table:
         return bulk.to_arrow(labels, LABEL_COLUMNS, self._find(labels, LABEL_COLUMNS, ids))
@@ -187,26 +204,24 @@ class StoredRows:
     def _find(
         self, table: sa.Table, names: Sequence[str], ids: pa.ChunkedArray, day: int | None = None
     ) -> list[_Tuple]:
-        if not len(ids) or not self._select(table, ["id"], "TRUE LIMIT 1", on=day):
+        days = () if day is None else [day]
+        if not len(ids) or not self._select(table, ["id"], "TRUE LIMIT 1", days=days):
             return []
-        low, high = pc.min_max(ids).as_py().values()
-        listed = cache(lambda: ids.unique().to_pylist())
-        found = self._search(table, names, _Ids(len(ids), low, high, listed), day)
-        wanted = set(listed() if found else ())
-        return [row for row in found if row[0] in wanted]
+        found = self._search(table, names, wanted := _Ids(ids), days)
+        listed = set(wanted.listed if found else ())
+        return [row for row in found if row[0] in listed]
 
-    def _search(self, table: sa.Table, names: Sequence[str], ids: _Ids, day: int | None) -> list[_Tuple]:
+    def _search(self, table: sa.Table, names: Sequence[str], wanted: _Ids, days: Sequence[int]) -> list[_Tuple]:
         """The rows with these ids. Where the ids lie thick, their whole range is read, with others among it."""
-        in_range, ends = "id BETWEEN :low AND :high", {"low": ids.low, "high": ids.high}
-        beyond = f"{in_range} ORDER BY id LIMIT 1 OFFSET :most"
-        if not self._select(table, ["id"], beyond, on=day, most=ids.size // _PROBES_PER_ROW, **ends):
-            return self._select(table, names, in_range, on=day, **ends)
-        listed = list(ids.listed())
+        in_range, ends = "id BETWEEN :low AND :high", {"low": wanted.low, "high": wanted.high}
+        beyond, most = f"{in_range} ORDER BY id LIMIT 1 OFFSET :most", len(wanted.ids) // _PROBES_PER_ROW
+        if len(days) <= 1 and not self._select(table, ["id"], beyond, days=days, most=most, **ends):
+            return self._select(table, names, in_range, days=days, **ends)
         if not self._sqlite:
-            return self._select(table, names, "id = ANY(:ids)", on=day, ids=listed)
+            return self._select(table, names, "id = ANY(:ids)", days=days, ids=wanted.listed)
         # CROSS JOIN fixes the order: the ids drive the look-ups.
         joined = f"(SELECT value FROM json_each(:ids)) CROSS JOIN {table.name}"
-        return self._select(table, names, "id = value", joined, on=day, ids=json.dumps(listed, ensure_ascii=False))
+        return self._select(table, names, "id = value", joined, days=days, ids=wanted.as_json)
 
     def _day_before(self, day: int | None) -> int | None:
         before = LAST_DAY + 2 if day is None else day
@@ -214,12 +229,19 @@ class StoredRows:
         return found[0][0] if found else None
 
     def _select(
-        self, table: sa.Table, names: Sequence[str], where: str, source: str | None = None, **values: Any
+        self,
+        table: sa.Table,
+        names: Sequence[str],
+        where: str,
+        source: str | None = None,
+        days: Sequence[int] = (),
+        **values: Any,
     ) -> list[_Tuple]:
-        """The model's rows, and with a value for `on` only those of that UTC day."""
-        mine = "model_id = :model" + ("" if values.get("on") is None else " AND utc_day = :on")
+        """The model's rows, and only those of the UTC `days` if any are given."""
+        on = {f"on_{place}": day for place, day in enumerate(days)}
+        mine = "model_id = :model" + (f" AND utc_day IN (:{', :'.join(on)})" if on else "")
         sql = f"SELECT {', '.join(names)} FROM {source or table.name} WHERE {mine} AND {where}"
-        with self.connection.execute(_statement(sql), values | {"model": self.model_id}) as result:
+        with self.connection.execute(_statement(sql), values | on | {"model": self.model_id}) as result:
             # The driver's own tuples, at a third of the cost of SQLAlchemy's rows.
             cursor: Any = result.cursor
             rows: list[_Tuple] = cursor.fetchall()

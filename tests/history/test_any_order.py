@@ -110,6 +110,7 @@ def assert_equals_recount(site):
 def test_any_split_gives_sklearns_counts_and_the_tallies_of_a_recount(each_site, monkeypatch, seed, zone):
     rng = random.Random(seed)
     monkeypatch.setattr(stored_rows, "BATCH_ROWS", rng.choice([20, 1000]))
+    monkeypatch.setattr(stored_rows, "PROBES_PER_STATEMENT", (0, 20, 500)[seed % 3])
     monkeypatch.setattr(batch, "DEFERRED_ROWS", 30 if seed % 2 else 1000)
     each_site.configure({"timezone": zone}, labels="labels/*.csv", thresholds=THRESHOLDS, segments=["country"])
     predictions, labels = simulate(rng, zone)

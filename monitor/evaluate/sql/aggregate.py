@@ -29,7 +29,7 @@ from monitor.store.schema import TALLY_SUMS
 
 Span = tuple[int, int]
 _HOURS_A_DAY = whole(days.DAY // days.HOUR)
-_SHARED_KEYS, _FINER_KEYS = ("coarse", "decision", "label"), ("hours", "fine", "delay")
+_SHARED_KEYS, _FINER_KEYS = ("coarse", "decision", "label", "sign"), ("hours", "fine", "delay")
 
 
 def wall_clock(ts: Sql, zone: str, span: Span) -> Sql:
@@ -177,10 +177,12 @@ def _gathered(keyed: sa.FromClause, plan: Plan) -> sa.Subquery:
 def tally(rows: sa.FromClause, plan: Plan, span: Span) -> sa.Select[Any]:
     """TALLY_KEYS, TALLY_SUMS and the `newest` timestamp, for resolved rows whose times lie within `span`.
 
-    `segment_N` holds the value of `plan.segments[N]`, and is never NULL.
+    `segment_N` holds the value of `plan.segments[N]`, and is never NULL. Rows that have a `sign` are summed
+    apart by it, and it comes last.
     """
     parts = _gathered(_keyed(rows, plan, span), plan).c
-    shared = (parts.day, parts.coarse, parts.decision)
+    signed = ["sign"] if "sign" in parts else []
+    shared = [parts[name] for name in ("day", "coarse", "decision", *signed)]
     groupings = {
         BY_BAND: (parts.fine, parts.label),
         BY_DELAY: (parts.delay, parts.label),
@@ -205,7 +207,7 @@ def tally(rows: sa.FromClause, plan: Plan, span: Span) -> sa.Select[Any]:
     band = sa.case((each.fine.is_(None), bands["tier"]), else_=bands["band"])
     chosen = each.grouped_by, each.day, each.value, band.label("band"), each.decision, each.label
     # A segment's sums have none of the finer keys, and fall into no grouping but their own.
-    return sa.select(*chosen, *named(totals(summed)), each.newest).where(
+    return sa.select(*chosen, *named(totals(summed)), each.newest, *(each[name] for name in signed)).where(
         each.grouped_by.is_not(None), (each.grouped_by != BY_CURRENCY) | (each.value != "")
     )
 

@@ -1,7 +1,6 @@
 """Runs the two counting queries on batches of stored rows, in DuckDB."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 import pyarrow as pa
@@ -18,7 +17,7 @@ from monitor.evaluate.sql.duck import (
     fetch,
     first_row,
     load,
-    make_table,
+    run,
     with_columns,
 )
 from monitor.evaluate.sql.overflow import with_overflow
@@ -33,14 +32,6 @@ _ROUNDING = 1e-11
 DEFERRED_ROWS = 1_000_000
 
 
-@dataclass
-class _Deferred:
-    """Resolved rows that wait to be counted together."""
-
-    table: Relation
-    years: list[int] = field(default_factory=list)
-
-
 class BatchCounter:
     """Sums the tallies of batches, each added or taken away."""
 
@@ -49,7 +40,9 @@ class BatchCounter:
     ) -> None:
         self.duck, self.model, self.plan, self.columns, self.counting = duck, model, plan, columns, counting
         self._queries = queries_for(plan, columns, counting, WEIGHTED_LABELS in model.filled)
-        self._deferred: dict[tuple[int, bool], _Deferred] = {}
+        self._deferred: dict[bool, Relation] = {}
+        """Resolved rows that wait to be counted together, by whether they came with labels."""
+        self._deferred_rows = 0
         sums = ", ".join(f"{name} {'BIGINT' if name == 'n' else 'DOUBLE'}" for name in TALLY_SUMS)
         self._counted = Relation("counted")
         duck.execute(
@@ -62,44 +55,45 @@ class BatchCounter:
 
         `parted` says that they still have a column for each of the plan's segments, beside their joined text.
         """
-        if span := self._years(predictions, labels):
-            self._count(self._bind(self._queries.tally(bool(labels), span), predictions, labels, parted), sign=1)
+        if span := self._years(predictions, self.columns, labels):
+            tallies = self._bind(self._queries.tally(bool(labels), span), predictions, labels, parted)
+            run(self.duck, f"INSERT INTO {self._counted} SELECT *, 1 FROM ({tallies})")
 
     def add_later(self, predictions: Relation, labels: Relation | None, sign: int) -> None:
         """The same for rows that may be spread over all days. Few of those would give as many tallies as rows."""
-        if not (span := self._years(predictions, labels)):
-            return
-        key, rows = (sign, bool(labels)), self._bind(self._queries.resolved(bool(labels)), predictions, labels)
-        if deferred := self._deferred.get(key):
-            self.duck.execute(f"INSERT INTO {deferred.table} {rows}")
-        else:
-            name = f"{'added' if sign > 0 else 'taken'}_{'labelled' if labels else 'alone'}"
-            deferred = self._deferred[key] = _Deferred(make_table(self.duck, name, rows))
-        deferred.years += span
-        if first_row(self.duck, f"SELECT count(*) FROM {deferred.table}")[0] >= DEFERRED_ROWS:
-            self._count_deferred(*key)
+        labelled = bool(labels)
+        table = Relation("deferred_labelled" if labelled else "deferred_alone")
+        into = f"INSERT INTO {table}" if labelled in self._deferred else f"CREATE OR REPLACE TEMP TABLE {table} AS"
+        rows = self._bind(self._queries.resolved(labelled), predictions, labels)
+        self._deferred_rows += first_row(self.duck, f"{into} SELECT *, {sign} AS sign FROM ({rows})")[0]
+        self._deferred[labelled] = table
+        if self._deferred_rows >= DEFERRED_ROWS:
+            self._count_deferred()
 
-    def _count_deferred(self, sign: int, labelled: bool) -> None:
-        deferred = self._deferred.pop((sign, labelled))
-        tallies = self._queries.tally_of_resolved(labelled, (min(deferred.years), max(deferred.years)))
-        self._count(f"WITH resolved AS NOT MATERIALIZED (FROM {deferred.table}) FROM ({tallies})", sign)
-
-    def _count(self, tallies: str, sign: int) -> None:
-        self.duck.execute(f"INSERT INTO {self._counted} SELECT *, {sign} FROM ({tallies})")
+    def _count_deferred(self) -> None:
+        """In one query, since planning it is most of a small load's cost."""
+        # Without labels, any truth is from the prediction's own row.
+        parts = (
+            f"SELECT *{'' if labelled else ', 0 AS feed'} FROM {each}" for labelled, each in self._deferred.items()
+        )
+        rows = Relation(f"({' UNION ALL BY NAME '.join(parts)})")
+        if self._deferred_rows and (span := self._years(rows, ["ts", "known_at"])):
+            tallies = self._queries.tally_of_resolved(True in self._deferred, span)
+            run(self.duck, f"INSERT INTO {self._counted} WITH resolved AS NOT MATERIALIZED {rows} FROM ({tallies})")
+        self._deferred, self._deferred_rows = {}, 0
 
     def add_stored(self, predictions: pa.Table, labels: pa.Table) -> None:
         self.add(*self._load(predictions, labels))
 
     def marked(self, predictions: pa.Table, labels: pa.Table) -> pa.Table:
         """Stored rows one by one, with the day, band, decision and label that their tallies have."""
-        batch = self._load(predictions, labels)
-        rows = self._queries.marked(len(labels) > 0, self._years(*batch) or (0, 0))
-        return fetch(self.duck, self._bind(rows, *batch))
+        made, owned = self._load(predictions, labels)
+        rows = self._queries.marked(len(labels) > 0, self._years(made, self.columns, owned) or (0, 0))
+        return fetch(self.duck, self._bind(rows, made, owned))
 
     def changes(self) -> pa.Table:
         """What the batches add up to, as rows of the `tallies` table. Its overflow is right for whole days only."""
-        for key in list(self._deferred):
-            self._count_deferred(*key)
+        self._count_deferred()
         keys = ", ".join(TALLY_KEYS)
         sums = ", ".join(f"sum(sign * {name}) AS {name}" for name in TALLY_SUMS[1:])
         moved = " OR ".join(f"abs(sum(sign * c.{name})) > {_ROUNDING} * max(abs(c.{name}))" for name in TALLY_SUMS)
@@ -129,9 +123,9 @@ class BatchCounter:
         bound += f", labels AS NOT MATERIALIZED (FROM {labels})" if labels else ""
         return f"WITH {bound} FROM ({query})"
 
-    def _years(self, predictions: Relation, labels: Relation | None) -> Span | None:
+    def _years(self, predictions: Relation, columns: Sequence[str], labels: Relation | None = None) -> Span | None:
         """The whole years that the rows' times span."""
-        times = [f"max({name})" for name in ("ts", "labelled_at", "known_at") if name in self.columns]
+        times = [f"max({name})" for name in ("ts", "labelled_at", "known_at") if name in columns]
         times += [f"(SELECT max(known_at) FROM {labels})"] if labels else []
         start, end = first_row(self.duck, f"SELECT min(ts), greatest({', '.join(times)}) FROM {predictions}")
         if start is None:

@@ -27,6 +27,8 @@ _MAKE_IDLE = """
     ATTACH ':memory:' AS spare; USE spare; DETACH memory; ATTACH ':memory:' AS memory; USE memory; DETACH spare
 """
 _idle: list[Duck] = []
+MAX_STATEMENTS = 200
+_statements: dict[str, duckdb.Statement] = {}
 
 
 class _Compiler(PGCompiler):
@@ -101,12 +103,12 @@ def view(duck: Duck, name: str, rows: pa.Table) -> Relation:
 
 def make_table(duck: Duck, name: str, rows: str, streamed: bool = False) -> Relation:
     """Only a `streamed` one is seen by cursors. The table that it replaces is kept while any cursor is open."""
-    duck.execute(f"CREATE OR REPLACE {'' if streamed else 'TEMP'} TABLE {name} AS {rows}")
+    run(duck, f"CREATE OR REPLACE {'' if streamed else 'TEMP'} TABLE {name} AS {rows}")
     return Relation(name)
 
 
 def fetch(duck: Duck, sql: str) -> pa.Table:
-    return duck.sql(sql).to_arrow_table()
+    return duck.sql(_parsed(duck, sql)).to_arrow_table()
 
 
 def relation(name: str, columns: Iterable[str]) -> sa.TableClause:
@@ -119,4 +121,18 @@ def with_columns(rows: Relation, columns: Iterable[str]) -> sa.FromClause:
 
 
 def first_row(duck: Duck, sql: str) -> tuple[Any, ...]:
-    return duck.execute(sql).fetchall()[0]
+    return run(duck, sql)[0]
+
+
+def run(duck: Duck, sql: str) -> list[tuple[Any, ...]]:
+    return duck.execute(_parsed(duck, sql)).fetchall()
+
+
+def _parsed(duck: Duck, sql: str) -> duckdb.Statement:
+    """Every batch and model puts the same queries, and on a day's rows parsing is a quarter of their cost."""
+    if (statement := _statements.get(sql)) is None:
+        if len(_statements) >= MAX_STATEMENTS:
+            _statements.clear()
+        [statement] = duck.extract_statements(sql)
+        _statements[sql] = statement
+    return statement

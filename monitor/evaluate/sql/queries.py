@@ -27,8 +27,8 @@ class Queries:
         return duck_sql(sa.select(mark(self._rows(labelled), self.plan, span)))
 
     def tally_of_resolved(self, labelled: bool, span: Span) -> str:
-        """Reads what the query `resolved` gave, from a table of that name."""
-        return self._tally_of(self._kept(labelled), span)
+        """Reads what the query `resolved` gave, with a `sign`, from a table of that name."""
+        return self._tally_of((*self._kept(labelled), "sign"), span)
 
     def _tally(self, labelled: bool, span: Span) -> str:
         return duck_sql(self.counting.query(self._rows(labelled), self.plan, span))

@@ -142,9 +142,8 @@ def _forget_labels(connection: sa.Connection, model: StoredModel, name: str) -> 
 def _forget_ids(connection: sa.Connection, model: StoredModel, ids: Collection[str]) -> tuple[int, int]:
     """Remove every prediction and label with these ids. Returns how many of each there were."""
     with open_duck() as duck, IncrementalUpdate(connection, duck, model) as change:
-        ids = {*ids, *conflicts_of(connection, model.id, ids)}
-        labels = change.rows.labels_of(pa.chunked_array([sorted(set(ids))], pa.string()))
-        predictions = change.rows.predictions_until(dict.fromkeys(ids, 0))
+        erased = pa.chunked_array([sorted({*ids, *conflicts_of(connection, model.id, ids)})], pa.string())
+        labels, predictions = change.rows.labels_of(erased), change.rows.predictions_until(erased)
         change.remove_labels(view(duck, "erased_labels", labels), change.gather_labels(labels["id"]))
         change.remove_predictions(change.gather_predictions(view(duck, "erased_predictions", predictions)))
     return len(predictions), sum(label not in DRAWN for label in labels["label"].to_pylist())

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
+import pyarrow.compute as pc
 import sqlalchemy as sa
 
 from monitor.days import DAY
@@ -53,7 +54,10 @@ def add_labels(
         read = view(duck, "read_labels", batch)
         if others and WEIGHTED_LABELS in change.model.filled:
             read = Relation(_REPORTED_TOO.format(batch=read, stored=old, others=", ".join(map(str, others))))
-        if len(new := fetch(duck, _NEW_LABELS.format(batch=read, stored=old, now=clock.now))):
+        # Most labels are the only one of their id, and so are news as they stand.
+        has_repeats = pc.any(pc.equal(batch["id"][1:], batch["id"][:-1])).as_py()
+        is_plain = not (has_repeats or first_row(duck, f"SELECT count(*) FROM {old}")[0])
+        if len(new := batch if is_plain else fetch(duck, _NEW_LABELS.format(batch=read, stored=old, now=clock.now))):
             unstored = view(duck, "unstored_labels", new)
             # A source that repeats itself gives the labels of frozen days again too, and those match nothing.
             change.matches.is_news = unseen if len(new) < len(batch) else "true"
@@ -114,7 +118,7 @@ WITH ranked AS (
 SELECT n.* EXCLUDE (undated) REPLACE (
     CASE WHEN o.id IS NOT NULL THEN o.known_at WHEN f.run < n.run THEN {now} ELSE n.known_at END AS known_at,
     CASE WHEN o.id IS NOT NULL THEN NULL WHEN f.run < n.run THEN {now} ELSE n.arrived_at END AS arrived_at
-), NULL::BIGINT AS utc_day
+)
 FROM once n LEFT JOIN {stored} o ON (o.id, o.labelled_at, o.label) = (n.id, n.labelled_at, n.label)
 LEFT JOIN first_said f ON (f.id, f.labelled_at, f.source_id) = (n.id, n.labelled_at, n.source_id)
 """

@@ -55,6 +55,7 @@ class Staging:
         self.results = [InputResult() for _ in inputs]
         self.seen: dict[int, dict[FormatHint, HintedCell]] = defaultdict(dict)
         self.without_ids: set[int] = set()
+        self._lacking = dict(_OPTIONAL)
         segments = "".join(f"segment_{place} VARCHAR DEFAULT '', " for place in range(len(reading.segments)))
         columns = f"origin INTEGER, line BIGINT, id VARCHAR, ts BIGINT, {segments}reason VARCHAR"
         duck.execute(f"CREATE OR REPLACE TABLE {self.table} ({columns})")
@@ -67,8 +68,8 @@ class Staging:
     @property
     def rows(self) -> Relation:
         """The table, with NULL in the optional columns that it lacks."""
-        blank = ", ".join(f"NULL::{kind} AS {name}" for name, kind in _OPTIONAL.items())
-        return Relation(f"(FROM {self.table} UNION ALL BY NAME SELECT {blank} WHERE false)")
+        blank = (f", NULL::{kind} AS {name}" for name, kind in self._lacking.items())
+        return Relation(f"(SELECT *{''.join(blank)} FROM {self.table})")
 
     def _stage(self, places: Iterable[int], reading: ReadOptions) -> None:
         def keep(cells: list[pa.Table]) -> None:
@@ -128,8 +129,8 @@ class Staging:
             self.results[place].bad += int(bad[place])
 
     def _keep(self, rows: pa.Table) -> None:
-        for name in _OPTIONAL.keys() & rows.column_names:
-            self.duck.execute(f"ALTER TABLE {self.table} ADD COLUMN IF NOT EXISTS {name} {_OPTIONAL[name]}")
+        for name in self._lacking.keys() & rows.column_names:
+            self.duck.execute(f"ALTER TABLE {self.table} ADD COLUMN {name} {self._lacking.pop(name)}")
         parsed = view(self.duck, "parsed_rows", rows)
         self.duck.execute(f"INSERT INTO {self.table} BY NAME FROM {parsed}")
         self.duck.unregister(parsed)

@@ -4,8 +4,7 @@ Each change gathers the few stored rows that it can affect: every label of the i
 prediction that owns one of them or may come to. Counted before and after, they give the difference.
 """
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import lru_cache
@@ -29,7 +28,6 @@ from monitor.store import schema
 from monitor.store.bulk import Writer
 from monitor.store.models import StoredModel
 from monitor.store.rows import LABEL_COLUMNS, StoredRows
-from monitor.store.sources import count_labels
 
 _SAME_PREDICTION = "USING (utc_day, id)"
 _SAME_LABEL = "USING (id, labelled_at, label)"
@@ -51,7 +49,6 @@ class IncrementalUpdate:
         self.plan = Plan.from_json(model.plan)
         self.rows = StoredRows(connection, model, to_count=labels_only)
         self.counter = BatchCounter(duck, model, self.plan, self.rows.columns)
-        self._labels_added: Counter[int] = Counter()
         self.added = 0
         """How many more predictions and labels are stored than before."""
         self.label_hours: set[int] = set()
@@ -72,7 +69,6 @@ class IncrementalUpdate:
                 changes = self.counter.changes()
                 self.wait()
                 add_changes(self.connection, self.model, self.counter, changes)
-                count_labels(self.connection, self._labels_added)
                 self.matches.save(self.connection)
 
     def split_new(self, rows: pa.Table) -> tuple[pa.Table, pa.Table]:
@@ -142,16 +138,14 @@ class IncrementalUpdate:
 
     def add_labels(self, batch: Relation, stored: Relation) -> Relation:
         """Store the batch's labels, in place of any gathered ones with the same keys. Returns all with their owners."""
-        # An id's earliest end comes last, and so stands.
-        ends = self._ends(f"SELECT id, day_end FROM {batch} ORDER BY id, day_end DESC")
-        old = self._with_owners(batch, stored, ends)
+        old = self._with_owners(batch, stored, f"SELECT id, min(day_end) FROM {batch} GROUP BY id")
         labels = Relation(f"(FROM {old.labels} ANTI JOIN {batch} {_SAME_LABEL} UNION ALL BY NAME FROM {batch})")
         return self._settle(old, Affected(old.predictions, labels))
 
     def remove_labels(self, batch: Relation, stored: Relation) -> None:
         """Remove the gathered labels that the batch names."""
         self.rows.delete(schema.labels, fetch(self.duck, f"FROM {stored} SEMI JOIN {batch} {_SAME_LABEL}"))
-        old = self._with_owners(batch, stored, {})
+        old = self._with_owners(batch, stored, None)
         self._settle(old, Affected(old.predictions, Relation(f"(FROM {old.labels} ANTI JOIN {batch} {_SAME_LABEL})")))
 
     def note_arrivals(self, batch: Relation, arrived_at: str) -> None:
@@ -159,16 +153,17 @@ class IncrementalUpdate:
         hours = f"SELECT DISTINCT {arrived_at} // {HOUR} FROM {batch} WHERE label IS NOT NULL"
         self.label_hours.update(hour for (hour,) in self.duck.execute(hours).fetchall() if hour is not None)
 
-    def _with_owners(self, batch: Relation, stored: Relation, ends: Mapping[str, int]) -> Affected:
+    def _with_owners(self, batch: Relation, stored: Relation, ends: str | None) -> Affected:
         self.duck.execute(f"DELETE FROM {stored} WHERE id NOT IN (SELECT id FROM {batch})")
-        with self._writer.paused():
-            old = Affected(load(self.duck, "old_predictions", self.rows.predictions_until(ends)), stored)
-            self._gather_owners(old, None)
+        old = Affected(load(self.duck, "old_predictions", self._candidates(ends)), stored)
+        self._gather_owners(old, None)
         return old
 
-    def _ends(self, rows: str) -> dict[str, int]:
-        ids, ends = (column.to_pylist() for column in fetch(self.duck, rows).columns)
-        return dict(zip(ids, ends, strict=True))
+    def _candidates(self, ends: str | None) -> pa.Table:
+        """The predictions that may own labels with these (id, end)."""
+        ids, until = fetch(self.duck, f"{ends} ORDER BY 1").columns if ends else (pa.chunked_array([texts([])]), None)
+        with self._writer.paused():
+            return self.rows.predictions_until(ids, until)
 
     def _gather_owners(self, old: Affected, ends: str | None) -> None:
         """Add to the old predictions the owners of the old labels, and all who may own labels with these (id, end)."""
@@ -179,32 +174,32 @@ class IncrementalUpdate:
                 self.duck.execute(f"INSERT INTO {old.predictions} FROM {found}")
 
         if ends:
-            include(self.rows.predictions_until(self._ends(ends)))
+            include(self._candidates(ends))
         missing = f"{old.labels} ANTI JOIN {old.predictions} {_SAME_PREDICTION} WHERE utc_day IS NOT NULL"
-        include(self.rows.predictions_at(fetch(self.duck, f"SELECT DISTINCT utc_day, id FROM {missing} ORDER BY ALL")))
+        if len(keys := fetch(self.duck, f"SELECT DISTINCT utc_day, id FROM {missing} ORDER BY ALL")):
+            with self._writer.paused():
+                owners = self.rows.predictions_at(keys)
+            include(owners)
 
     def _settle(self, old: Affected, new: Affected) -> Relation:
         """Give the new labels their owners among the new predictions, and count the difference."""
         labels = make_table(self.duck, "new_labels", _owned_sql(new))
-        before, after = (
-            dict(self.duck.execute(f"SELECT source_id, count(*) FROM {each} GROUP BY ALL").fetchall())
-            for each in (old.labels, labels)
-        )
-        self._write(schema.labels, self._changed(old.labels, labels, LABEL_COLUMNS, "id"), replace=bool(before))
+        sizes = (f"(SELECT count(*) FROM {each})" for each in (old.labels, labels, old.predictions, new.predictions))
+        before, after, made_before, made_after = first_row(self.duck, f"SELECT {', '.join(sizes)}")
+        if after:
+            changed = self._changed(old.labels if before else None, labels, LABEL_COLUMNS, "id")
+            self._write(schema.labels, changed, replace=bool(before))
         if before or after:
             self.matches.note(self.duck, old.labels, labels)
-        self._labels_added.update(after)
-        self._labels_added.subtract(before)
-        gained = f"SELECT (SELECT count(*) FROM {new.predictions}) - (SELECT count(*) FROM {old.predictions})"
-        self.added += first_row(self.duck, gained)[0] + sum(after.values()) - sum(before.values())
+        self.added += made_after - made_before + after - before
         self.counter.add_later(old.predictions, old.labels if before else None, -1)
         self.counter.add_later(new.predictions, labels if after else None, 1)
         return labels
 
-    def _changed(self, old: Relation, new: Relation, columns: Sequence[str], order: str) -> pa.Table:
+    def _changed(self, old: Relation | None, new: Relation, columns: Sequence[str], order: str) -> pa.Table:
         """The new rows that are not stored as they are."""
         same = " AND ".join(f"n.{name} IS NOT DISTINCT FROM o.{name}" for name in columns)
-        rows = f"{new} n ANTI JOIN {old} o ON {same}"
+        rows = f"{new} n ANTI JOIN {old} o ON {same}" if old else f"{new} n"
         return fetch(self.duck, f"SELECT {self.model.id} AS model_id, n.* FROM {rows} ORDER BY {order}")
 
     def _write(self, table: sa.Table, rows: pa.Table, replace: bool) -> None:
