@@ -6,7 +6,7 @@ from monitor.days import DAY
 from monitor.store import schema
 from monitor.store.models import StoredModel
 from monitor.store.schema import labels, predictions
-from monitor.store.sources import StoredSource, count_labels
+from monitor.store.sources import StoredSource, count_labels, labels_on
 
 
 def drop_rows(connection: sa.Connection, model_id: int, before: int, since: int = 0) -> int:
@@ -17,11 +17,10 @@ def drop_rows(connection: sa.Connection, model_id: int, before: int, since: int 
         predictions.c.ts.between(since, before - 1),
     )
     owner = sa.exists().where(*old, predictions.c.utc_day == labels.c.utc_day, predictions.c.id == labels.c.id)
-    for chosen in (
-        (labels.c.utc_day <= before // DAY, owner),
-        (labels.c.utc_day.is_(None), labels.c.labelled_at < before),
+    for mine in (
+        (labels_on(model_id, labels.c.utc_day.between(since // DAY, before // DAY)), owner),
+        (labels_on(model_id, labels.c.utc_day.is_(None)), labels.c.labelled_at < before),
     ):
-        mine = (labels.c.model_id == model_id, *chosen)
         counted = sa.select(labels.c.source_id, sa.func.count()).where(*mine).group_by(labels.c.source_id)
         count_labels(connection, {source_id: -count for source_id, count in connection.execute(counted).all()})
         connection.execute(labels.delete().where(*mine))

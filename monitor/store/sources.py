@@ -111,10 +111,16 @@ def count_labels(connection: sa.Connection, changes: Mapping[int, int]) -> None:
         update_source(connection, source_id, labels=sources.c.labels + change)
 
 
+def labels_on(model_id: int, days: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
+    """Chooses labels by a test of their `utc_day`. Asked directly, SQLite passes over its index and reads them all."""
+    mine = (labels.c.model_id == model_id) & days
+    return mine & labels.c.id.in_(sa.select(labels.c.id).where(mine).correlate(None))
+
+
 def waiting_labels(connection: sa.Connection, model_id: int) -> dict[int, int]:
     """How many labels of each source match no prediction."""
-    waiting = labels.c.model_id == model_id, labels.c.utc_day.is_(None)
-    counted = sa.select(labels.c.source_id, sa.func.count()).where(*waiting).group_by(labels.c.source_id)
+    waiting = labels_on(model_id, labels.c.utc_day.is_(None))
+    counted = sa.select(labels.c.source_id, sa.func.count()).where(waiting).group_by(labels.c.source_id)
     return {row[0]: row[1] for row in connection.execute(counted)} | waiting_in_place(connection, model_id)
 
 
