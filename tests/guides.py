@@ -7,6 +7,7 @@ import os
 import re
 import runpy
 import shlex
+import shutil
 from contextlib import redirect_stdout
 from pathlib import Path
 from string import Template
@@ -44,6 +45,9 @@ def follow(name, now=None):
     path, variables = ROOT / "docs" / name, {}
     page, rewrite = path.read_text(), os.environ.get("MONITOR_REWRITE_DOCS")
 
+    for script, saved_as in re.findall(r"\]\((\S+\.py)\) as `(\S+)`", page):
+        shutil.copy(path.parent / script, saved_as)
+
     def command(found):
         line, shown = found.groups()
         if assigned := re.fullmatch(r"(\w+)=(\S+)", line):
@@ -62,7 +66,7 @@ def follow(name, now=None):
             text = COMMAND.sub(command, text)
         elif text.startswith("# in a model"):
             _add_to_model(text)
-        elif language == "python" and not before.endswith(".py`:"):
+        elif language == "python":
             exec(text)
         else:
             Path(re.findall(r"`([\w.]+)`:", before)[-1]).write_text(text)

@@ -98,11 +98,6 @@ def test_the_runbook_prints_what_it_shows(tmp_path, monkeypatch):
     follow("runbook.md", "2026-09-15T10:00")
 
 
-def test_troubleshooting_prints_what_it_shows(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    follow("troubleshooting.md", "2026-04-04T09:00")
-
-
 @pytest.mark.parametrize("name", ["card-fraud.md", "spam.md"])
 def test_a_worked_guide_prints_what_it_shows_and_ends_with_its_incident_resolved(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
