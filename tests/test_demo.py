@@ -19,13 +19,15 @@ def test_the_demo_pages_on_recall_while_recall_as_seen_still_looks_fine(tmp_path
     assert lately["recall_estimate"] < 0.8 < lately["recall"]
 
 
-def test_the_demo_overwrites_nothing_of_the_users(site):
+def test_the_demo_overwrites_nothing_of_the_users(site, monkeypatch):
+    monkeypatch.setattr("monitor.scaffold.demo.DAYS", 2)
     before = site.config.read_text()
     assert CliRunner().invoke(main, ["demo", str(site.folder)]).exit_code == 2
     assert site.config.read_text() == before
 
 
-def test_the_demo_runs_again_in_its_own_folder_until_a_file_there_is_edited(tmp_path):
+def test_the_demo_runs_again_in_its_own_folder_until_a_file_there_is_edited(tmp_path, monkeypatch):
+    monkeypatch.setattr("monitor.scaffold.demo.DAYS", 2)
     demo = ["demo", str(tmp_path), "--now", NOW]
     assert [CliRunner().invoke(main, demo).exit_code for _ in range(2)] == [0, 0]
     edited = (tmp_path / "monitor.yaml").read_text() + "# Mine now.\n"

@@ -30,7 +30,6 @@ def write_days(site, first, last, name="predictions/a.csv", tp=95, fn=5):
 
 def runs_that_mail(site, mailbox, *times, code=0):
     """Each run's time, once for each recipient of each mail that it sent."""
-    site.write("predictions/old.csv", day_of_counts("2026-01-01", tp=9, fn=1))
     sent = []
     for time in times:
         site.run(f"2026-{time}", code=code)
@@ -136,6 +135,7 @@ def test_broken_templates_lose_no_report(site, mailbox):
 def test_sending_now_leaves_the_schedule_alone(site, mailbox):
     assert "names nobody" in site.call("report", "--send", code=2).stderr
     configure(site, mailbox)
+    site.write("predictions/old.csv", day_of_counts("2026-01-01", tp=9, fn=1))
     assert runs_that_mail(site, mailbox, "03-02T07:00") == []
     site.call("report", "--send", "--now", "2026-03-02T08:10")
     assert "1 Jan 2026" in text_of(mailbox.take()[0])

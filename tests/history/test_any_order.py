@@ -13,6 +13,7 @@ from monitor.ingest.load.recount import recount
 from monitor.store import rows as stored_rows
 from monitor.store.models import stored_model
 from monitor.store.schema import tallies
+from tests.stores import on_alternate_stores
 
 NOW = "2026-06-01T00:00Z"
 THRESHOLDS = (0.29, 0.5, 0.575)
@@ -106,10 +107,10 @@ def assert_equals_recount(site):
     np.testing.assert_allclose([row[8:] for row in before], [row[8:] for row in after], rtol=1e-7, atol=1e-7)
 
 
-@pytest.mark.parametrize(("seed", "zone"), list(enumerate(ZONES)))
+@on_alternate_stores(("seed", "zone"), enumerate(ZONES))
 def test_any_split_gives_sklearns_counts_and_the_tallies_of_a_recount(each_site, monkeypatch, seed, zone):
     rng = random.Random(seed)
-    monkeypatch.setattr(stored_rows, "BATCH_ROWS", rng.choice([20, 1000]))
+    monkeypatch.setattr(stored_rows, "BATCH_ROWS", rng.choice([60, 1000]))
     monkeypatch.setattr(stored_rows, "PROBES_PER_STATEMENT", (0, 20, 500)[seed % 3])
     monkeypatch.setattr(batch, "DEFERRED_ROWS", 30 if seed % 2 else 1000)
     each_site.configure({"timezone": zone}, labels="labels/*.csv", thresholds=THRESHOLDS, segments=["country"])
@@ -159,7 +160,7 @@ def test_rewritten_and_replaced_files_give_the_counts_of_what_they_finally_say(
     site, monkeypatch, seed, ids, dated, holds
 ):
     rng, start = random.Random(seed), datetime(2026, 3, 1, tzinfo=UTC)
-    monkeypatch.setattr(stored_rows, "BATCH_ROWS", rng.choice([20, 1000]))
+    monkeypatch.setattr(stored_rows, "BATCH_ROWS", rng.choice([60, 1000]))
     site.configure(
         predictions={"path": "predictions/*.csv", "holds": holds}, labels={"path": "labels/*.csv", "holds": holds}
     )

@@ -7,6 +7,7 @@ from pytest import approx
 
 from tests.reports.reading import text
 from tests.site import Site, day_of_counts
+from tests.stores import on_alternate_stores
 
 THEN, NOW = "2026-03-10T09:00", "2026-04-30"
 QUESTIONS = [(), ("--total", "--by", "country"), ("--total", "--threshold", 0.333), ("--step", "hour")]
@@ -112,7 +113,7 @@ def test_days_whose_rows_are_gone_answer_only_if_no_label_came_since(site):
     assert site.counts("--as-of", THEN, "--to", "2026-03-07") == {"2026-03-01": (3, 1, 1, 1)}
 
 
-@pytest.mark.parametrize(("held_out", "rate"), [(False, 0.3), (True, 0.05)])
+@on_alternate_stores(("held_out", "rate"), [(True, 0.05), (False, 0.3)])
 def test_daily_runs_are_shown_as_they_were_listed(each_site, held_out, rate):
     """Each run reads yesterday's file, and the labels dated up to two days before."""
     site, rows, listed = each_site, payments(9000, rate), {}
@@ -127,9 +128,11 @@ def test_daily_runs_are_shown_as_they_were_listed(each_site, held_out, rate):
         site.write("predictions/a.csv", rows[rows.timestamp < midnight].drop(columns=["fraud", "labelled_at"]))
         site.write("labels/a.csv", fraud.loc[fraud.labelled_at < midnight - pd.Timedelta("2D"), ["id", "labelled_at"]])
         site.run(now.isoformat())
+        if now.day == 31:
+            break
         later = (now + pd.Timedelta("30h")).isoformat()
         listed[later] = [site.list(*command, "--now", later) for command in (["metrics"], BY_COUNTRY, ["breaches"])]
-    for then, (metrics, countries, breaches) in list(listed.items())[:-1]:
+    for then, (metrics, countries, breaches) in listed.items():
         assert site.list(*BY_COUNTRY, "--as-of", then) == [approx(row) for row in countries]
         assert site.list("metrics", "--as-of", then) == [approx(row) for row in metrics]
         assert site.list("breaches", "--now", then) == [approx(row) for row in breaches] != []

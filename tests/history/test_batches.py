@@ -15,6 +15,7 @@ from monitor.store import bulk, schema
 from monitor.store import rows as stored_rows
 from tests.history.test_any_order import NOW, ZONES, assert_equals_recount, simulate
 from tests.site import Site, day_of_counts
+from tests.stores import on_alternate_stores
 
 FILE = "predictions/all.csv"
 
@@ -29,7 +30,7 @@ def small_batches(monkeypatch):
     read = dispatch.read_file
     monkeypatch.setattr(dispatch, "read_file", in_pieces)
     monkeypatch.setattr(staging, "GATHER_ROWS", 15)
-    monkeypatch.setattr(stored_rows, "BATCH_ROWS", 20)
+    monkeypatch.setattr(stored_rows, "BATCH_ROWS", 45)
 
 
 def ten_days():
@@ -42,7 +43,7 @@ def stored(site):
         return [sorted(map(repr, connection.execute(sa.select(table)))) for table in tables]
 
 
-@pytest.mark.parametrize(("seed", "zone"), list(enumerate(ZONES)))
+@on_alternate_stores(("seed", "zone"), enumerate(ZONES))
 def test_it_stores_what_a_whole_reading_stores(each_site, tmp_path_factory, monkeypatch, seed, zone):
     rng = random.Random(seed)
     predictions, labels = simulate(rng, zone)

@@ -7,6 +7,7 @@ import pytest
 from monitor.alerts.freshness import read_health
 from monitor.evaluate.plan import BY_DELAY, UNKNOWN_DELAY
 from monitor.store.sources import stored_sources
+from tests.stores import on_alternate_stores
 
 DAY = "2026-03-02"
 PREDICTIONS = f"id,timestamp,score\ncaught,{DAY} 09:00,0.9\nmissed,{DAY} 10:00,0.1\nfine,{DAY} 11:00,0.1\n"
@@ -31,7 +32,7 @@ def delays(site):
     )
 
 
-@pytest.mark.parametrize(
+@on_alternate_stores(
     ("policy", "counts", "unlabelled"),
     [("unknown", (0, 0, 1, 0), 2), ("negative", (0, 1, 1, 1), 0), ("as_predicted", (1, 0, 1, 1), 0)],
 )
@@ -128,12 +129,13 @@ def test_a_label_filled_into_a_later_export_is_known_from_then(site):
     assert delays(site) == [0, 5]
 
 
-@pytest.mark.parametrize(
-    ("before", "after", "delay"),
-    [("", "", 50), ("", "2026-04-19", 48), (DAY, "2026-04-19", 48), (DAY, DAY, 50)],
-    ids=["undated", "newly dated", "dated again", "under its old date"],
+# The label's date before and after: undated, newly dated, dated again, and under its old date.
+OVERTURNED = [("", "", 50), ("", "2026-04-19", 48), (DAY, "2026-04-19", 48), (DAY, DAY, 50)]
+
+
+@on_alternate_stores(
+    ("place", "before", "after", "delay"), [(place, *case) for case in OVERTURNED for place in ("own", "apart")]
 )
-@pytest.mark.parametrize("place", ["own", "apart"])
 def test_a_negative_that_is_overturned_is_a_late_label(site, place, before, after, delay):
     for label, now in ((f"0,{before}", "2026-03-03"), (f"1,{after}", "2026-04-21")):
         if place == "own":

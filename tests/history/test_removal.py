@@ -7,6 +7,7 @@ from monitor.store import schema
 from tests.alerts.timeline import unlabelled
 from tests.history.test_any_order import assert_equals_recount
 from tests.site import day_of_counts
+from tests.stores import on_alternate_stores
 
 OLD, NEW = "2026-01-05", "2026-03-02"
 NOW = "2026-03-03T06:00Z"
@@ -66,7 +67,7 @@ def test_forgotten_days_are_reloaded_with_their_labels(site):
     assert_equals_recount(site)
 
 
-@pytest.mark.parametrize("dated", [True, False])
+@on_alternate_stores(["dated"], [[True], [False]])
 def test_frozen_days_that_are_forgotten_are_reloaded_with_their_labels(site, dated):
     site.write("predictions/a.csv", unlabelled(day_of_counts(OLD, *BOTH[OLD]) + day_of_counts(NEW, *BOTH[NEW])))
     frauds = [(OLD, 0), (OLD, 1), (OLD, 2), (OLD, 5), *((NEW, n) for n in range(5))]
@@ -84,7 +85,7 @@ def test_frozen_days_that_are_forgotten_are_reloaded_with_their_labels(site, dat
     assert site.list("status", "--now", NOW)[0]["unmatched_labels"] == 0
 
 
-@pytest.mark.parametrize("keep_days", [None, 30])
+@on_alternate_stores(["keep_days"], [[None], [30]])
 def test_days_that_no_source_can_restore_are_forgotten_only_when_confirmed_and_are_counted(site, keep_days):
     site.configure(keep_days=keep_days, maturity_days=0)
     site.run(NOW)

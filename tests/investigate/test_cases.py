@@ -7,7 +7,7 @@ from itertools import product
 
 import pytest
 
-from tests.site import day_of_counts
+from tests.site import Site, day_of_counts
 
 NOW = "2026-04-01"
 PREDICTIONS = """id,timestamp,score,amount,country,label
@@ -41,6 +41,13 @@ def ids(site, *arguments):
     return [row["id"] for row in site.list("cases", "--now", NOW, *arguments)]
 
 
+@pytest.fixture(scope="module")
+def loaded(tmp_path_factory):
+    site = Site(tmp_path_factory.mktemp("loaded"))
+    load(site)
+    return site
+
+
 def test_recent_mistakes_are_listed_once_each_largest_amount_first(each_site):
     load(each_site)
     assert ids(each_site) == ["big-miss", "wronged", "small-miss", "unscored-miss"]
@@ -49,13 +56,12 @@ def test_recent_mistakes_are_listed_once_each_largest_amount_first(each_site):
     assert (second["kind"], second["timestamp"]) == ("wrongly_flagged", "2026-03-22T10:00:00+00:00")
 
 
-def test_the_list_can_be_narrowed(site):
-    load(site)
-    assert ids(site, "--from", "2026-01-01", "--limit", 2) == ["old-miss", "big-miss"]
-    assert ids(site, "--to", "2026-01-31") == ["old-miss"]
-    assert ids(site, "--kind", "missed", "--segment", "country=DE") == ["small-miss"]
-    assert ids(site, "--threshold", 0.15) == ["wronged", "overturned", "small-miss", "unscored-miss"]
-    shown = site.call("cases", "--now", NOW, "--limit", 1).stdout
+def test_the_list_can_be_narrowed(loaded):
+    assert ids(loaded, "--from", "2026-01-01", "--limit", 2) == ["old-miss", "big-miss"]
+    assert ids(loaded, "--to", "2026-01-31") == ["old-miss"]
+    assert ids(loaded, "--kind", "missed", "--segment", "country=DE") == ["small-miss"]
+    assert ids(loaded, "--threshold", 0.15) == ["wronged", "overturned", "small-miss", "unscored-miss"]
+    shown = loaded.call("cases", "--now", NOW, "--limit", 1).stdout
     assert "3 missed and 1 wrongly flagged" in shown and "These are the first 1." in shown
 
 
@@ -89,27 +95,26 @@ def test_no_mistakes_is_an_empty_listing(site):
 
 
 @pytest.mark.parametrize("arguments", [("--limit", 0), ("--segment", "DE"), ("--segment", "land=DE"), ("--class", "a")])
-def test_a_wrong_option_is_a_usage_error(site, arguments):
-    load(site)
-    assert "Error" in site.call("cases", *arguments, code=2).stderr
+def test_a_wrong_option_is_a_usage_error(loaded, arguments):
+    assert "Error" in loaded.call("cases", *arguments, code=2).stderr
 
 
-def test_only_cases_needs_duckdb_and_nothing_needs_pandas(site):
-    load(site)
+def test_only_cases_needs_duckdb_and_nothing_needs_pandas(loaded):
     program = (
         "import sys; from monitor.cli import main\n"
         "for name in ('segments', 'thresholds', 'matrix', 'metrics', 'cases'):\n"
         "    main([name], standalone_mode=False)\n"
         "    print('imported', sorted({'duckdb', 'pandas'} & set(sys.modules)))"
     )
-    shown = subprocess.run([sys.executable, "-c", program], cwd=site.folder, capture_output=True, text=True, check=True)
+    shown = subprocess.run(
+        [sys.executable, "-c", program], cwd=loaded.folder, capture_output=True, text=True, check=True
+    )
     imported = [line for line in shown.stdout.splitlines() if line.startswith("imported")]
     assert imported == [*["imported []"] * 4, "imported ['duckdb']"]
 
 
-def test_the_python_api_gives_the_same_answers(site):
-    load(site)
-    with site.open() as monitor:
+def test_the_python_api_gives_the_same_answers(loaded):
+    with loaded.open() as monitor:
         assert monitor.cases(kind="missed", limit=1, now=NOW).id.tolist() == ["big-miss"]
         assert monitor.matrix(now=NOW)["count"].tolist() == [1, 4, 1, 1]
         assert monitor.tiers(now=NOW).tier.tolist() == ["allow", "block"]

@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 from sklearn.metrics import confusion_matrix
 
-from tests.site import day_of_counts
+from tests.site import Site, day_of_counts
 
 NOW = "2026-04-01"
 
@@ -110,6 +110,13 @@ def test_without_rows_the_nearest_band_is_used_and_said_to_be_off(site):
     assert "At the nearest threshold new flags" in site.call("compare", "--now", NOW).stdout
 
 
+@pytest.fixture(scope="module")
+def small(tmp_path_factory):
+    site = Site(tmp_path_factory.mktemp("small"))
+    two_models(site, scored(1, 4, size=50), scored(2, 4, size=50))
+    return site
+
+
 @pytest.mark.parametrize(
     ("arguments", "code", "said"),
     [
@@ -122,9 +129,8 @@ def test_without_rows_the_nearest_band_is_used_and_said_to_be_off(site):
         (("--from", "2026-03-20"), 1, "no predictions in this period"),
     ],
 )
-def test_a_comparison_that_cannot_be_made_says_why(site, arguments, code, said):
-    two_models(site, scored(1, 4, size=50), scored(2, 4, size=50))
-    assert said in site.call("compare", *arguments, code=code).stderr
+def test_a_comparison_that_cannot_be_made_says_why(small, arguments, code, said):
+    assert said in small.call("compare", *arguments, code=code).stderr
 
 
 def test_with_late_labels_periods_are_compared_by_their_estimates(site):

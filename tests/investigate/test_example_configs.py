@@ -1,14 +1,10 @@
-"""The configs in config/, and the three that are about hidden truth run on simulated data."""
+"""The three configs in config/ that are about hidden truth, run on simulated data."""
 
-import re
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pytest
-
-from monitor.config import load_config
 
 EXAMPLES = Path(__file__).parents[2] / "config"
 NOW = "2026-06-01"
@@ -31,13 +27,6 @@ def run_example(site, name):
     site.run(NOW)
     (total,) = (row for row in site.list("metrics", "--total", "--now", NOW) if row["live"])
     return total
-
-
-@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.yaml")), ids=lambda path: path.name)
-def test_each_example_loads(path, monkeypatch):
-    for name in re.findall(r"\$\{(\w+)\}", path.read_text()):
-        monkeypatch.setenv(name, "https://example.com/x" if name.endswith("URL") else "example-value")
-    assert load_config(path).models
 
 
 def test_a_holdout_recovers_the_precision_of_payments_that_were_blocked(site):

@@ -172,16 +172,14 @@ def test_scores_outside_the_range_are_pointed_out(site):
     assert 300 < picks(site)["best_f_beta"] < 600
 
 
-@pytest.mark.parametrize("cuts", [None, "0.3,0.8", "0.333,0.8"])
-def test_tiers_part_the_predictions(site, cuts):
+def test_tiers_part_the_predictions(site):
     rows = scored()
     load(site, rows, threshold=0.8, thresholds=[0.4])
-    low = float(cuts.split(",")[0]) if cuts else 0.4
-    tier = np.select([rows.score >= 0.8, rows.score >= low], ["block", "review"], "allow")
-    listed = site.list("thresholds", "--tiers", *filter(None, [cuts]))
-    assert {row["tier"]: (row["volume"], row["positives"]) for row in listed} == {
-        name: (len(part), part.label.sum()) for name, part in rows.groupby(tier)
-    }
+    for cuts, low in (([], 0.4), (["0.3,0.8"], 0.3), (["0.333,0.8"], 0.333)):
+        tier = np.select([rows.score >= 0.8, rows.score >= low], ["block", "review"], "allow")
+        assert {
+            row["tier"]: (row["volume"], row["positives"]) for row in site.list("thresholds", "--tiers", *cuts)
+        } == {name: (len(part), part.label.sum()) for name, part in rows.groupby(tier)}
 
 
 def test_an_alert_and_the_command_give_one_threshold_for_the_days_of_the_incident(site):
@@ -221,7 +219,10 @@ def test_with_late_labels_the_restoring_threshold_holds_once_they_are_all_in(sit
     labels = fraud[["id"]].assign(labelled_at=(fraud.timestamp + pd.to_timedelta(delay, "D")).dt.floor("s"))
     site.write("labels.csv", labels[labels.labelled_at < NOW])
     source = {"path": "labels.csv", "every_row": "positive"}
-    load(site, rows.drop(columns="label"), labels=source, unlabelled="negative", maturity_days=41, floors=RECALL)
+    keys = {"labels": source, "unlabelled": "negative", "maturity_days": 41}
+    load(site, rows.drop(columns="label"), **keys)
+    # Only now, or the run would search two months for the day on which its alert began.
+    site.configure(**keys, floors=RECALL)
 
     line = explained(site, days=20)
 
@@ -240,10 +241,10 @@ def test_questions_that_cannot_be_answered_say_why(site):
     assert "has no `segments`" in site.call("segments", code=2).stderr
 
 
-@pytest.mark.parametrize("arguments", [("--beta", "0"), ("--beta", "nan"), ("--tiers", "a,b"), ("--tiers", "inf")])
-def test_options_out_of_range_are_refused(site, arguments):
+def test_options_out_of_range_are_refused(site):
     load(site, day_of_counts("2026-03-01", 1, 1, 1, 1))
-    assert "Error" in site.call("thresholds", *arguments, code=2).stderr
+    for arguments in (("--beta", "0"), ("--beta", "nan"), ("--tiers", "a,b"), ("--tiers", "inf")):
+        assert "Error" in site.call("thresholds", *arguments, code=2).stderr
 
 
 def test_frozen_days_answer_only_at_the_thresholds_that_they_were_cut_at(site):

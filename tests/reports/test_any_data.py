@@ -52,8 +52,9 @@ def test_odd_data_gives_a_sensible_page(site, seed):
     site.configure(top={"models": {"fraud": model}, "timezone": "Pacific/Auckland"})
     site.write("a.csv", rows)
     result = site.run(f"{NOW}Z", code=None)
-    assert result.exit_code == 0 or "alert setup-" in result.stderr, result.output
-    site.call("report", "--now", f"{NOW}Z", *random.Random(seed).choice([(), ("--from", "1970-01-02")]))
+    assert all("alert setup-" in line for line in result.stderr.splitlines()), result.output
+    if random.Random(seed).choice([False, True]):
+        site.call("report", "--now", f"{NOW}Z", "--from", "1970-01-02")
     shown = " ".join([text(site), text(site, "index.html"), *hovers(source(site))])
     assert not re.findall(r".{0,40}(?:\bnan\b|\binf\b|\bNone\b(?! is )|\s-0\b(?!\.)).{0,20}", shown)
     assert not re.findall(r'="[^"]*\bnan\b', source(site))

@@ -1,8 +1,6 @@
 import csv
 import io
 
-import pytest
-
 from tests.reports.reading import FLOORS, days_of_counts, drawn, hovers, section, source, text, words
 from tests.site import day_of_counts
 
@@ -140,27 +138,19 @@ def test_a_thin_history_is_grouped_by_week_from_summed_counts(site):
     assert hovers(section(site, "trends"))[3].startswith("23 Mar – 29 Mar 2026: 43.8%, 7 of 16")
 
 
-@pytest.mark.parametrize(
-    ("asked", "period", "step"),
-    [
+def test_the_period_is_the_latest_90_days_with_data_or_any_on_request(site):
+    days = ("2024-01-01", "2026-01-01", "2026-03-31", "2026-11-01", "2026-12-31", "2028-01-01")
+    site.write("predictions/a.csv", [row for day in days for row in day_of_counts(day, tp=9, fn=1)])
+    site.run("2027-06-01")
+    for asked, period, step in (
         ((), "3 Oct – 31 Dec 2026", "day"),
         (("--to", "2026-03-31"), "1 Jan – 31 Mar 2026", "day"),
         (("--from", "2026-01-01"), "1 Jan – 31 Dec 2026", "week"),
         (("--from", "2020-01-01"), "1 Jan 2024 – 31 Dec 2026", "month"),
-    ],
-)
-def test_the_period_is_the_latest_90_days_with_data_or_any_on_request(site, asked, period, step):
-    days = ("2024-01-01", "2026-01-01", "2026-03-31", "2026-11-01", "2026-12-31", "2028-01-01")
-    site.write("predictions/a.csv", [row for day in days for row in day_of_counts(day, tp=9, fn=1)])
-    site.run("2027-06-01")
-    site.call("report", "--now", "2027-06-01", *asked)
-    assert f"fraud {period}" in text(site) and f"Trend by {step}" in text(site)
-
-
-def test_a_period_without_predictions_says_so(site):
-    site.write("predictions/a.csv", day_of_counts("2026-03-01", tp=1))
-    site.run("2026-03-02")
-    site.call("report", "--now", "2026-03-02", "--to", "2026-01-31")
+    ):
+        site.call("report", "--now", "2027-06-01", *asked)
+        assert f"fraud {period}" in text(site) and f"Trend by {step}" in text(site)
+    site.call("report", "--now", "2027-06-01", "--to", "2023-01-31")
     assert "No predictions in the period asked for." in text(site)
 
 

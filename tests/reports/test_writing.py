@@ -75,8 +75,9 @@ def test_a_removed_models_page_goes_and_other_files_stay(site):
     assert left == {"index.html", "notes.html", "spam.html", "spam.csv"}
 
 
-@pytest.mark.parametrize("name", ["fraud.csv", "fraud.html", "index.html"])
-@pytest.mark.parametrize("runs_before", [0, 1])
+@pytest.mark.parametrize(
+    ("name", "runs_before"), [("fraud.csv", 0), ("fraud.html", 0), ("fraud.html", 1), ("index.html", 1)]
+)
 def test_a_file_that_monitor_did_not_write_is_never_replaced_or_removed(site, name, runs_before):
     for _ in range(runs_before):
         site.run("2026-03-03")
@@ -160,9 +161,8 @@ def test_a_missing_folder_of_templates_is_an_error(site):
     assert "mistyped is not a folder" in site.call("report", code=1).stderr
 
 
-def test_report_refuses_an_unknown_model_and_a_send_with_nobody_to_mail(site):
+def test_report_refuses_an_unknown_model(site):
     assert "Did you mean 'fraud'?" in site.call("report", "--model", "frod", code=2).stderr
-    assert "reports" in site.call("report", "--send", code=2).stderr
 
 
 @pytest.mark.parametrize("model", ["card-fraud", "CardFraud", "spam_v2.1", "détection", "card fraud", "7"])

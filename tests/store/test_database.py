@@ -66,13 +66,18 @@ def dump(connection, tables):
     return {table.name: sorted(map(repr, connection.execute(table.select()))) for table in tables}
 
 
+@pytest.fixture(scope="module")
+def filled(tmp_path_factory):
+    site = Site(tmp_path_factory.mktemp("filled"))
+    site.configure(labels="labels.csv", floors=[{"metric": "recall", "min": 0.8}])
+    site.write("predictions/a.csv", day_of_counts(DAY, 60, 10, 40, 90))
+    site.write("labels.csv", "id,label\nstray,1\n")
+    site.run(NOW)
+    return site
+
+
 @pytest.mark.parametrize("revision", REVISIONS[:-1])
-def test_a_database_of_each_earlier_revision_upgrades_whole(each_site, tmp_path_factory, revision):
-    filled = Site(tmp_path_factory.mktemp("filled"))
-    filled.configure(labels="labels.csv", floors=[{"metric": "recall", "min": 0.8}])
-    filled.write("predictions/a.csv", day_of_counts(DAY, 60, 10, 40, 90))
-    filled.write("labels.csv", "id,label\nstray,1\n")
-    filled.run(NOW)
+def test_a_database_of_each_earlier_revision_upgrades_whole(each_site, filled, revision):
     with each_site.open() as monitor, filled.open() as source:
         monitor.database.migrate(revision)
         with monitor.database.engine.begin() as connection, source.database.read() as full:
