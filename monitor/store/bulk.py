@@ -22,6 +22,8 @@ ROWS_PER_SLICE = 10_000
 # Enough may wait for a `Writer` that its thread is never idle, and no more.
 MAX_WAITING_ROWS = 200_000
 _DTYPES = {int: np.int64, float: np.float64, bool: np.bool_}
+_NUMBERS = {pa.int64(): np.int64, pa.float64(): np.float64}
+_DIGITS = tuple("0123456789")
 
 
 def to_arrow(table: sa.Table, names: Sequence[str], rows: Sequence[Sequence[Any]]) -> pa.Table:
@@ -79,7 +81,7 @@ def _insert_sqlite(cursor: Any, table: sa.Table, rows: pa.Table, on_conflict: st
         bound = [column for column, cell in zip(part.columns, cells, strict=True) if cell == "?"]
         flat: list[Any] = [None] * (len(part) * len(bound))
         for place, column in enumerate(bound):
-            flat[place :: len(bound)] = column.to_pylist()
+            flat[place :: len(bound)] = _values(column)
         whole, left = divmod(len(part), ROWS_PER_STATEMENT)
         step = ROWS_PER_STATEMENT * len(bound)
         for size, starts in ((ROWS_PER_STATEMENT, range(whole)), (left, [whole] if left else [])):
@@ -89,6 +91,16 @@ def _insert_sqlite(cursor: Any, table: sa.Table, rows: pa.Table, on_conflict: st
                 into = f"INSERT OR FAIL INTO {table.name} ({_names(rows.column_names)})"
                 bindings = (flat[start * step : (start + 1) * step] for start in starts)
                 cursor.executemany(f"{into} VALUES {values}{on_conflict}", bindings)
+
+
+def _values(column: pa.Array) -> list[Any]:
+    """A number binds faster than text, and a text column stores a digit, such as a label's 0 or 1, as text again."""
+    if column.type == pa.string() and column[0].as_py() in _DIGITS:
+        if pc.all(pc.is_in(column, arrays.texts(_DIGITS))).as_py():
+            column = column.cast(pa.int64())
+    if not column.null_count and (dtype := _NUMBERS.get(column.type)):
+        return list(arrays.to_numpy(column, dtype).tolist())
+    return list(column.to_pylist())
 
 
 def _constant(column: pa.Array) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 import xxhash
 
 from monitor.config import Source
@@ -158,7 +159,9 @@ def _scan(file: File, by_head: dict[str | None, list[StoredFile]]) -> _Content:
                     if end > length and not {*chunk[end - length - 1 : end - length + 1]} & {*b"\r\n"}:
                         cut.append(entry.id)
                 hasher.update(chunk)
-                length, lines = length + len(chunk), lines + chunk.count(b"\n")
+                length += len(chunk)
+                # Many times as fast as `bytes.count`, which takes longer than the digest.
+                lines += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))
                 chunk = b"" if file.limit else stream.read(_CHUNK)
     except (OSError, EOFError, SourceError):
         # Reading it will fail as well, and word the error.
