@@ -95,9 +95,9 @@ def _insert_sqlite(cursor: Any, table: sa.Table, rows: pa.Table, on_conflict: st
 
 def _values(column: pa.Array) -> list[Any]:
     """A number binds faster than text, and a text column stores a digit, such as a label's 0 or 1, as text again."""
-    if column.type == pa.string() and column[0].as_py() in _DIGITS:
-        if pc.all(pc.is_in(column, arrays.texts(_DIGITS))).as_py():
-            column = column.cast(pa.int64())
+    may_be_digits = column.type == pa.string() and column[0].as_py() in _DIGITS
+    if may_be_digits and pc.all(pc.is_in(column, arrays.texts(_DIGITS))).as_py():
+        column = column.cast(pa.int64())
     if not column.null_count and (dtype := _NUMBERS.get(column.type)):
         return list(arrays.to_numpy(column, dtype).tolist())
     return list(column.to_pylist())

@@ -24,6 +24,8 @@ def drop_rows(connection: sa.Connection, model_id: int, before: int, since: int 
         counted = sa.select(labels.c.source_id, sa.func.count()).where(*mine).group_by(labels.c.source_id)
         count_labels(connection, {source_id: -count for source_id, count in connection.execute(counted).all()})
         connection.execute(labels.delete().where(*mine))
+    filters = schema.id_filters.delete().filter_by(model_id=model_id)
+    connection.execute(filters.where(schema.id_filters.c.utc_day.between(since // DAY, before // DAY)))
     return connection.execute(predictions.delete().where(*old)).rowcount
 
 

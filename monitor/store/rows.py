@@ -10,9 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import sqlalchemy as sa
 
+from monitor import arrays
 from monitor.columns import OPTIONAL_COLUMNS
 from monitor.days import DAY, FIRST_DAY, LAST_DAY
 from monitor.store import bulk
+from monitor.store.id_filters import Hashes, IdFilters, hashed
 from monitor.store.models import StoredModel
 from monitor.store.schema import labels, predictions
 
@@ -25,7 +27,7 @@ _PROBES_PER_ROW = 2
 # A statement is worth about this many, so fewer ids are looked for in several days at once.
 PROBES_PER_STATEMENT = 500
 # Listing the ids anew costs as much as searching a day, so it waits until this share of them may have been found.
-_SHARE_FOUND = 0.15
+_SHARE_FOUND = 0.3
 
 _Tuple = Sequence[Any]
 # A search asks the same few questions of each day, and parsing one takes longer than answering it.
@@ -37,11 +39,18 @@ class _Ids:
 
     def __init__(self, ids: pa.ChunkedArray) -> None:
         self.ids = ids
-        self.low, self.high = pc.min_max(ids).as_py().values()
+
+    @cached_property
+    def spread(self) -> dict[str, Any]:
+        return dict(pc.min_max(self.ids).as_py())
 
     @cached_property
     def listed(self) -> list[str]:
         return list(self.ids.unique().to_pylist())
+
+    @cached_property
+    def hashes(self) -> Hashes:
+        return hashed(self.listed)
 
     @cached_property
     def as_json(self) -> str:
@@ -72,6 +81,7 @@ class StoredRows:
     def __init__(self, connection: sa.Connection, model: StoredModel, to_count: bool = False) -> None:
         """Predictions that are fetched only `to_count` them come without what settles a repeat."""
         self.connection, self.model_id = connection, model.id
+        self.filters = IdFilters(connection, model.id)
         self._sqlite = connection.dialect.name == "sqlite"
         # Columns that no row has filled are never fetched. The first three are relied on by place.
         self.columns = ["id", "ts", "utc_day", "run", "lineage"]
@@ -98,14 +108,17 @@ class StoredRows:
     def predictions_until(self, ids: pa.ChunkedArray, ends: pa.ChunkedArray | None = None) -> pa.Table:
         """The predictions of these sorted, distinct ids: from the newest back to at least one made before the id's end.
 
-        Labels are mostly for recent predictions, so the search seldom reaches far into history.
+        Labels are mostly for recent predictions, so the search seldom reaches far into history. It may store filters.
         """
-        found, day = [bulk.to_arrow(predictions, self.columns, [])], self._day_before(None)
+        found, newest = [bulk.to_arrow(predictions, self.columns, [])], self._day_before(None)
+        day = newest
         while len(ids) and day is not None:
             wanted, read = _Ids(ids), list[_Tuple]()
             while day is not None and len(read) <= _SHARE_FOUND * len(ids):
                 days = range(day - PROBES_PER_STATEMENT // len(ids), day + 1)
-                read += self._search(predictions, self.columns, wanted, days)
+                # The newest day is still growing, so its filter would not last.
+                sifted = len(days) == 1 and day != newest
+                read += self._search(predictions, self.columns, wanted, days, sifted)
                 day = self._day_before(days[0])
             rows = bulk.to_arrow(predictions, self.columns, read)
             places = pc.index_in(ids, rows["id"])
@@ -211,12 +224,19 @@ class StoredRows:
         listed = set(wanted.listed if found else ())
         return [row for row in found if row[0] in listed]
 
-    def _search(self, table: sa.Table, names: Sequence[str], wanted: _Ids, days: Sequence[int]) -> list[_Tuple]:
-        """The rows with these ids. Where the ids lie thick, their whole range is read, with others among it."""
-        in_range, ends = "id BETWEEN :low AND :high", {"low": wanted.low, "high": wanted.high}
+    def _search(
+        self, table: sa.Table, names: Sequence[str], wanted: _Ids, days: Sequence[int], sifted: bool = False
+    ) -> list[_Tuple]:
+        """The rows with these ids. Where the ids lie thick, their whole range is read, with others among it.
+
+        Otherwise they are looked up: all, or those that are `sifted` through the day's filter.
+        """
+        in_range = "id BETWEEN :min AND :max"
         beyond, most = f"{in_range} ORDER BY id LIMIT 1 OFFSET :most", len(wanted.ids) // _PROBES_PER_ROW
-        if len(days) <= 1 and not self._select(table, ["id"], beyond, days=days, most=most, **ends):
-            return self._select(table, names, in_range, days=days, **ends)
+        if len(days) <= 1 and not self._select(table, ["id"], beyond, days=days, most=most, **wanted.spread):
+            return self._select(table, names, in_range, days=days, **wanted.spread)
+        if sifted:
+            wanted = _Ids(wanted.ids.filter(arrays.to_arrow(self.filters.may_hold(days[0], wanted.hashes))))
         if not self._sqlite:
             return self._select(table, names, "id = ANY(:ids)", days=days, ids=wanted.listed)
         # CROSS JOIN fixes the order: the ids drive the look-ups.

@@ -192,6 +192,15 @@ predictions = sa.Table(
     sqlite_with_rowid=False,
 )
 
+# See `store.id_filters`. Any row may be deleted, and is then made again.
+id_filters = sa.Table(
+    "id_filters",
+    metadata,
+    sa.Column("model_id", sa.Integer, primary_key=True),
+    sa.Column("utc_day", sa.Integer, primary_key=True),
+    sa.Column("words", sa.LargeBinary, nullable=False),
+)
+
 labels = sa.Table(
     "labels",
     metadata,

@@ -7,6 +7,7 @@ import pytest
 
 from monitor.days import DAY
 from monitor.store import rows as stored_rows
+from monitor.store.models import stored_models
 from monitor.store.rows import StoredRows
 
 FIRST_DAY = 20_500
@@ -22,8 +23,8 @@ def test_a_search_reaches_back_to_a_prediction_before_each_end(each_site, monkey
     each_site.write("predictions/a.csv", [{"id": n, "timestamp": ts, "score": 0.5} for n, ts in sorted(made)])
     each_site.run("2026-04-01")
 
-    with each_site.open() as monitor, monitor.histories() as (history,):
-        stored = StoredRows(history.connection, history.stored)
+    with each_site.open() as monitor, monitor.database.write() as connection:
+        stored = StoredRows(connection, *stored_models(connection).values())
         for size in (1, 10, 60, 160):
             ends = {f"{n:03}": rng.choice(days) * DAY + DAY for n in sorted(rng.sample(range(160), size))}
             ids = pa.chunked_array([list(ends)])

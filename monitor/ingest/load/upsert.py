@@ -68,6 +68,7 @@ class IncrementalUpdate:
             if kind is None:
                 changes = self.counter.changes()
                 self.wait()
+                self.rows.filters.drop_outdated()
                 add_changes(self.connection, self.model, self.counter, changes)
                 self.matches.save(self.connection)
 
@@ -122,7 +123,8 @@ class IncrementalUpdate:
     def remove_predictions(self, old: Affected) -> None:
         """Their labels go to another prediction with the same id, or wait."""
         removed = make_table(self.duck, "removed", f"SELECT utc_day, id FROM {old.predictions}")
-        self.rows.delete(schema.predictions, fetch(self.duck, f"FROM {removed}"))
+        self.rows.delete(schema.predictions, keys := fetch(self.duck, f"FROM {removed}"))
+        self.rows.filters.outdate(keys["utc_day"].unique().to_pylist())
         orphans = f"{old.labels} SEMI JOIN {removed} {_SAME_PREDICTION}"
         self._gather_owners(old, f"SELECT id, min(day_end) FROM {orphans} GROUP BY id")
         new = make_table(self.duck, "new_predictions", f"FROM {old.predictions} ANTI JOIN {removed} {_SAME_PREDICTION}")
@@ -205,6 +207,8 @@ class IncrementalUpdate:
     def _write(self, table: sa.Table, rows: pa.Table, replace: bool) -> None:
         if len(rows):
             self._clear_from = max(self._clear_from, (LAST_DAY + 1, "") if table is schema.labels else _key(rows, -1))
+            if table is schema.predictions:
+                self.rows.filters.outdate(rows["utc_day"].unique().to_pylist())
             self._writer.put(table, rows, "replace" if replace else "fail")
 
     def wait(self) -> None:
