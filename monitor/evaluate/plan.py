@@ -202,10 +202,15 @@ class Plan:
         return self.version > 1
 
     @cached_property
+    def range_parts(self) -> list[int]:
+        """How many parts in FINEST each of `range_edges` lies from the start of the range."""
+        ends = (*END_EDGES, *(FINEST - part for part in END_EDGES)) if self.version > 1 else ()
+        return sorted({*range(0, FINEST + 1, FINEST // BANDS), *ends})
+
+    @cached_property
     def range_edges(self) -> list[float]:
         """The band edges that `score_range` gives."""
-        ends = (*END_EDGES, *(FINEST - part for part in END_EDGES)) if self.version > 1 else ()
-        return sorted({*equal_steps(self.score_range), *_edges_at(self.score_range, ends)})
+        return sorted(set(_edges_at(self.score_range, self.range_parts)))
 
     @cached_property
     def edges(self) -> list[float]:

@@ -6,12 +6,12 @@ Rows are keyed on an edge's place, a small whole number, and only their sums are
 
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
-from math import ceil, lcm
+from math import lcm
 from typing import Any
 
 import sqlalchemy as sa
 
-from monitor.evaluate.plan import BANDS, END_EDGES, FINEST, LOWEST, UNSCORED, Plan
+from monitor.evaluate.plan import BANDS, FINEST, LOWEST, UNSCORED, Plan
 
 Sql = sa.ColumnElement[Any]
 UNDER_ALL, NO_SCORE = -1, -2
@@ -49,20 +49,20 @@ class Edges:
 
     def __init__(self, edges: Sequence[float]) -> None:
         self.edges = edges
+        self.places: Sequence[int] = range(len(edges))
 
     def place(self, score: Sql) -> Sql:
-        places = [whole(place) for place in range(UNDER_ALL, len(self.edges))]
-        found = steps(score, [double(edge) for edge in self.edges], places)
+        found = steps(score, [*map(double, self.edges)], [*map(whole, (UNDER_ALL, *self.places))])
         return sa.case((score.is_(None), whole(NO_SCORE)), else_=found)
 
     def place_among(self, some: Sequence[float], place: Sql) -> Sql:
         """A score's place among some of these edges, given its place among them all."""
-        starts = [UNDER_ALL, *map(self.edges.index, some)]
+        starts = [UNDER_ALL, *(self.places[self.edges.index(edge)] for edge in some)]
         return steps(place, [*map(whole, starts)], [whole(each) for each in range(NO_SCORE, len(some))])
 
     def band(self, place: Sql) -> Sql:
         bands = [double(edge) for edge in (UNSCORED, LOWEST, *self.edges)]
-        return steps(place, [whole(each) for each in range(UNDER_ALL, len(self.edges))], bands)
+        return steps(place, [*map(whole, (UNDER_ALL, *self.places))], bands)
 
 
 class Grid:
@@ -94,38 +94,33 @@ class Grid:
 
 
 class RangeEdges(Edges):
-    """The edges of `score_range`. Only those near its ends are searched, since the rest are equal steps."""
+    """The edges of `score_range`, each placed by its parts in FINEST, from which arithmetic gives it back.
+
+    Only those near the ends are searched, since the rest are equal steps.
+    """
 
     def __init__(self, plan: Plan) -> None:
         super().__init__(plan.range_edges)
-        self.grid = Grid(plan.score_range, BANDS)
-        self.added = (len(self.edges) - BANDS - 1) // 2
-        """How many edges each end has beside the equal steps."""
-        self.first = self.added + ceil(END_EDGES[-1] * BANDS / FINEST)
-        self.last = len(self.edges) - 1 - self.first
+        self.places = plan.range_parts
+        self.grid, self.finest = Grid(plan.score_range, BANDS), Grid(plan.score_range, FINEST)
 
     def place(self, score: Sql) -> Sql:
-        edges, places = [*map(double, self.edges)], [*map(whole, range(UNDER_ALL, len(self.edges)))]
-        nearest = self.grid.nearest(score)
+        edges, places = [*map(double, self.edges)], [*map(whole, (UNDER_ALL, *self.places))]
+        nearest, size = self.grid.nearest(score), FINEST // BANDS
         # Rounding can mistake which of two edges is nearer, but never which side of it a score is on.
         step = sa.cast(nearest, sa.Integer) - sa.cast(score < self.grid.edge(nearest), sa.Integer)
-        ends = self._near_ends(score, edges, places)
-        return sa.case((score.is_(None), whole(NO_SCORE)), *ends, else_=step + whole(self.added))
-
-    def band(self, place: Sql) -> Sql:
-        places, bands = [*map(whole, range(len(self.edges)))], [*map(double, (LOWEST, *self.edges))]
-        ends = self._near_ends(place, places, bands)
+        first = max((n + 1 for n, part in enumerate(self.places) if part % size and 2 * part < FINEST), default=0)
+        last = len(edges) - 1 - first
         return sa.case(
-            (place == whole(NO_SCORE), double(UNSCORED)), *ends, else_=self.grid.edge(place - whole(self.added))
+            (score.is_(None), whole(NO_SCORE)),
+            (score < edges[first], steps(score, edges[:first], places[: first + 1])),
+            (score >= edges[last], steps(score, edges[last + 1 :], places[last + 1 :])),
+            else_=step * whole(size),
         )
 
-    def _near_ends(self, subject: Sql, edges: Sequence[Sql], results: Sequence[Sql]) -> list[tuple[Sql, Sql]]:
-        """The cases of `steps` that lie outside the run of equal steps."""
-        first, last = self.first, self.last
-        return [
-            (subject < edges[first], steps(subject, edges[:first], results[: first + 1])),
-            (subject >= edges[last], steps(subject, edges[last + 1 :], results[last + 1 :])),
-        ]
+    def band(self, place: Sql) -> Sql:
+        beyond = (place == whole(NO_SCORE), double(UNSCORED)), (place == whole(UNDER_ALL), double(LOWEST))
+        return sa.case(*beyond, else_=self.finest.edge(place))
 
 
 def oriented(score: Sql, plan: Plan) -> Sql:
