@@ -12,6 +12,7 @@ from monitor.config.values import term
 from monitor.days import FIRST_DAY, LAST_DAY, day_of, to_date, to_day
 from monitor.errors import StaleCounts
 from monitor.evaluate.counts import Counts
+from monitor.evaluate.coverage import rests_on_confirmations
 from monitor.evaluate.figures import Row, count_cells
 from monitor.evaluate.history import History
 from monitor.evaluate.late.delay import learn_delay
@@ -99,6 +100,8 @@ def awaiting_labels(tallied: TallySource, floor: Floor, now: datetime) -> set[in
     newest = set(range(delay.today - SLIP_DAYS, delay.today + 1))
     days = np.arange(delay.today - delay.maturity_days, delay.today + 1)
     due = np.min([delay.known(each, days) - delay.overdue(each, days) for each in delay.confirming], axis=0) < CONFIRMED
+    if delay.tapers and delay.confirming & delay.unlearned and rests_on_confirmations(floor):
+        return newest | set(days.tolist())
     if not (due & (days < min(newest))).any():
         return newest
     asked = (

@@ -80,8 +80,10 @@ def unseen_misses(tallied: TallySource, now: datetime) -> str | None:
     if tallied.model.classes:
         return None
     counts, delay = recent_counts(tallied, now, LOOK_BACK_DAYS), learn_delay(tallied, now)
+    if delay.tapers and FN in delay.unlearned:
+        return "the latest days have far fewer positives than earlier ones, so misses may still be on their way"
     labelled = counts.of(*PASSED, measure=LABELLED)
-    if labelled == counts.of(*PASSED, measure=N):
+    if labelled == counts.of(*PASSED, measure=N) and FN not in delay.overturning:
         return None
     if not labelled:
         return "no unflagged prediction has had a label, so no miss could have shown"

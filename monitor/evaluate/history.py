@@ -78,6 +78,12 @@ class History(TallySource):
         return unpriced(partial(read_value_days, self.connection, self.stored.id, BY_CURRENCY), self.plan, self.frozen)
 
     @property
+    def watched_from(self) -> int | None:
+        if self.stored is None or (self.has("labelled_at") and not self.model.labels):
+            return None
+        return days.day_of(self.stored.first_run_at, self.plan.zone)
+
+    @property
     def voided(self) -> dict[str, str]:
         """The metrics that an open `setup` alert makes meaningless, each with what to check. Judging changes it."""
         return {

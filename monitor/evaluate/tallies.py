@@ -195,6 +195,11 @@ class TallySource(ABC):
         """Why amounts cannot be added up. The tallies then have none."""
         return None
 
+    @property
+    def watched_from(self) -> int | None:
+        """The day of the first run, if labels may lack dates. Nothing then says how late the earlier ones came."""
+        return None
+
     def is_best_case(self, first: int | None = None, last: int | None = None) -> bool:
         """Whether predictions of these days, or else of the latest, count as right for want of a label."""
         if self.model.unlabelled != "as_predicted" or not (self.part_of or self).reviews or not (span := self.span()):

@@ -134,3 +134,20 @@ def test_weighted_blocks_that_are_confirmed_weeks_after_reviews_raise_no_alert(s
         final = np.average(rows.fraud[flagged], weights=np.where(blocked, 20, 1)[flagged])
         assert figures["precision_estimate"] == approx(final, abs=0.06)
         assert figures["precision_estimate_low"] < final < figures["precision_estimate_high"]
+
+
+@pytest.mark.parametrize("late", [False, True])
+def test_a_first_load_of_an_undated_column_is_final_unless_its_latest_days_lack_positives(site, late):
+    """Recall fell to 0.7 two weeks ago. Late labels make it look better, and the last day's precision worse."""
+    rows = payments([0.85] * 76 + [0.7] * 18, frauds=40)
+    known = (rows.known + 0.45 * (rows.id % 4) * (rows.score > 0.5)) if late else rows.made
+    site.configure(floors=[*RECALL_FLOOR, {"metric": "precision", "min": 0.85}])
+    export(site, rows, 90, label=(rows.fraud & (known < 90)).astype(int))
+    assert run(site, 90) == ([] if late else ["recall"])
+    days = site.list("metrics", "--now", now(90))
+    assert [days[age]["provisional"] for age in (-1, -30)] == [late, late]
+    # The runs that follow see the column change, but a few changes teach too little.
+    for day in range(91, 95) if late else ():
+        export(site, rows, day, label=(rows.fraud & (known < day)).astype(int))
+        site.run(now(day))
+        assert "cannot tell: Recall cannot be judged against its floor of 80%: the latest days" in status(site, day)

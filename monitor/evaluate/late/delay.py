@@ -14,6 +14,7 @@ from monitor.evaluate.late.overdue import awaiting_overdue
 from monitor.evaluate.late.pools import LET_THROUGH_NEGATIVE, LET_THROUGH_POSITIVE, in_pool, is_positive, streams_of
 from monitor.evaluate.late.replay import as_known_on
 from monitor.evaluate.late.streams import Stream, fit_stream
+from monitor.evaluate.late.taper import find_taper
 from monitor.evaluate.plan import BY_DAY, BY_DELAY, NONE, Route
 from monitor.evaluate.tallies import Ints, Tallies, TallySource
 
@@ -59,6 +60,8 @@ class Delay:
     """Outcomes whose labels replace negative ones, as when a chargeback turns a 0 into a 1."""
     confirming: frozenset[int] = frozenset()
     """Outcomes whose labels come late, or may, and can show one of the model's own flags to be right."""
+    tapers: bool = False
+    """Whether only a lack of positives on the latest days shows that labels come late."""
     sampled: dict[int, Ints] = field(default_factory=dict)
     """For each pool, the days on which a review sample stands for the labels that have not come."""
 
@@ -86,6 +89,8 @@ class Delay:
     def note(self) -> str | None:
         if not self.unlearned & {TP, FN, LET_THROUGH_POSITIVE} and (self.learned or not self.unlearned):
             return None
+        if self.tapers:
+            return "The latest days have far fewer positives than earlier ones, so their labels may still be coming."
         if self.late:
             return "Labels come late, and there is too little history yet to learn how late."
         return "There is too little history of when labels come to learn whether they come late."
@@ -181,7 +186,8 @@ def _learn(tallied: TallySource, today: int) -> Delay:
     ahead = real & (tallies.day + delay > today)
     # A label source's first day cannot have shown a label that takes longer.
     untried = bool(model.labels) and first >= today - 1
-    if stated == 0 or not (stated or untried or delay[real].any() or not real.any()):
+    taper = find_taper(tallied, tallies, today, last)
+    if stated == 0 or not (stated or untried or taper or delay[real].any() or not real.any()):
         return Delay(today, last, bool(ahead.any()), False, {}, frozenset(), 0, today)
 
     sums, outcomes = tallies.sums, np.where(ahead, NONE, streams_of(tallied, tallies))
@@ -223,6 +229,10 @@ def _learn(tallied: TallySource, today: int) -> Delay:
         prompt |= {o for o, own in each.items() if own.n.sum() < MIN_LABELS}
     learned = {o: stream for o, stream in late.items() if _is_learned(o, stream, stated)}
     maturity = stated or max((_maturity(stream, last, today) for stream in late.values()), default=0)
+    if taper and (tapering := taper.outcomes & each.keys()):
+        learned = {o: stream for o, stream in learned.items() if o not in tapering}
+        prompt, maturity = prompt - tapering, stated or max(maturity, today - last + max(taper.days, DOUBT_DAYS))
+        overturning |= {outcome for outcome in tapering if (outcomes == outcome + 1).any()}
     newest = int(tallies.day[outcomes != NONE].max(initial=first - 1))
     doubt_from = min(today - max(maturity, 0 if stated else DOUBT_DAYS), newest + 1)
     unlearned = each.keys() - prompt - learned.keys()
@@ -233,7 +243,7 @@ def _learn(tallied: TallySource, today: int) -> Delay:
             kind.update([own] if twin in kind else [])
     overruled = (in_pool(tallied, tallies, FN) & np.isin(tallied.outcomes(tallies), FLAGGED)).any()
     confirming = {TP, LET_THROUGH_POSITIVE, *([FN] if overruled and not model.classes else [])} & {*learned, *unlearned}
-    kinds = frozenset(overturning), frozenset(confirming)
+    kinds = frozenset(overturning), frozenset(confirming), bool(taper and taper.outcomes & unlearned)
     return Delay(
         today, last, bool(ahead.any()), bool(late), learned, frozenset(unlearned), maturity, doubt_from, *kinds
     )

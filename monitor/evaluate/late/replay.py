@@ -30,6 +30,10 @@ class _Replay(TallySource):
         self._read = whole.reviews.counted if whole.reviews else whole.tallies
         self.reviews = whole.reviews and Reviews(self, self._counted, whole.reviews.equal_weights)
 
+    @property
+    def watched_from(self) -> int | None:
+        return self.whole.watched_from
+
     def span(self) -> tuple[int, int] | None:
         span = self.whole.span()
         if span is None or span[0] > self.day:

@@ -10,6 +10,7 @@ from monitor.evaluate.counts import N
 from monitor.evaluate.history import History
 from monitor.evaluate.late.delay import LONGEST_LOOK_BACK, RARE_AFTER_DAYS
 from monitor.evaluate.late.maturity import first_provisional
+from monitor.evaluate.late.taper import MIN_WATCHED_DAYS
 from monitor.evaluate.plan import BY_DELAY
 from monitor.result import RunResult
 from monitor.store.alerts import read_alerts
@@ -19,8 +20,6 @@ from monitor.store.runs import last_run
 from monitor.store.sources import stored_sources
 from monitor.store.tallies import freeze_days
 
-# A first load does not show which labels were changed later, and a feed may deliver monthly.
-MIN_WATCHED_DAYS = 35
 # Rows outlast this share of each class's labels, by this factor, so that a delay which grows is still seen.
 NEARLY_ALL, MARGIN = 0.995, 1.5
 # More of the latest labels than this share may be waiting because their days are frozen.
