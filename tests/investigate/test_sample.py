@@ -160,6 +160,20 @@ def test_reports_that_share_the_source_of_the_verdicts_do_not_count_twice(site):
     assert "a source of their own" in site.call("status", "--now", NOW, code=None).stdout
 
 
+def test_reports_in_the_source_of_the_verdicts_do_not_stand_for_those_that_are_missing(site):
+    rows = mail(12_000)
+    start(site, rows, unlabelled="as_predicted")
+    drawn, reported = draw(site, 4000, *DAYS), missed(rows).id[np.arange(len(missed(rows))) % 4 > 0]
+    # A third is reviewed, at first only of the first day.
+    reviewed = drawn[::3]
+    answer(site, rows, {*reviewed.id[reviewed.day == "2026-03-01"], *reported})
+    assert [row["recall"] is None for row in site.list("metrics", "--now", NOW)] == [False, True]
+    answer(site, rows, {*reviewed.id, *reported})
+    found = total(site)
+    assert found["fn"] == approx(len(missed(rows)), rel=0.15)
+    assert found["fn"] + found["tn"] == approx((rows.score < 0.5).sum())
+
+
 def test_the_first_draw_leaves_the_tallies_of_a_recount(site):
     rows = mail(2000, days=2)
     site.write("reported/a.csv", missed(rows[rows.timestamp < "2026-03-02"])[["id"]])

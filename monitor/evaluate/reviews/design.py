@@ -16,9 +16,12 @@ from monitor.evaluate.tallies import Ints, Tallies, TallySource
 
 # For so long after a sampled day, one without a sample cannot be told. Then `unlabelled` applies again.
 GAP_DAYS = 14
+LEAD_DAYS = 3 * GAP_DAYS
 # A side that has labels for all but this share of its predictions needs no sample.
 _NEARLY_WHOLE = 0.05
 SIDES = CLOSED + 1
+# The share of mistakes that is reported, and their number, are each worked out from the other so many times.
+_ROUNDS = 12
 
 
 def sides(tallied: TallySource, tallies: Tallies) -> Ints:
@@ -26,15 +29,20 @@ def sides(tallied: TallySource, tallies: Tallies) -> Ints:
     return np.full(len(tallies), APPROVED) if tallied.model.classes else pools_of(tallied, tallies)
 
 
-def _lately(daily: np.ndarray) -> np.ndarray:
-    """Whether there was any on each day or the GAP_DAYS before."""
-    running = np.cumsum(daily > 0, axis=0).astype(np.int64)
+def _sum_lately(daily: Floats) -> Floats:
+    """Over each day and the GAP_DAYS before."""
+    running = np.cumsum(daily, axis=0)
     running[GAP_DAYS + 1 :] -= running[: -GAP_DAYS - 1].copy()
-    return np.asarray(running > 0)
+    return running
+
+
+def _lately(daily: np.ndarray) -> np.ndarray:
+    """Whether there was any on those days."""
+    return _sum_lately((daily > 0).astype(np.float64)) > 0
 
 
 class Design:
-    """Arrays are shaped (day, side), unless they say otherwise. The first 2 * GAP_DAYS days only inform the rest."""
+    """Arrays are shaped (day, side), unless they say otherwise. The first LEAD_DAYS days only inform the rest."""
 
     def __init__(self, tallied: TallySource, delays: Tallies, first: int, last: int, equal_weights: bool) -> None:
         self.first, self.last, self._model, self._equal_weights = first, last, tallied.model, equal_weights
@@ -73,6 +81,9 @@ class Design:
         """Whether the sample speaks for the predictions without a label, and not `unlabelled`."""
         answers = self._returned.sum(axis=-1) > 0
         silent = ((self._awaited > 0) & (self._returned == 0)).any(axis=-1) | ~answers
+        # Reports that share the reviewers' source pass for verdicts, even on a day that they have not got to.
+        begun_on = self._sum(N, verdicts & self._rightly_passed).any(axis=1, keepdims=True)
+        silent |= ~begun_on & (self._sum(N, self._stray) > 0) & (self._awaited.sum(axis=-1) > 0)
         self.untold = (self.sampled & silent & ~self._whole).any(axis=1)
         """Shaped (day): whether some of its predictions have nothing to stand for them."""
         self.covered = self.sampled & ~silent & ~self.untold[:, None]
@@ -87,16 +98,25 @@ class Design:
         """Shaped (day, 1)."""
         return _lately(self._sum(N, chosen).sum(axis=1, keepdims=True))
 
-    def _is_own_sample(self) -> np.ndarray:
-        """Shaped (day, 1): whether the labels that bring a weight are a sample of predictions, and not of reports.
-
-        Chargebacks and users' reports never say that a prediction was rightly passed.
-        """
-        own, label, lately = self._codes.answered & ~self._codes.drawn, self._codes.label, self._any_lately
+    @cached_property
+    def _rightly_passed(self) -> np.ndarray:
+        """Whether each tally's label says so, which chargebacks and users' reports never do."""
+        label = self._codes.label
         if self._model.classes:
-            return lately(own & (label == self._tallies.decision))
-        passed = own & (self._side == APPROVED)
-        return np.asarray(lately(passed & (label == 0)) | (~lately(passed) & lately(own & (label == 1))))
+            return np.asarray(label == self._tallies.decision)
+        return np.asarray((label == 0) & (self._side == APPROVED))
+
+    def kinds(self, tallies: Tallies, codes: Codes) -> Ints:
+        """Users report one kind of label on each side: the positives or the negatives, or else the wrong answers."""
+        return np.asarray(codes.label != (tallies.decision if self._model.classes else 0), np.int64)
+
+    def _is_own_sample(self) -> np.ndarray:
+        """Shaped (day, 1): whether the labels that bring a weight are a sample of predictions, and not of reports."""
+        own, lately = self._codes.answered & ~self._codes.drawn, self._any_lately
+        confirms = lately(own & self._rightly_passed)
+        if self._model.classes:
+            return confirms
+        return np.asarray(confirms | (~lately(own & (self._side == APPROVED)) & lately(own & (self._codes.label == 1))))
 
     @cached_property
     def _reviewing(self) -> np.ndarray:
@@ -110,10 +130,10 @@ class Design:
             return _lately(self._sum(N, chosen, np.searchsorted(self._sources, source), len(self._sources)).sum(axis=1))
 
         answered = codes.answered & codes.drawn & (codes.source > 0)
+        confirms = gave(answered & self._rightly_passed)
         if self._model.classes:
-            return gave(answered & (codes.label == tallies.decision))
+            return confirms
         negatives, positives = (gave(answered & (codes.label == label)) for label in (0, 1))
-        confirms = gave(answered & (codes.label == 0) & (self._side == APPROVED))
         # Where that source is a list of negatives, the positive verdicts are in another.
         listed = confirms.any(axis=1, keepdims=True) & ~(confirms & positives).any(axis=1, keepdims=True)
         return np.asarray(confirms | (listed & positives) | (negatives & positives & ~gave(self._plain, tallies.feed)))
@@ -162,6 +182,32 @@ class Design:
         return np.where(self.covered[..., None], factors, 1.0)
 
     @cached_property
+    def kind_factors(self) -> Floats:
+        """Shaped (day, side, stratum, kind): how the weight of the verdicts that have not come is shifted.
+
+        A drawn prediction that is reported has its label whether or not it was reviewed. So those without one are less
+        often of that kind, by as much as the `doubled` reports of the others show.
+        """
+        shape = (*self._returned.shape, 2)
+        if not (self.doubled.any() and self._awaited.any()):
+            return np.ones(shape)
+        kinds = self.kinds(self._tallies, self._codes)
+        keys, stray = 2 * self._codes.stratum + kinds, self._sum(N, self._stray, kinds, 2)
+        weight, n = (self._sum(each, self._are_verdicts, keys, 2 * STRATA).reshape(shape) for each in (WEIGHT, N))
+        reports = _sum_lately(stray * np.nan_to_num(safe_divide(self.doubled, stray.sum(axis=-1)))[..., None])
+        drawn = self._returned + self._awaited
+        usual = np.nan_to_num(safe_divide(self._returned, drawn))[..., None]
+        # The predictions that were not drawn, for each that has a label, were all verdicts to come.
+        undrawn = weight * self.verdict_factors[..., None] * usual / self.unit[..., None, None] - n
+        undrawn *= self.covered[..., None, None]
+        labelled = np.broadcast_to(usual, shape)
+        for _ in range(_ROUNDS):
+            others = _sum_lately(np.nan_to_num(safe_divide(undrawn, labelled)).sum(axis=2))
+            unreported = 1 - np.clip(np.nan_to_num(safe_divide(reports, others)), 0, 0.99)[:, :, None]
+            labelled = 1 - _unreviewed(weight, drawn, unreported)[..., None] * unreported
+        return np.where(self.covered[..., None, None] & (weight > 0), safe_divide(usual, labelled), 1.0)
+
+    @cached_property
     def one_in(self) -> Floats:
         """What a mistake that the sample finds is likely to weigh: the harmonic mean of its verdicts' weights.
 
@@ -171,3 +217,11 @@ class Design:
         # Tallies hold no sum of the weights' inverses. This is what it is for weights that are log-normal.
         chances = np.nan_to_num(safe_divide(n**3 * squares, self._returned**3 * self.verdict_factors))
         return np.fmax(safe_divide(self.verdicts, chances.sum(axis=-1)), self.unit)
+
+
+def _unreviewed(labelled: Floats, drawn: Floats, unreported: Floats) -> Floats:
+    """The share u at which the two kinds, each `labelled` / (1 - u * `unreported`), add up to what was `drawn`."""
+    awaited = np.maximum(drawn - labelled.sum(axis=-1), 0)
+    linear = drawn * unreported.sum(axis=-1) - (labelled * unreported[..., ::-1]).sum(axis=-1)
+    root = np.sqrt(np.maximum(linear**2 - 4 * drawn * unreported.prod(axis=-1) * awaited, 0))
+    return np.nan_to_num(safe_divide(2 * awaited, linear + root))

@@ -12,7 +12,7 @@ import numpy as np
 from monitor.evaluate.counts import AMOUNT, AMOUNT2, WEIGHT, WEIGHT2, Floats, N, safe_divide
 from monitor.evaluate.plan import BY_DELAY, BY_HOUR, NONE, REPRESENTED, UNTOLD
 from monitor.evaluate.reviews.codes import Codes
-from monitor.evaluate.reviews.design import GAP_DAYS, SIDES, Design, sides
+from monitor.evaluate.reviews.design import LEAD_DAYS, SIDES, Design, sides
 from monitor.evaluate.tallies import Ints, Tallies, TallySource
 
 Reader = Callable[[str, int, int], Tallies]
@@ -38,7 +38,7 @@ class Reviews:
 
     def design(self, days: Ints) -> tuple[Design, Ints]:
         """One that holds for these days, and their places in it."""
-        first, last, held = int(days.min()) - 2 * GAP_DAYS, int(days.max()), self._held
+        first, last, held = int(days.min()) - LEAD_DAYS, int(days.max()), self._held
         if held is None or first < held.first or last > held.last:
             first, last = (min(first, held.first), max(last, held.last)) if held else (first, last)
             delays = self._delays(first, last)
@@ -64,7 +64,9 @@ class Reviews:
         (design, day), side, codes = self.design(tallies.day), sides(self.tallied, tallies), Codes.of(tallies.label)
         verdicts, covered = design.are_verdicts(codes, day, side), design.covered[day, side]
         factors = _unsampled(tallies, codes, design.unit[day, side])
-        factors[verdicts] = design.verdict_factors[day, side, codes.stratum][verdicts]
+        strata = day[verdicts], side[verdicts], codes.stratum[verdicts]
+        kinds = design.kinds(tallies, codes)[verdicts]
+        factors[verdicts] = design.verdict_factors[strata] * design.kind_factors[*strata, kinds]
         reports = (codes.label >= 0) & ~codes.answered
         last_class = design.report_factors.shape[-1] - 1
         factors[reports] = design.report_factors[day, side, np.clip(codes.label, 0, last_class)][reports]
