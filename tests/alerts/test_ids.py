@@ -1,5 +1,6 @@
 """Ids that stop matching or are shared, and labels that come after `keep_days`."""
 
+import numpy as np
 import pandas as pd
 import pytest
 import sqlalchemy as sa
@@ -179,3 +180,19 @@ def test_one_misspelt_value_among_those_flagged_is_named(story):
     )
     story.run(1, code=1)
     assert story.messages[0]["summary"] == "`flagged` has 'declined' where the data says 'decline'"
+
+
+@pytest.mark.parametrize("repeats", [True, False])
+def test_exports_without_ids_that_repeat_each_other_open_an_alert_and_two_hosts_do_not(each_site, repeats):
+    site, rng = each_site, np.random.default_rng(0)
+    times = pd.date_range("2026-03-01", periods=144, freq="30min")
+    first, second = (pd.DataFrame({"timestamp": times, "score": rng.random(144).round(3)}) for _ in range(2))
+    site.write("predictions/a.csv", first[:96])
+    site.write("predictions/b.csv", (first if repeats else second)[48:])
+    said = site.run("2026-03-04T01:00", code=int(repeats)).output
+    assert ("predictions/b.csv repeats predictions of predictions/a.csv from 2 Mar 2026 on" in said) == repeats
+    if repeats:
+        site.write("predictions/b.csv", first[96:])
+        site.call("forget", "--model", "fraud", "--from", "2026-03-02", "--to", "2026-03-03", "--yes")
+        assert "resolved" in site.run("2026-03-04T02:00").output
+        assert [row["volume"] for row in site.list("metrics", "--now", "2026-03-04T02:00")] == [48] * 3

@@ -14,7 +14,7 @@ from monitor.alerts.checks.decisions import (
     undecided_scores,
     unrelated_decisions,
 )
-from monitor.alerts.checks.ids import ambiguous_labels, shared_ids, unmatched_labels
+from monitor.alerts.checks.ids import ambiguous_labels, overlapping_exports, shared_ids, unmatched_labels
 from monitor.alerts.checks.problem import Check, Observed, Problem
 from monitor.alerts.checks.reviews import scores_left_out
 from monitor.alerts.checks.scores import scores_off_scale, scores_rank_backwards
@@ -22,6 +22,7 @@ from monitor.alerts.checks.unlabelled import labels_favour_riskiest, reports_tak
 
 CHECKS: tuple[Check, ...] = (
     shared_ids,
+    overlapping_exports,
     ambiguous_labels,
     unmatched_labels,
     flagged_never_seen,

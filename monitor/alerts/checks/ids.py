@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from monitor import formatting
 from monitor.alerts.checks.problem import MIN_ROWS, Observed, Problem
-from monitor.days import DAY, to_micros
+from monitor.days import DAY, day_of, to_micros, to_moment
 from monitor.evaluate.coverage import BEYOND_CHANCE, recent_counts
 from monitor.evaluate.late.delay import RARE_AFTER_DAYS
 from monitor.formatting import percent, plural
@@ -47,6 +47,20 @@ def shared_ids(observed: Observed) -> Iterator[Problem]:
             f"which leaves {kept:,.0f}",
             f"{_NAME_THE_ID} {_RESCORED}",
             proven=records.replaced >= MIN_REPLACED,
+        )
+
+
+def overlapping_exports(observed: Observed) -> Iterator[Problem]:
+    if found := observed.records.repeated_export:
+        since = day_of(to_moment(found.since), observed.tallied.plan.zone)
+        yield Problem(
+            "overlapping exports",
+            _ID,
+            f"{found.later} repeats predictions of {found.earlier} from {formatting.day(since)} on, and without ids "
+            "they count twice",
+            f"{_NAME_THE_ID} Or export each prediction once, and remove the files that repeat others. Then "
+            "`monitor forget --model NAME --from DAY --to DAY` has those days loaded afresh.",
+            proven=not found.may_be_compacting,
         )
 
 

@@ -13,6 +13,7 @@ from monitor.evaluate.tallies import TallySource
 from monitor.store import matching
 from monitor.store.alerts import read_alerts
 from monitor.store.in_place import read_checkpoint
+from monitor.store.overlaps import RepeatedExport, repeated_export
 from monitor.store.sources import stored_sources
 
 # The key of the alert on a model that blocks, though its config does not say so.
@@ -35,6 +36,7 @@ class Records:
     """As the latest stored rows spell them, where the model has `flagged`."""
     peers: Sequence[TallySource] = ()
     """The other models that block, and may have the same predictions. None where this one names its `action`."""
+    repeated_export: RepeatedExport | None = None
 
 
 def read_records(history: History, health: Health, now: datetime) -> Records:
@@ -61,6 +63,7 @@ def read_records(history: History, health: Health, now: datetime) -> Records:
         min(alive, default=health.newest),
         matching.sample_decisions(connection, model_id) if model.flagged else (),
         _peers(history, label_days),
+        None if model.in_place else repeated_export(connection, model_id, start),
     )
 
 

@@ -15,13 +15,12 @@ from monitor.result import RunResult
 from monitor.store import sources
 from monitor.store.database import Database
 from monitor.store.models import stored_model
+from monitor.store.overlaps import MIN_TELLING
 from monitor.store.sources import StoredFile
 
 Verdict = Literal["replaced", "deleted", "doubt"]
 # Newer files that give at least this share of a gone file's rows have taken its place.
 MIN_SHARE_GIVEN = 0.75
-# With fewer rows, or fewer distinct scores, another host's log may match a file's by chance.
-MIN_TELLING = 20
 
 
 @dataclass(frozen=True)
