@@ -38,6 +38,8 @@ DISRUPTIONS = [
     ("The same, for a floor on precision", Scenario(200, backlog=True, metric="precision")),
     ("Late, two fourfold peaks a year", Scenario(200, peak=True)),
     ("At once, cards, two fourfold peaks a year", AT_ONCE(200, "cards", peak=True)),
+    ("Precision, half of the reviews slow twice a year", Scenario(200, slow_half=True, metric="precision")),
+    ("Precision, half of the reviews slow twice a year", Scenario(30, slow_half=True, metric="precision")),
 ]
 
 
@@ -86,10 +88,10 @@ def main() -> None:
         for place, (name, scenario) in enumerate(cases):
             if given.only in name:
                 rng, more = np.random.default_rng([given.seed, number, place]), 1 if scenario.late else 4
-                drops = range(given.scaled(trials * more) if scenario.metric == "recall" else 0)
+                drops = range(given.scaled(trials * more))
                 waits = [until_alerted(rng, scenario, 0.7) for _ in drops]
                 alerts = false_alerts(rng, scenario, given.scaled(years * more // (3 if scenario.hourly else 1)))
-                yield [name, str(scenario.positives), alerts, mean(waits) if waits else ""]
+                yield [name, str(scenario.positives), alerts, mean(waits)]
 
     columns = ["Labels", "Positives a day", "False alerts a year", "Days to alert at 0.70"]
     table("Kinds of label", columns, rows(LABELS, 0, 20, 100))

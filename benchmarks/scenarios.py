@@ -43,18 +43,26 @@ class Scenario:
     """No label comes for 10 days, and then all that were due."""
     backlog: bool = False
     """Reviews fall behind by a day each day for a week, stay so for two weeks, and catch up in a third."""
+    slow_half: bool = False
+    """For two weeks, half of the reviews take 2 to 6 days longer."""
     peak: bool = False
     """All traffic is four times the usual for a week."""
     hourly: bool = False
 
     def draw(self, rng, recall) -> Prompt | Late:
+        """With `metric` precision, the daily figures are of that. It falls as flags that were frauds turn innocent."""
         days = np.arange(len(recall))
         volume = self.positives * np.where(self.peak & (_into_disruption(days) < 7), 4, 1)
         mean_size, sizes = CLUMPS[self.clumps]
         day = days.repeat(rng.poisson(volume / mean_size))
-        size, missed = sizes(rng, len(day)), rng.random(len(day)) > recall[day]
+        size, chance, innocent = sizes(rng, len(day)), rng.random(len(day)), 0
+        missed = chance > recall[day]
+        if self.metric == "precision":
+            fraud = ~missed | (chance > HEALTHY)
+            innocent = np.bincount(day, size * ~fraud, len(days))
+            day, size, missed = day[fraud], size[fraud], missed[fraud]
         tp, fn = (np.bincount(day, size * chosen, len(days)) for chosen in (~missed, missed))
-        counts = np.stack([tp, rng.poisson(volume * (1 - HEALTHY)), fn, rng.poisson(100 * volume)], axis=-1)
+        counts = np.stack([tp, innocent + rng.poisson(volume * (1 - HEALTHY)), fn, rng.poisson(100 * volume)], axis=-1)
         floor = {"metric": self.metric, "min": 0.8}
         if not self.late:
             return Prompt(model(floor), counts)
@@ -70,6 +78,9 @@ class Scenario:
             came[median == each] += rng.choice(LONGEST_DELAY + 1, (median == each).sum(), p=log_normal(each, 0.8))
         if self.backlog:
             came += ~missed * np.interp(_into_disruption(day), [0, 7, 21, 28], [0, 7, 7, 0]).astype(int)
+        if self.slow_half:
+            waits = ~missed & (_into_disruption(day) < 14) & (rng.random(len(day)) < 0.5)
+            came += waits * rng.integers(2, 7, len(day))
         if self.holiday:
             came += np.maximum(10 - _into_disruption(came), 0)
         every = np.where(second, 30, 7 if self.weekly else 1)
