@@ -99,7 +99,7 @@ def awaiting_labels(tallied: TallySource, floor: Floor, now: datetime) -> set[in
         return set()
     newest = set(range(delay.today - SLIP_DAYS, delay.today + 1))
     days = np.arange(delay.today - delay.maturity_days, delay.today + 1)
-    due = np.min([delay.known(each, days) - delay.overdue(each, days) for each in delay.confirming], axis=0) < CONFIRMED
+    due = np.min([delay.known(each, days) for each in delay.confirming], axis=0) < CONFIRMED
     if delay.tapers and delay.confirming & delay.unlearned and rests_on_confirmations(floor):
         return newest | set(days.tolist())
     if not (due & (days < min(newest))).any():

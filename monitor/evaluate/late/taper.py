@@ -40,11 +40,14 @@ def find_taper(tallied: TallySource, delays: Tallies, today: int, last: int) -> 
         return None
     pools = pools_of(tallied, delays)
     counted = (pools <= APPROVED) & (delays.label >= (0 if tallied.model.unlabelled == "unknown" else NONE))
-    first, kept = int(delays.day.min()), delays[counted]
-    cells, size, n = 2 * (kept.day - first) + pools[counted], 2 * (last - first + 1), kept.sums[:, N]
+    # Until a positive has come late, a lack that began after the first load is a feed that has stopped, or a change.
+    first, end = int(delays.day.min()), last if (delays.delay[delays.label == 1] > 0).any() else min(last, start - 1)
+    counted &= delays.day <= end
+    kept = delays[counted]
+    cells, size, n = 2 * (kept.day - first) + pools[counted], 2 * max(end - first + 1, 0), kept.sums[:, N]
     daily = (np.bincount(cells, each, size).astype(np.float64).reshape(-1, 2) for each in (n * (kept.label == 1), n))
     taper = _in_counts(*daily)
-    return taper._replace(outcomes=taper.outcomes & unshown) if taper and taper.outcomes & unshown else None
+    return Taper(taper.outcomes & unshown, taper.days + last - end) if taper and taper.outcomes & unshown else None
 
 
 def _is_unshown(labels: Tallies, start: int, today: int) -> bool:
