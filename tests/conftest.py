@@ -12,6 +12,7 @@ tune_process()
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 from tests import servers  # noqa: E402
+from tests.delivery.receivers import Endpoint, Mailbox  # noqa: E402
 from tests.site import Site  # noqa: E402
 
 
@@ -96,3 +97,22 @@ def site(tmp_path):
 def each_site(request, tmp_path):
     """The same, once for each store."""
     return Site(tmp_path, request.getfixturevalue("postgres_url") if request.param == "postgresql" else None)
+
+
+@pytest.fixture
+def no_pages(monkeypatch):
+    """Runs write no reports, which are much of a small run's cost. `monitor report` still does."""
+    monkeypatch.setattr("monitor.pipeline.write_pages", lambda *_: None)
+
+
+@pytest.fixture
+def bot():
+    """A webhook's receiver."""
+    with Endpoint().serving() as endpoint:
+        yield endpoint
+
+
+@pytest.fixture
+def mailbox():
+    with Mailbox().serving() as server:
+        yield server

@@ -11,9 +11,8 @@ def receiver():
 
 
 @pytest.fixture(autouse=True)
-def _no_pages(monkeypatch):
-    """Drawing the pages is most of a small run's cost, and has tests of its own."""
-    monkeypatch.setattr("monitor.pipeline.write_pages", lambda *arguments: None)
+def _no_pages(no_pages):
+    """For every test here."""
 
 
 @pytest.fixture

@@ -9,11 +9,6 @@ from pytest import approx
 from tests.payments import HOLDOUT, NOW, THREE_WAYS, labelled, payments, shadowed
 
 
-@pytest.fixture(autouse=True)
-def no_pages(monkeypatch):
-    monkeypatch.setattr("monitor.pipeline.write_pages", lambda *_: None)
-
-
 def recall(*bounds):
     return [{"metric": "recall", "min": bound} for bound in bounds]
 

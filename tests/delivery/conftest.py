@@ -1,12 +1,6 @@
 import pytest
 
-from tests.delivery.receivers import Endpoint, Mailbox, PagerDuty, Slack
-
-
-@pytest.fixture
-def bot():
-    with Endpoint().serving() as endpoint:
-        yield endpoint
+from tests.delivery.receivers import Endpoint, PagerDuty, Slack
 
 
 @pytest.fixture
@@ -25,9 +19,3 @@ def pagerduty():
 def slack():
     with Slack().serving() as endpoint:
         yield endpoint
-
-
-@pytest.fixture
-def mailbox():
-    with Mailbox().serving() as server:
-        yield server

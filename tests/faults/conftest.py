@@ -5,12 +5,6 @@ from tests.faults import incident
 from tests.site import Site
 
 
-@pytest.fixture
-def bot():
-    with Endpoint().serving() as endpoint:
-        yield endpoint
-
-
 @pytest.fixture(scope="session")
 def undisturbed(tmp_path_factory):
     """The results after each act of the incident, and what a channel has heard by then."""

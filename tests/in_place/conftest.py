@@ -6,9 +6,8 @@ from tests.site import Site
 
 
 @pytest.fixture(autouse=True)
-def no_pages(monkeypatch):
-    """Writing them would take most of these tests' time. `monitor report` still does."""
-    monkeypatch.setattr("monitor.pipeline.write_pages", lambda *_: None)
+def _no_pages(no_pages):
+    """For every test here."""
 
 
 def _warehouse(request, tmp_path):

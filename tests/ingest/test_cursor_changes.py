@@ -9,6 +9,8 @@ import pytest
 from monitor.ingest.sources import cursors
 from tests.ingest.warehouse import Warehouse
 
+pytestmark = pytest.mark.usefixtures("no_pages")
+
 START = datetime(2026, 3, 1)
 CREATE = "CREATE TABLE scores (id varchar(20), made {time}, score real, label int, seq bigint)"
 
@@ -16,7 +18,6 @@ CREATE = "CREATE TABLE scores (id varchar(20), made {time}, score real, label in
 @pytest.fixture(params=["sqlite", "postgres", "mariadb"])
 def db(request, tmp_path, monkeypatch):
     monkeypatch.setattr(cursors, "OVERLAP_ROWS", 3)
-    monkeypatch.setattr("monitor.pipeline.write_pages", lambda *_: None)
     url = "sqlite:///source.db" if request.param == "sqlite" else request.getfixturevalue(f"{request.param}_url")
     db = Warehouse(url, tmp_path)
     db.run(CREATE.format(time="timestamp" if request.param == "postgres" else "datetime"))

@@ -10,14 +10,11 @@ from pytest import approx
 
 from benchmarks.gate import LIMIT, NAMES, Setting, Trial, outcomes
 
+pytestmark = pytest.mark.usefixtures("no_pages")
+
 NOW = "2026-04-01"
 RECALL = ("--require", "recall>=-0.01")
 ENDS = ("", "_low", "_high")
-
-
-@pytest.fixture(autouse=True)
-def no_pages(monkeypatch):
-    monkeypatch.setattr("monitor.pipeline.write_pages", lambda *_: None)
 
 
 def log(both=160, only_old=4, only_new=4, neither=32, days=10):

@@ -3,10 +3,6 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
-from tests.delivery.conftest import bot, mailbox
-
-__all__ = ["bot", "mailbox"]
-
 OFFLINE = (
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),
     *("--disable-component-update", "--disable-sync"),

@@ -1,23 +1,15 @@
 """The pages in real Chromium."""
 
-import threading
-
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from click.testing import CliRunner
-from werkzeug.serving import make_server
 
 from monitor.cli import main
-from monitor.clock import moment
 from monitor.reports.names import page_name
-from monitor.serve.app import create_app
-from monitor.serve.runner import Runner
+from tests.reports.browsing import MARKUP, SCREENS, faults_of, serving
 from tests.reports.reading import FLOORS, days_of_counts, drawn, hovers, section, source, words
 from tests.site import Site
 
 NOW = "2026-03-06T06:00"
-MARKUP = '"><img src=x onerror=alert(1)></style><script>alert(2)</script>{{ 7*7 }}' + "W" * 60
-SCREENS = {"desk, light": (1280, "light"), "phone, dark": (340, "dark")}
 PAGES = ["demo:index", "demo:card-fraud", "odd:index", f"odd:{MARKUP}", "odd:classes", "odd:empty"]
 
 
@@ -44,22 +36,6 @@ def sites(tmp_path_factory):
 def address(sites, page):
     site, _, name = page.partition(":")
     return (sites[site].folder / "reports" / ("index.html" if name == "index" else page_name(name))).as_uri()
-
-
-def faults_of(browser, url, width, scheme):
-    with browser.new_page(viewport={"width": width, "height": 800}, color_scheme=scheme) as tab:
-        faults = []
-        tab.on("request", lambda request: request.url == url or faults.append(f"request for {request.url}"))
-        tab.on("console", lambda message: faults.append(message.text))
-        tab.on("pageerror", faults.append)
-        tab.goto(url)
-        tab.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
-        faults = faults + [f"element {each}" for each in tab.locator("script, img").all()]
-        faults += [f"link {each}" for each in tab.locator("a[href^=javascript]").all()]
-        if tab.evaluate("document.documentElement.scrollWidth") > width:
-            faults.append("scrolls sideways")
-        found = Axe().run(tab).response["violations"]
-        return faults + [(each["id"], each["nodes"][0]["html"]) for each in found if each["impact"] != "minor"]
 
 
 @pytest.mark.parametrize("screen", SCREENS)
@@ -111,12 +87,8 @@ def test_no_table_of_the_demo_hides_a_column(browser, sites, width):
 
 
 def test_the_period_picker_needs_no_script(browser, sites):
-    runner = Runner(sites["demo"].config, None, lambda: moment(NOW, "UTC"))
-    server = make_server("127.0.0.1", 0, create_app(runner), threaded=True)
-    threading.Thread(target=server.serve_forever).start()
-    try:
-        url = f"http://127.0.0.1:{server.server_port}/"
-        assert faults_of(browser, url, *SCREENS["phone, dark"]) == []
+    with serving(sites["demo"], NOW) as url:
+        assert faults_of(browser, f"{url}/", *SCREENS["phone, dark"]) == []
         with browser.new_page(java_script_enabled=False) as tab:
             tab.goto(url)
             tab.get_by_role("link", name="30 days").click()
@@ -129,6 +101,3 @@ def test_the_period_picker_needs_no_script(browser, sites):
                 tab.get_by_role("link", name="Download CSV").click()
             days = {line.split(",")[1] for line in download.value.path().read_text().splitlines()[1:]}
             assert days == {"2026-02-01", "2026-02-02", "2026-02-03"}
-    finally:
-        server.shutdown()
-        runner.setup.database.close()

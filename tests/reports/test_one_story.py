@@ -209,9 +209,7 @@ def tab(browser):
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("STORIES", 5))))
-def test_all_outputs_tell_one_story(site, seed, tab, bot, mailbox, monkeypatch):
-    # Reports are written when they are looked at, which spares most runs the cost.
-    monkeypatch.setattr("monitor.pipeline.write_pages", lambda *arguments: None)
+def test_all_outputs_tell_one_story(site, seed, tab, bot, mailbox, no_pages):
     setup, alerts = SetUp.draw(seed), []
     print(setup)
     cases = simulate(np.random.default_rng(seed), setup)

@@ -1,45 +1,19 @@
 """The server in real Chromium, with scripts off wherever a reader acts."""
 
-from contextlib import contextmanager
-from threading import Thread
-
 import httpx
 import pytest
 import sqlalchemy as sa
 from werkzeug import Response
 from werkzeug.middleware.http_proxy import ProxyMiddleware
-from werkzeug.serving import make_server
 
 from monitor import pipeline
-from monitor.clock import moment
 from monitor.ingest.load.loader import Loader
-from monitor.serve.app import create_app
-from monitor.serve.runner import Runner
+from tests.reports.browsing import MARKUP, SCREENS, faults_of, listening, serving
 from tests.reports.reading import FLOORS, days_of_counts
-from tests.reports.test_browser import MARKUP, SCREENS, faults_of
 from tests.site import Site
 from tests.store import test_whole_runs as whole_runs
 
 PREFIX = "/risk/monitor"
-
-
-@contextmanager
-def listening(app):
-    server = make_server("127.0.0.1", 0, app, threaded=True)
-    Thread(target=server.serve_forever, args=[0.02]).start()
-    try:
-        yield f"http://127.0.0.1:{server.server_port}"
-    finally:
-        server.shutdown()
-        server.server_close()
-
-
-@contextmanager
-def serving(site, now):
-    runner = Runner(site.config, None, lambda: moment(now, "UTC"))
-    with listening(create_app(runner)) as url:
-        yield url
-    runner.setup.database.close()
 
 
 @pytest.fixture(scope="module")

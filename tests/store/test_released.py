@@ -11,7 +11,6 @@ import pytest
 import sqlalchemy as sa
 
 from monitor.evaluate.plan import BY_BAND, BY_DELAY
-from tests.delivery.receivers import Endpoint
 from tests.store.released.story import HERE, LISTINGS, ROWS, TODAY, at, write_files
 
 # Wording and estimates may improve from one release to the next, and with them the days that are provisional.
@@ -24,17 +23,11 @@ def unpacked(name):
 
 
 @pytest.fixture
-def receiver():
-    with Endpoint().serving() as endpoint:
-        yield endpoint
-
-
-@pytest.fixture
-def upgraded(each_site, receiver, monkeypatch):
+def upgraded(each_site, bot, monkeypatch):
     """The user's folder and database, as the release left them."""
     write_files(each_site.folder, TODAY)
     monkeypatch.setenv("DATABASE_URL", each_site.database or "sqlite:///monitor.db")
-    monkeypatch.setenv("RECEIVER", receiver.url)
+    monkeypatch.setenv("RECEIVER", bot.url)
     if each_site.database:
         with psycopg.connect(each_site.database) as connection:
             connection.execute(unpacked("postgresql.sql.gz"))
@@ -90,14 +83,14 @@ def test_it_lists_what_the_release_listed(upgraded, released):
     upgraded.call("report", "--now", at(TODAY))
 
 
-def test_the_next_run_reads_nothing_again_and_sends_only_what_was_owed(upgraded, released, receiver):
+def test_the_next_run_reads_nothing_again_and_sends_only_what_was_owed(upgraded, released, bot):
     said = upgraded.call("run", "--now", at(TODAY, 7)).stdout
     # Only the model that is counted in place has no stored rows to count again.
     assert READ.findall(said) == [("logins", f"{ROWS * (TODAY - 1):,}", "predictions")]
     assert said.count("this release counts in more detail") == 3 and "config changed" not in said
     assert_listed_alike(upgraded, released, LISTINGS.keys() - {"alerts"})
     assert life_cycles(upgraded.list("alerts")) == life_cycles(released["alerts"])
-    sent = [(request.path, request.json["event"], request.json["id"]) for request in receiver.accepted]
+    sent = [(request.path, request.json["event"], request.json["id"]) for request in bot.accepted]
     assert sent == [("/chat", "opened", released["alerts"][2]["id"])]
 
     write_files(upgraded.folder, TODAY + 1)

@@ -1,6 +1,5 @@
 import pytest
 
-from tests.delivery.receivers import Endpoint
 from tests.site import day_of_counts
 
 FLOOR = "floors: [{metric: recall, min: 0.8}]"
@@ -9,11 +8,11 @@ FLOOR = "floors: [{metric: recall, min: 0.8}]"
 class Company:
     """Teams a and b, each with a folder, a model and a webhook. The main file has one more webhook."""
 
-    def __init__(self, site, receiver, monkeypatch):
-        self.site, self.receiver = site, receiver
+    def __init__(self, site, bot, monkeypatch):
+        self.site, self.bot = site, bot
         self.main()
         for team in "ab":
-            monkeypatch.setenv(f"HOOK_{team.upper()}", f"{receiver.url}/{team}")
+            monkeypatch.setenv(f"HOOK_{team.upper()}", f"{bot.url}/{team}")
             self.team(team)
             self.predict(team, 1, caught=50 if team == "a" else 95)
 
@@ -21,7 +20,7 @@ class Company:
         self.site.write(
             "monitor.yaml",
             f"database: {self.site.database or ''}\ninclude: teams/*/team.yaml\ndefaults: {{threshold: 0.5}}\n"
-            f"channels: {{platform: {{type: webhook, url: '{self.receiver.url}/platform'}}}}\n{more}",
+            f"channels: {{platform: {{type: webhook, url: '{self.bot.url}/platform'}}}}\n{more}",
         )
 
     def team(self, team, more="", name=None, url=None, predictions="scores/*.csv"):
@@ -42,7 +41,7 @@ class Company:
 
     def heard(self):
         """Since the last call: who, and the event, model and kind of each notice."""
-        taken, self.receiver.accepted = self.receiver.accepted, []
+        taken, self.bot.accepted = self.bot.accepted, []
         return sorted(
             (each.path.rpartition("/")[2], each.json["event"], each.json["model"], each.json["kind"]) for each in taken
         )
@@ -56,14 +55,8 @@ class Company:
 
 
 @pytest.fixture
-def receiver():
-    with Endpoint().serving() as endpoint:
-        yield endpoint
-
-
-@pytest.fixture
-def company(site, receiver, monkeypatch):
-    return Company(site, receiver, monkeypatch)
+def company(site, bot, monkeypatch):
+    return Company(site, bot, monkeypatch)
 
 
 @pytest.fixture
@@ -72,9 +65,3 @@ def alerting(company):
     company.run()
     assert company.heard() == [("a", "opened", "a", "floor")]
     return company
-
-
-@pytest.fixture
-def no_pages(monkeypatch):
-    """Writing them would take most of these tests' time."""
-    monkeypatch.setattr("monitor.pipeline.write_pages", lambda *_: None)

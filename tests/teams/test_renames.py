@@ -38,25 +38,25 @@ def test_a_mistyped_old_name_changes_nothing(alerting):
     assert (alerting.firing(), alerting.heard()) == ([("a", "floor")], [])
 
 
-def test_alertmanager_knows_an_open_alert_by_the_name_that_it_opened_under(each_site, receiver):
+def test_alertmanager_knows_an_open_alert_by_the_name_that_it_opened_under(each_site, bot):
     site, model = each_site, {"predictions": "missing.csv"}
-    channels = {"am": {"type": "alertmanager", "url": receiver.url}}
+    channels = {"am": {"type": "alertmanager", "url": bot.url}}
     for models in ({"old": model}, {"new": model | {"renamed_from": "old"}}):
         site.configure({"channels": channels, "models": models})
         site.run("2026-03-02", code=1)
-    [[first], [second]] = receiver.take()
+    [[first], [second]] = bot.take()
     assert first["labels"] == second["labels"]
 
 
 @pytest.mark.parametrize("in_place", [False, True])
-def test_moved_files_count_once_and_keep_their_open_alert(each_site, receiver, in_place):
-    site, top = each_site, {"channels": {"hook": {"type": "webhook", "url": receiver.url}}}
+def test_moved_files_count_once_and_keep_their_open_alert(each_site, bot, in_place):
+    site, top = each_site, {"channels": {"hook": {"type": "webhook", "url": bot.url}}}
     site.write("old/1.csv", without_ids("2026-03-01"))
     site.write("old/2.csv", "not,rows\n1,2\n")
     site.configure(top, predictions={"path": "old/*.csv", "in_place": in_place})
     site.run("2026-03-02", code=1)
     [alert] = site.list("alerts")
-    receiver.take()
+    bot.take()
 
     (site.folder / "old").rename(site.folder / "new")
     # Written afresh, so that it is not known by its content.
@@ -65,7 +65,7 @@ def test_moved_files_count_once_and_keep_their_open_alert(each_site, receiver, i
     site.run("2026-03-02T01:00", code=1)
     assert site.counts() == {"2026-03-01": (5, 0, 5, 0)}
     assert [(row["id"], row["state"]) for row in site.list("alerts")] == [(alert["id"], "firing")]
-    assert receiver.take() == []
+    assert bot.take() == []
     assert "have moved to new/*.csv" in site.list("log")[0]["text"]
 
 

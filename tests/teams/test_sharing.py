@@ -41,7 +41,7 @@ def test_a_broken_file_stops_its_own_models_whose_channel_hears_of_it(alerting, 
     assert company.firing() == [("a", "floor")]
     assert site.counts("--model", "a") == {"2026-03-01": (50, 0, 50, 100)}
     assert site.list("log") == []
-    assert company.receiver.url not in stored_text(site)
+    assert company.bot.url not in stored_text(site)
 
 
 def test_status_and_reports_show_a_broken_model_before_any_run_has(alerting):
@@ -54,7 +54,7 @@ def test_status_and_reports_show_a_broken_model_before_any_run_has(alerting):
 
 
 def test_a_secret_that_is_spelt_out_is_read_from_the_broken_file_or_else_the_platform_hears(company):
-    url = f"{company.receiver.url}/b"
+    url = f"{company.bot.url}/b"
     company.team("b", url=url)
     company.run("--model", "b")
     company.team("b", "[", url=url)
@@ -89,9 +89,9 @@ def test_a_name_stays_with_the_team_that_had_it(alerting):
 
 
 def test_a_run_of_one_model_leaves_the_others_and_the_heartbeat_alone(company):
-    company.main(f"heartbeat: {company.receiver.url}/beat")
+    company.main(f"heartbeat: {company.bot.url}/beat")
     company.run("--model", "b")
-    assert (company.states(), company.receiver.requests) == ({"a": "never_run", "b": "ok"}, [])
+    assert (company.states(), company.bot.requests) == ({"a": "never_run", "b": "ok"}, [])
     company.team("b", "[")
     with company.site.open() as monitor:
         assert monitor.run("2026-03-02T07:00", model="a").ok
@@ -121,7 +121,7 @@ def test_a_command_needs_only_the_variables_that_it_uses(company, monkeypatch):
     assert "WAREHOUSE is not set" in error and "HOOK_B is not set" in error
     assert company.heard() == []
 
-    monkeypatch.setenv("HOOK_B", f"{company.receiver.url}/b")
+    monkeypatch.setenv("HOOK_B", f"{company.bot.url}/b")
     company.run(code=1)
     assert company.heard() == [("b", "opened", "b", "ingest")]
     assert company.site.list("log") == []

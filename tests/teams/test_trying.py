@@ -46,9 +46,9 @@ def tried(site, has_files=True):
     return [(row["kind"], row["opened_at"][:10]) for row in rows]
 
 
-def test_edits_are_tried_at_once_and_leave_the_database_and_the_channels_alone(each_site, receiver):
-    site, top = each_site, {"channels": {"hook": {"type": "webhook", "url": receiver.url}}}
-    top["channels"]["chat"] = {"type": "apprise", "url": receiver.url.replace("http", "json")}
+def test_edits_are_tried_at_once_and_leave_the_database_and_the_channels_alone(each_site, bot):
+    site, top = each_site, {"channels": {"hook": {"type": "webhook", "url": bot.url}}}
+    top["channels"]["chat"] = {"type": "apprise", "url": bot.url.replace("http", "json")}
     opens = [("floor", "2026-03-02")]
     write_days(site)
     site.configure(top, floors=RECALL | {"min": 0.99})
@@ -64,7 +64,7 @@ def test_edits_are_tried_at_once_and_leave_the_database_and_the_channels_alone(e
         file.unlink()
     site.configure(top, floors=RECALL, threshold=0.95)
     assert tried(site, has_files=False) == opens
-    assert receiver.requests == []
+    assert bot.requests == []
 
 
 def test_an_edit_is_tried_in_place_too(site):
