@@ -4,6 +4,7 @@ import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import compress
 from typing import Any
 
 import pyarrow as pa
@@ -22,9 +23,7 @@ BATCH_ROWS = 200_000
 LABEL_COLUMNS = [column.name for column in labels.c if column.name != "model_id"]
 _FOR_REPEATS = ("run", "lineage", "label_ts", "label_run")
 _COMPARED = ("id", "utc_day", "run", "lineage", "score", "predicted", "label", "labelled_at", "label_run")
-# Reading a row in passing costs about as much as this many look-ups by key.
-_PROBES_PER_ROW = 2
-# A statement is worth about this many, so fewer ids are looked for in several days at once.
+# A statement costs about as much as this many look-ups by key, so fewer ids are looked for in several days at once.
 PROBES_PER_STATEMENT = 500
 # Listing the ids anew costs as much as searching a day, so it waits until this share of them may have been found.
 _SHARE_FOUND = 0.3
@@ -220,9 +219,9 @@ class StoredRows:
         days = () if day is None else [day]
         if not len(ids) or not self._select(table, ["id"], "TRUE LIMIT 1", days=days):
             return []
-        found = self._search(table, names, wanted := _Ids(ids), days)
-        listed = set(wanted.listed if found else ())
-        return [row for row in found if row[0] in listed]
+        if not (found := self._search(table, names, _Ids(ids), days)):
+            return []
+        return list(compress(found, arrays.to_mask(pc.is_in(arrays.texts([row[0] for row in found]), ids))))
 
     def _search(
         self, table: sa.Table, names: Sequence[str], wanted: _Ids, days: Sequence[int], sifted: bool = False
@@ -231,8 +230,9 @@ class StoredRows:
 
         Otherwise they are looked up: all, or those that are `sifted` through the day's filter.
         """
-        in_range = "id BETWEEN :min AND :max"
-        beyond, most = f"{in_range} ORDER BY id LIMIT 1 OFFSET :most", len(wanted.ids) // _PROBES_PER_ROW
+        # Reading a row in passing costs about as much as looking one up, and a filter spares most look-ups.
+        in_range, most = "id BETWEEN :min AND :max", len(wanted.ids) // (8 if sifted else 1)
+        beyond = f"{in_range} ORDER BY id LIMIT 1 OFFSET :most"
         if len(days) <= 1 and not self._select(table, ["id"], beyond, days=days, most=most, **wanted.spread):
             return self._select(table, names, in_range, days=days, **wanted.spread)
         if sifted:
