@@ -176,3 +176,6 @@ def test_fewer_confirmations_page_after_a_week_and_more_flags_sooner():
     assert found.summary.endswith("; confirmations are overdue."), found.summary
     assert [alert.opened_at for alert in alerts(fewer, 62, 72)] == [morning(68)]
     assert alerts(reviewed(0.5, flags=340), 62, 66)
+    # The wait goes by the calendar, even if the predictions stop.
+    fewer.counts, fewer.labelled = fewer.counts[:65], fewer.labelled[fewer.labelled.day < FIRST + 65]
+    assert alerts(fewer, 66, 72)

@@ -217,7 +217,7 @@ def _learn(tallied: TallySource, today: int) -> Delay:
         flags = in_pool(tallied, tallies, TP)
         room = flags & ((outcomes == NONE) | ((outcomes == FP) & (TP in overturning)))
         by_day = daily(flags, N), daily(room, WEIGHT), daily(tallies.label >= NONE, N)
-        stream = awaiting_overdue(late.get(TP) or Stream.at_once(each[TP], first, last), each[TP], *by_day)
+        stream = awaiting_overdue(late.get(TP) or Stream.at_once(each[TP], first, last), each[TP], today, *by_day)
         late |= {TP: stream} if TP in late or stream.overdue else {}
 
     if not late and (stated or untried):
@@ -325,6 +325,8 @@ def _is_learned(outcome: int, stream: Stream, stated: int | None) -> bool:
 
 
 def _maturity(stream: Stream, last: int, today: int) -> int:
-    """Days that a stalled feed has left without their labels are not final either."""
+    """Days that a stalled feed or a slow queue has left without their labels are not final either."""
+    overdue = today - stream.first - np.flatnonzero(stream.overdue.to_come if stream.overdue else [])
     stalled = last - stream.first - stream.reach - stream.gap
-    return stream.maturity + (today - stream.first - stream.reach if stalled > 0 and stream.shares[-1] == 0 else 0)
+    age = stream.maturity + (today - stream.first - stream.reach if stalled > 0 and stream.shares[-1] == 0 else 0)
+    return max(age, int(overdue.max(initial=0)))

@@ -18,7 +18,7 @@ WAIT_DAYS, LONG_WAIT_DAYS = 7, 14
 _BEHIND = 1.5
 
 
-def awaiting_overdue(stream: Stream, labels: Labels, flags: Floats, room: Floats, volume: Floats) -> Stream:
+def awaiting_overdue(stream: Stream, labels: Labels, today: int, flags: Floats, room: Floats, volume: Floats) -> Stream:
     """The arrays hold each day's flags, the weight of those that may still be confirmed, and all its predictions."""
     dated, known = labels.where(labels.came >= labels.day), stream.shares
     if not len(dated.day) or not dated.are_quick:
@@ -44,7 +44,8 @@ def awaiting_overdue(stream: Stream, labels: Labels, flags: Floats, room: Floats
     flags = np.maximum(flags, 1)
     lacking = np.minimum(usual * known - seen, room)
     variance = usual * known * unit * np.maximum(1 - usual * known / flags / stream.unit, 0.1)
-    if not (run := _latest_run(lacking, variance, LONG_WAIT_DAYS if behind else WAIT_DAYS)).any():
+    waiting = stream.first + len(seen) - today + (LONG_WAIT_DAYS if behind else WAIT_DAYS)
+    if waiting < 1 or not (run := _latest_run(lacking, variance, waiting)).any():
         return stream
     share = run * np.maximum(lacking, 0) / np.maximum(usual, 1e-9)
     most = usual * (1 + Z_95 * np.sqrt(variance[run].sum()) / (usual * known)[run].sum())

@@ -86,9 +86,7 @@ class Stream:
     def maturity(self) -> int:
         """While labels still come at the greatest age on record, no day is final."""
         ended = self.tail < 1 - MATURE and (self.reach >= LEARNING_DAYS or self.levelled_off)
-        age = int(np.argmax(self.curve >= MATURE)) - 1 + 2 * max(self.backlog, 0) if ended else self.reach
-        waiting = len(np.trim_zeros(self.overdue.to_come, "f")) if self.overdue else 0
-        return max(age + self.gap, waiting)
+        return (int(np.argmax(self.curve >= MATURE)) - 1 + 2 * max(self.backlog, 0) if ended else self.reach) + self.gap
 
     def allowing_for_backlog(self, seen: Floats, exposure: Floats) -> Self:
         """While a queue is behind or catching up, a day's labels tell how far it has got, and not its rate."""
