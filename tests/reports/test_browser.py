@@ -91,12 +91,14 @@ def test_the_period_picker_needs_no_script(browser, sites):
         assert faults_of(browser, f"{url}/", *SCREENS["phone, dark"]) == []
         with browser.new_page(java_script_enabled=False) as tab:
             tab.goto(url)
-            tab.get_by_role("link", name="30 days").click()
-            tab.get_by_role("link", name="spam").click()
+            for link in ("30 days", "spam"):
+                with tab.expect_navigation():
+                    tab.get_by_role("link", name=link).click()
             assert "Recall, 30 days" in tab.inner_text("main")
             tab.get_by_label("First day").fill("2026-02-01")
             tab.get_by_label("Last day").fill("2026-02-03")
-            tab.get_by_role("button", name="Show").click()
+            with tab.expect_navigation():
+                tab.get_by_role("button", name="Show").click()
             with tab.expect_download() as download:
                 tab.get_by_role("link", name="Download CSV").click()
             days = {line.split(",")[1] for line in download.value.path().read_text().splitlines()[1:]}
