@@ -25,6 +25,8 @@ CASES = [
     ("Recall, 14 days into a drop to 0.70", Scenario(200), DROP),
     ("Recall, 14 days into a drop to 0.70", Scenario(30), DROP),
     ("Recall of the second week after a two-day outage", Scenario(200), ROLLBACK),
+    ("Recall, 20 days into a drop to 0.30", Scenario(200), ([0.3] * 20, PERIOD)),
+    ("Recall, 20 days into a drop to 0.30", Scenario(30), ([0.3] * 20, PERIOD)),
 ]
 
 

@@ -78,8 +78,8 @@ def test_a_drop_alerts_where_the_label_is_0_until_a_chargeback(site, overturned_
         assert day > 80 or not firing
         assert day < 99 or firing == ["recall"], status(site, day)
     assert not status(site, 120).startswith("fraud: ok")
-    # The estimate trails so steep a drop, most of all where weekly runs are the only clock. See docs/figures.md.
-    within = 0.1 if overturned_by == "its undated row" else 0.07
+    # With few positives the estimate trails a drop, most of all where weekly runs are the only clock.
+    within = 0.07 if overturned_by == "its undated row" else 0.04
     assert last_28_days(site, 120)["recall_estimate"] == approx(final_recall(rows, 120), abs=within)
 
 

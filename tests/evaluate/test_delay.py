@@ -211,3 +211,9 @@ def test_the_interval_holds_a_drop_that_few_labels_have_yet_to_show():
         (_, low, high), (tp, _, fn, _) = latest(world.on(120), 120), world.counts[-28:].sum(axis=0)
         held += low <= tp / (tp + fn) <= high
     assert held >= 28
+
+
+def test_a_steep_drop_does_not_bend_the_curve():
+    world = Scenario(200).draw(np.random.default_rng(2), np.repeat([0.93, 0.3], [130, 20]))
+    (value, low, high), (tp, _, fn, _) = latest(world.on(150), 150), world.counts[-28:].sum(axis=0)
+    assert low < tp / (tp + fn) < high and value == pytest.approx(tp / (tp + fn), abs=0.02)

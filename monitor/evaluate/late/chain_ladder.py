@@ -19,8 +19,8 @@ MIN_LABELS, MIN_DELIVERIES = 20, 3
 QUICK_DAYS = 7
 # A delivery this many times the usual size is a load of old labels.
 BULK = 5
-# Each day's own level starts with this many labels at the usual one.
-_PRIOR_LABELS = 10
+# Each day's own level starts with this many labels at the level of so many days on either side.
+_PRIOR_LABELS, _NEAR_DAYS = 10, 7
 # Beyond the oldest age on record, each further third of that age brings at most this share of the third before.
 _SLOWEST_DECAY = 0.6
 
@@ -141,7 +141,8 @@ def _period_ends(deliveries: Ints, sizes: Floats, today: int, quick: bool) -> In
 def _fit(triangle: Floats, ages: Ints, exposure: Floats, observed: Floats, unit: float) -> tuple[Floats, Floats]:
     """The rate known by each age, and each day's exposure times its own level, by expectation-maximisation.
 
-    Levels of their own keep a drop from bending the curve. Their prior lets a few deliveries teach every age.
+    Levels of their own keep a drop from bending the curve. Their prior lets a few deliveries teach every age, and
+    follows the days around, or the young days of a steep drop would make labels seem to come sooner.
     """
     day, period = np.nonzero(triangle)
     weights, young, old = triangle[day, period], ages[day, period], ages[day, period + 1]
@@ -150,7 +151,7 @@ def _fit(triangle: Floats, ages: Ints, exposure: Floats, observed: Floats, unit:
     # Few days are old enough to show the oldest ages, where one clump must not count as every day's.
     reached = np.correlate(observed, exposure)
     padding = 2 * exposure.mean() * (1 - reached / max(reached.max(), 1e-9)) + 1e-9
-    steps, levels = np.ones(size), exposure
+    steps, levels, near = np.ones(size), exposure, prior + _nearby(totals)
     # Each round sharpens the ages within a period. Stopping early leaves them smooth where labels are few.
     wait = np.average(old - young, weights=weights) - 1
     for _ in range(4 + int(min(wait * (2 + np.sqrt(totals.sum() / unit) / 30), 300))):
@@ -158,8 +159,13 @@ def _fit(triangle: Floats, ages: Ints, exposure: Floats, observed: Floats, unit:
         shares = weights / np.maximum(known[old] - known[young], 1e-300)
         spread = (np.bincount(young + 1, shares, size + 1) - np.bincount(old + 1, shares, size + 1)).cumsum()[:-1]
         steps = steps * np.maximum(spread, 0) / (np.correlate(observed, levels) + padding)
-        levels = exposure * (prior + totals) / (prior + exposure * np.correlate(observed, steps))
+        due = exposure * np.correlate(observed, steps)
+        levels = exposure * (prior + totals) / (prior * (prior + _nearby(due)) / near + due)
     return steps.cumsum(), levels
+
+
+def _nearby(daily: Floats) -> Floats:
+    return np.convolve(daily, np.ones(2 * _NEAR_DAYS + 1))[_NEAR_DAYS:-_NEAR_DAYS]
 
 
 def _tail(rates: Floats, reach: int) -> float:
