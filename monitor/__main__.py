@@ -13,6 +13,8 @@ def tune_process() -> None:
     atexit.register(gc.freeze)
     # Our matrices are tiny. NumPy's threads would only take time to start, and a core from DuckDB while they spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Arrow's own allocator takes longer to clear its huge pages than a day's file takes to read.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 
 
 def start() -> None:
