@@ -151,3 +151,11 @@ def test_a_first_load_of_an_undated_column_is_final_unless_its_latest_days_lack_
         export(site, rows, day, label=(rows.fraud & (known < day)).astype(int))
         site.run(now(day))
         assert "cannot tell: Recall cannot be judged against its floor of 80%: the latest days" in status(site, day)
+
+
+def test_a_short_undated_column_does_not_read_as_healthy_if_the_config_says_that_labels_come_late(site):
+    rows = payments([0.7] * 14, frauds=20)
+    site.configure(floors=RECALL_FLOOR, maturity_days=50)
+    export(site, rows, 14, label=(rows.fraud & (rows.known < 14)).astype(int))
+    assert run(site, 14) == []
+    assert "recall >= 80%  cannot tell" in status(site, 14)

@@ -14,7 +14,7 @@ from monitor.evaluate.late.overdue import awaiting_overdue
 from monitor.evaluate.late.pools import LET_THROUGH_NEGATIVE, LET_THROUGH_POSITIVE, in_pool, is_positive, streams_of
 from monitor.evaluate.late.replay import as_known_on
 from monitor.evaluate.late.streams import Stream, fit_stream
-from monitor.evaluate.late.taper import find_taper
+from monitor.evaluate.late.taper import find_taper, is_unshown
 from monitor.evaluate.plan import BY_DAY, BY_DELAY, NONE, Route
 from monitor.evaluate.tallies import Ints, Tallies, TallySource
 
@@ -233,6 +233,9 @@ def _learn(tallied: TallySource, today: int) -> Delay:
         learned = {o: stream for o, stream in learned.items() if o not in tapering}
         prompt, maturity = prompt - tapering, stated or max(maturity, today - last + max(taper.days, DOUBT_DAYS))
         overturning |= {outcome for outcome in tapering if (outcomes == outcome + 1).any()}
+    if stated and not model.classes and FN not in late and (start := tallied.watched_from) is not None:
+        # The config says that labels come late, so a first load's 0 may be one that has yet to become a 1.
+        overturning |= {FN} if is_unshown(tallies[outcomes == TN], start, today) else set()
     newest = int(tallies.day[outcomes != NONE].max(initial=first - 1))
     doubt_from = min(today - max(maturity, 0 if stated else DOUBT_DAYS), newest + 1)
     unlearned = each.keys() - prompt - learned.keys()

@@ -35,7 +35,7 @@ def find_taper(tallied: TallySource, delays: Tallies, today: int, last: int) -> 
     if (start := tallied.watched_from) is None or tallied.model.classes:
         return None
     streams = streams_of(tallied, delays)
-    unshown = {each for each in (TP, FN) if _is_unshown(delays[streams == each], start, today)}
+    unshown = {each for each in (TP, FN) if is_unshown(delays[streams == each], start, today)}
     if not unshown:
         return None
     pools = pools_of(tallied, delays)
@@ -50,7 +50,7 @@ def find_taper(tallied: TallySource, delays: Tallies, today: int, last: int) -> 
     return Taper(taper.outcomes & unshown, taper.days + last - end) if taper and taper.outcomes & unshown else None
 
 
-def _is_unshown(labels: Tallies, start: int, today: int) -> bool:
+def is_unshown(labels: Tallies, start: int, today: int) -> bool:
     """Whether most of these labels have no dates, and the runs since `start` have yet to show how late they come."""
     n, late, prompt = labels.sums[:, N], labels.delay > 0, labels.delay == 0
     undated = (labels.delay < 0) | (prompt & (labels.feed == 0) & (labels.day <= start))
