@@ -36,6 +36,12 @@ def incident(site, mailbox):
     return site
 
 
+def floor_mail(mailbox):
+    """St. Lucia's flags have fallen too, which has an alert of its own."""
+    (mail,) = (each for each in mailbox.take() if "Recall" in each["Subject"])
+    return mail
+
+
 def recover(site, mailbox):
     write_days(site, "2026-03-13", 3)
     assert "resolved" in site.run(RESOLVED).stdout
@@ -57,7 +63,7 @@ def test_the_report_leads_with_since_when_how_far_where_the_cost_and_what_to_do(
 
 
 def test_the_alert_mail_has_the_cost_a_chart_and_commands_that_work(incident, mailbox):
-    (mail,) = mailbox.take()
+    mail = floor_mail(mailbox)
     assert "Extra cost: 8,000" in text_of(mail)
     (picture,) = (part for part in mail.walk() if part["Content-ID"])
     assert f'src="cid:{picture["Content-ID"][1:-1]}" alt="Recall by day' in html_of(mail)
@@ -72,7 +78,7 @@ def test_the_alert_mail_has_the_cost_a_chart_and_commands_that_work(incident, ma
         assert re.search(
             "Acknowledged .* Silenced .*until 13 Mar 2026, 10:00 UTC: Looking into it", text(incident, name)
         )
-    assert "monitor ack" not in text(incident)
+    assert f"monitor {commands[1]}" not in text(incident)
 
 
 def test_commands_name_a_config_of_another_name_and_the_segment(site, mailbox):
@@ -81,7 +87,7 @@ def test_commands_name_a_config_of_another_name_and_the_segment(site, mailbox):
     write_days(site, "2026-03-01", 10)
     write_days(site, "2026-03-11", 2, BAD)
     site.run(OPENED)
-    (mail,) = mailbox.take()
+    mail = floor_mail(mailbox)
     assert "--kind missed --segment 'country=St. Lucia' -c 'our models.yaml'" in text_of(mail)
     assert "Extra cost: 8,000" in text_of(mail) and 'alt="Recall in country St. Lucia by day' in html_of(mail)
     assert "Recall in country St. Lucia is 10.0% since 11 Mar 2026" in text(site, "index.html")
