@@ -8,7 +8,7 @@ on:
 jobs:
   check:
     runs-on: ubuntu-latest
-    container: {image: "registry.example.com/monitor:0.2.0", options: --user root}
+    container: {image: "registry.example.com/monitor:0.2.1", options: --user root}
     steps:
       - uses: actions/checkout@v4
       - run: monitor check --no-sources
@@ -17,7 +17,7 @@ jobs:
   gate:
     if: github.event_name == 'workflow_dispatch'
     runs-on: self-hosted
-    container: {image: "registry.example.com/monitor:0.2.0", options: --user root}
+    container: {image: "registry.example.com/monitor:0.2.1", options: --user root}
     steps:
       - uses: actions/checkout@v4
       - run: monitor compare champion challenger --require 'recall>=-0.01'

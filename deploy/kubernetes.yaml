@@ -41,7 +41,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: monitor
-          image: registry.example.com/monitor:0.2.0
+          image: registry.example.com/monitor:0.2.1
           envFrom:
             - secretRef: {name: monitor}
           ports:
