@@ -53,7 +53,8 @@ def test_days_without_labels_are_expected_to_end_as_they_do(site, setup):
     # A sample leaves few of the low-scored positives, so it starts from more.
     truth = simulated(60_000 if logged is sampled else 20_000)
     rows, recent = logged(truth), truth[truth.timestamp >= SINCE]
-    load(site, rows.assign(label=rows.label.where(rows.timestamp < SINCE)), **model)
+    # Unless told, it would take the lack for late labels, and calibrate on the three oldest days alone.
+    load(site, rows.assign(label=rows.label.where(rows.timestamp < SINCE)), maturity_days=0, **model)
 
     for threshold in (0.5, 0.3):
         row, flagged = total(site, "--from", SINCE, "--threshold", threshold), recent.score >= threshold
