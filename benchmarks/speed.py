@@ -16,7 +16,7 @@ from benchmarks.data import (
     write_predictions,
 )
 from benchmarks.histories import A_DAY, ROWS, Daily, Hourly, LateLabels, now
-from benchmarks.timing import DATA, PEERS, RIVALS, ROUNDS, Setup, alternate, peer, timed
+from benchmarks.timing import DATA, PEERS, RIVALS, Setup, alternate, peer, timed
 from monitor import Monitor
 from tests import servers
 
@@ -89,12 +89,12 @@ def history():
 
 
 def in_place():
-    for rows, target, rounds in ((ROWS, 5, ROUNDS), (4 * ROWS, 8, 1)):
+    for rows, target in ((ROWS, 5), (4 * ROWS, 8)):
         file = write_predictions(DATA / f"{rows // 10**6}m.parquet", rows)
         source = {"path": file, "in_place": True, "unique_ids": True}
         searched = first_load(source | {"unique_ids": False})
         rivals = (lambda _, n=name, f=file: peer(n, f) for name in PEERS)
-        ours, by_default, *peers = alternate(first_load(source), searched, *rivals, rounds=rounds)
+        ours, by_default, *peers = alternate(first_load(source), searched, *rivals)
         checked = Setup("load", source)
         checked.call("run", *now())
         checked.agree(*peers)
