@@ -71,9 +71,12 @@ class Tallies:
     def from_rows(cls, grouping: str, rows: Sequence[Sequence[Any]]) -> Self:
         """From (day, value, band, decision, label, *sums), as stored."""
         read = np.fromiter(map(tuple, rows), _STORED, len(rows))
-        day, value, band, decision, label, *sums = (read[name].copy() for name in _STORED.names or ())
-        value = value.astype(np.int64) if grouping in (BY_DELAY, BY_HOUR) else value
-        return cls(day, value, band, decision, label, np.column_stack(sums))
+        day, value, band, decision, label, *sums = (read[name] for name in _STORED.names or ())
+        if grouping in (BY_DAY, BY_BAND):
+            value = _no_values(len(rows))
+        else:
+            value = value.astype(np.int64 if grouping in (BY_DELAY, BY_HOUR) else object)
+        return cls(day.copy(), value, band.copy(), decision.copy(), label.copy(), np.column_stack(sums))
 
     @classmethod
     def joined(cls, parts: Sequence["Tallies"]) -> Self:
@@ -130,7 +133,7 @@ class Tallies:
 
     def of_no_value(self) -> "Tallies":
         """As tallies of the whole day."""
-        return replace(self, value=np.array([""], object).repeat(len(self)))
+        return replace(self, value=_no_values(len(self)))
 
     def without_amounts(self) -> "Tallies":
         return replace(self, sums=self.sums * ~np.isin(np.arange(len(TALLY_SUMS)), (AMOUNT, AMOUNT2)))
@@ -144,6 +147,8 @@ class Tallies:
 
     @cached_property
     def _distinct(self) -> tuple[list[Any], Ints]:
+        if self.value.dtype == "U1" and (self.value == "").all():
+            return [""][: len(self)], np.zeros(len(self), np.int64)
         # Text is slow to sort out, and rules ask about many slices of the same days.
         if sliced := vars(self).get("_slice_of"):
             (values, among_all), chosen = sliced[0].distinct(), sliced[1]
@@ -160,6 +165,11 @@ def rows_by_day(tallies: Tallies, places: Ints, first: int, shape: tuple[int, in
     """Their numbers of predictions, shaped (day from `first`, place)."""
     cells = (tallies.day - first) * shape[1] + places
     return np.bincount(cells, tallies.sums[:, N], shape[0] * shape[1]).astype(np.float64).reshape(shape)
+
+
+def _no_values(size: int) -> NDArray[np.str_]:
+    """Empty text, which as Python objects would take longer to copy than all the other columns."""
+    return np.zeros(size, "U1")
 
 
 def _remainder(numbers: Ints, step: int) -> Ints:

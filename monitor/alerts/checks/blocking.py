@@ -55,8 +55,8 @@ class _Labelled(NamedTuple):
 
 def _labelled_sums(tallies: Tallies) -> Floats:
     """What `_Labelled.of_sums` takes, shaped (4, tally)."""
-    whole = tallies.sums.T[[N, WEIGHT]]
-    return np.concatenate([whole, whole * (tallies.label >= 0)])
+    whole, labelled = (tallies.sums[:, N], tallies.sums[:, WEIGHT]), tallies.label >= 0
+    return np.array([*whole, *(each * labelled for each in whole)])
 
 
 def unlabelled_action(observed: Observed) -> Iterator[Problem]:

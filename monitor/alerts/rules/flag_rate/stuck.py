@@ -88,7 +88,7 @@ def _mean_square(sums: Floats, score: float) -> float:
 
 
 def _scored(tallied: TallySource, first: int, last: int) -> Tallies:
-    bands = tallied.tallies(BY_BAND, first, last)
+    bands = tallied.traffic(BY_BAND, first, last)
     scored = bands[bands.band != UNSCORED]
     return replace(scored, band=_band_of(tallied, scored.band))
 
