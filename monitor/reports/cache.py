@@ -90,6 +90,10 @@ class CachedPage(NamedTuple):
         return written is not None and written == self.written and self.key.holds(inputs, now)
 
 
+def estimated_before(page: CachedPage | None, history: History) -> list[PastEstimate]:
+    return page.past_estimates if page and page.settings == settings_digest(history) else []
+
+
 def cached_pages(folder: Path) -> dict[str, CachedPage]:
     """By file name. Without the record, every page is simply written again."""
     with suppress(OSError, ValueError, AttributeError, TypeError):

@@ -18,7 +18,16 @@ from monitor.evaluate.late.hindsight import PastEstimate
 from monitor.own_files import MANIFEST, ForeignFile, OwnFiles, replace_whole
 from monitor.progress import with_progress
 from monitor.redaction import redact
-from monitor.reports.cache import INDEX, CachedPage, as_written, cache_key, cached_pages, input_digests, settings_digest
+from monitor.reports.cache import (
+    INDEX,
+    CachedPage,
+    as_written,
+    cache_key,
+    cached_pages,
+    estimated_before,
+    input_digests,
+    settings_digest,
+)
 from monitor.reports.names import OVERVIEW, csv_name, page_name, page_names
 from monitor.reports.overview import OverviewRow, overview_page, overview_row
 from monitor.reports.summary import failed_summary
@@ -112,11 +121,10 @@ def _write_all(
             if kept is None or not kept.holds(inputs[model], now, as_written(folder, name)):
                 known = judged.pop(model, None)
                 history = known.carried_to(connection) if known else view(open_history(connection, config, model))
-                settings = settings_digest(history)
-                past = kept.past_estimates if kept and kept.settings == settings else []
+                past = estimated_before(kept, history)
                 row, done, past = _write_model(history, output, now, name, days, result, past)
                 written = as_written(folder, name) if done and not history.as_of else None
-                kept = CachedPage(cache_key(history, now, inputs[model]), written, row, settings, past)
+                kept = CachedPage(cache_key(history, now, inputs[model]), written, row, settings_digest(history), past)
             after[name] = kept
         overview = overview_page(config, connection, now, (kept.row for kept in after.values()))
     output.write(OVERVIEW, overview.encode(errors="replace"))
@@ -132,7 +140,7 @@ def _write_model(
     name: str,
     days: tuple[int, int],
     result: RunResult,
-    estimated_before: Sequence[PastEstimate] = (),
+    past: Sequence[PastEstimate] = (),
 ) -> _Written:
     """One that fails holds up no other."""
     from monitor.reports.model_page import ModelPage
@@ -140,10 +148,10 @@ def _write_model(
     row = None
     try:
         page = ModelPage(history, now, *days)
-        page.estimated_before = estimated_before
+        page.estimated_before = past
         row = overview_row(history, now, page.summary, quote(name), page.trends if page.summary.period else None)
         files = {csv_name(name): page.csv(), name: page.html(OVERVIEW, quote(csv_name(name)))}
-        past = page.past_estimates if page.summary.period else []
+        made = page.past_estimates if page.summary.period else []
     except DBAPIError:
         raise  # No page can be read from a transaction that has failed.
     except Exception as error:
@@ -159,7 +167,7 @@ def _write_model(
         except ForeignFile as error:
             result.problem(error)
             written = False
-    return _Written(row, written, past)
+    return _Written(row, written, made)
 
 
 @contextmanager

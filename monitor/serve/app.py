@@ -10,7 +10,7 @@ from monitor.config import Config
 from monitor.errors import MonitorError, UsageError
 from monitor.evaluate.history import History
 from monitor.redaction import redact
-from monitor.reports.cache import cached_pages, input_digests
+from monitor.reports.cache import cached_pages, estimated_before, input_digests
 from monitor.reports.environment import render
 from monitor.reports.model_page import ModelPage
 from monitor.reports.names import OVERVIEW, csv_name, page_names
@@ -96,6 +96,7 @@ def create_app(runner: Runner) -> Flask:
             )
             if kind == "csv":
                 return csv_download(page.csv(), page.download_name)
+            page.estimated_before = estimated_before(cached_pages(snapshot.config.output).get(name), page.history)
             return Response(
                 page.html(choice.link(OVERVIEW), choice.link(csv_name(name)), Live.of(runner, choice, name))
             )

@@ -3,7 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from monitor.clock import moment
 from monitor.evaluate.late import hindsight
+from monitor.serve.app import create_app
+from monitor.serve.runner import Runner
 from tests.reports.reading import section, words
 
 END = pd.Timestamp("2026-04-01")
@@ -37,6 +40,9 @@ def test_they_are_kept_from_run_to_run_and_equal_those_made_afresh(site, monkeyp
     site.write("labels/a.csv", labels[100:])
     assert run(0) == 3
     assert run(1) == 0
+    made.clear()
+    served = create_app(Runner(site.config, None, lambda: moment("2026-04-02", "UTC"))).test_client().get("/fraud.html")
+    assert words(section(site, "delay")) in words(served.text) and not made
     site.write("labels/old.csv", labels[:100])
     assert run(1) == 3
     site.configure(**settings, maturity_days=11)
