@@ -37,7 +37,7 @@ def input_digests(histories: Sequence[History], now: datetime, *more: object) ->
     if not histories:
         return {}
     config, connection = histories[0].config, histories[0].connection
-    shared = _digest(config.templates and _written(config.templates, "*"), more)
+    shared = _digest(config.templates and _written(config.templates, "*"), str(connection.engine.url), more)
     stored, silences = page_inputs(connection), active_silences(connection, now)
     return {
         history.name: _digest(
@@ -52,9 +52,9 @@ def input_digests(histories: Sequence[History], now: datetime, *more: object) ->
 
 
 def settings_digest(history: History) -> str:
-    """The part of those inputs that no load changes."""
+    """The part of those inputs that says how figures are worked out."""
     model = history.model.model_dump_json(exclude_defaults=True)
-    return _digest(_release(), history.config.timezone, str(history.connection.engine.url), model, history.broken)
+    return _digest(_release(), history.config.timezone, model, history.broken)
 
 
 @functools.cache
