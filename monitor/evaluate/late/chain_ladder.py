@@ -178,7 +178,7 @@ def _tail(rates: Floats, reach: int) -> float:
 def _scatter(triangle: Floats, expected: Floats) -> Floats:
     """Given its total, a day's running sum is a binomial bridge. Clumps and an unsteady delay both widen it."""
     seen, due = triangle.cumsum(axis=1), expected.cumsum(axis=1)
-    part = due * np.nan_to_num(safe_divide(1, due[:, -1:]))
+    part = np.nan_to_num(safe_divide(due, due[:, -1:]))
     usual = seen[:, -1:] * part
     strayed = seen - usual
     return np.array([np.vdot(strayed, strayed), np.vdot(usual, 1 - part)])
