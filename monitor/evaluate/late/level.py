@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.evaluate.counts import Floats, safe_divide
+from monitor.evaluate.counts import Z_95, Floats, safe_divide
 from monitor.evaluate.late.overdispersion import overdispersion
 
 JUMP_CHANCE = 1 / 60
@@ -20,7 +20,6 @@ DRIFTS = (0.01, 0.04)
 MIN_DAY_TO_DAY = 0.05
 # A step up in so many latest days is allowed for, until their labels rule it out.
 STEP_DAYS = 10
-_ONE_SIDED_95 = 1.645
 _STEP = 0.08
 _LOG_LEVELS = np.arange(-45, 61) * _STEP
 _LEVELS = np.exp(_LOG_LEVELS)
@@ -62,7 +61,7 @@ def allowing_for_step(level: Level, seen: Floats, due: Floats, unit: float) -> L
     high, latest = level.high.copy(), np.s_[:, -STEP_DAYS:]
     count, fitted = (each[latest].sum(axis=1, keepdims=True) / unit + 1 for each in (seen, due * level.mean))
     # The square root of a count has a standard error of a half.
-    high[latest] = np.maximum(high[latest], level.mean[latest] * (np.sqrt(count) + _ONE_SIDED_95 / 2) ** 2 / fitted)
+    high[latest] = np.maximum(high[latest], level.mean[latest] * (np.sqrt(count) + Z_95 / 2) ** 2 / fitted)
     return level._replace(high=high)
 
 
