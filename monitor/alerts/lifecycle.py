@@ -141,6 +141,8 @@ def _open(history: History, alert: Alert, now: datetime, result: RunResult) -> A
     number = store.next_alert_number(history.connection)
     try:
         began = onset(history, alert, now)
+    except sa.exc.DBAPIError:
+        raise  # No alert can be stored in a transaction that has failed.
     except Exception as error:
         # The alert matters more than an id that outlasts the database.
         result.problem(f"{history.name}: cannot tell when an incident began: {unexpected(error)}")
@@ -163,6 +165,8 @@ def _explained(history: History, alert: Alert, now: datetime, result: RunResult)
     try:
         lines = cost_lines(history, floor, facts.figure.days, now, facts.figure.segment)
         lines += explain_drop(history, floor, *facts.figure.days, now)
+    except sa.exc.DBAPIError:
+        raise  # No alert can be stored in a transaction that has failed.
     except Exception as error:
         # The alert matters more than the lines that go with it.
         result.problem(f"{history.name}: alert {alert.id} is sent without its explanation: {unexpected(error)}")
