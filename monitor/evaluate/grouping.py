@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.evaluate.counts import Floats
-
-Ints = NDArray[np.int64]
+from monitor.evaluate.counts import Floats, N
+from monitor.evaluate.tallies import Ints, Tallies
 
 
 def distinct_rows(*keys: NDArray[Any]) -> tuple[Ints, Ints]:
@@ -28,3 +27,8 @@ def summed(rows: Floats, bins: Ints, size: int) -> Floats:
     columns = rows.reshape(len(rows), int(np.prod(rows.shape[1:]))).T
     sums = np.stack([np.bincount(bins, column, size) for column in columns], axis=-1)
     return sums.astype(np.float64).reshape(size, *rows.shape[1:])
+
+
+def rows_by_day(tallies: Tallies, places: Ints, first: int, shape: tuple[int, int]) -> Floats:
+    """Their numbers of predictions, shaped (day from `first`, place)."""
+    return summed(tallies.sums[:, N], (tallies.day - first) * shape[1] + places, shape[0] * shape[1]).reshape(shape)

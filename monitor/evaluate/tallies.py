@@ -161,12 +161,6 @@ class Tallies:
         return list(places), np.fromiter(map(places.__getitem__, each), np.int64, len(each))
 
 
-def rows_by_day(tallies: Tallies, places: Ints, first: int, shape: tuple[int, int]) -> Floats:
-    """Their numbers of predictions, shaped (day from `first`, place)."""
-    cells = (tallies.day - first) * shape[1] + places
-    return np.bincount(cells, tallies.sums[:, N], shape[0] * shape[1]).astype(np.float64).reshape(shape)
-
-
 def _no_values(size: int) -> NDArray[np.str_]:
     """Empty text, which as Python objects would take longer to copy than all the other columns."""
     return np.zeros(size, "U1")

@@ -11,8 +11,9 @@ import numpy as np
 
 from monitor import formatting
 from monitor.evaluate.counts import DECIDED, Floats, safe_divide
+from monitor.evaluate.grouping import rows_by_day
 from monitor.evaluate.plan import BY_BAND, UNSCORED, by_segment
-from monitor.evaluate.tallies import Ints, TallySource, rows_by_day
+from monitor.evaluate.tallies import Ints, TallySource
 
 # Up to this share of the traffic may go to other versions.
 CANARY = 0.1

@@ -15,8 +15,9 @@ from monitor.alerts.rules.flag_rate.baseline import NEW_USUAL_DAYS, REFERENCE_DA
 from monitor.alerts.rules.whole_days import SIZEABLE, last_whole_day
 from monitor.days import to_date, to_day
 from monitor.evaluate.counts import Floats
+from monitor.evaluate.grouping import rows_by_day
 from monitor.evaluate.plan import OTHER, by_segment
-from monitor.evaluate.tallies import TallySource, rows_by_day
+from monitor.evaluate.tallies import TallySource
 
 # Shares of a value's mean day. Under the first it is quiet, which even a holiday is not. Over the second it is active.
 QUIET, ACTIVE = 0.02, 0.2
